@@ -1,0 +1,1 @@
+"""Models to and from a file of JSON and plain arrays."""

@@ -1,0 +1,1 @@
+"""Files and frames to typed columns and matrices; text features; splits."""

@@ -1,0 +1,1 @@
+"""The random forest: binning, growers, prediction and the estimator."""

@@ -1,0 +1,1 @@
+"""Confusion counts, curves and intervals."""

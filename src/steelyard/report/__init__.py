@@ -1,0 +1,1 @@
+"""Results to the terminal, to plots and to HTML."""

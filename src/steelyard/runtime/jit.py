@@ -1,0 +1,65 @@
+"""The one way to compile a kernel, with a cache that is neither stale nor required."""
+
+import functools
+import hashlib
+import os
+import re
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SOURCE_ROOT = Path(__file__).parents[2]
+_OWN_IMPORT = re.compile(rb"^from (steelyard[\w.]*) import", re.MULTILINE)
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_cache_setting = threading.Lock()
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and checks no bounds."""
+    folder = _cache_folder(function.__module__)
+    with _cache_setting:
+        # Numba reads this setting as it decorates; other code in the process keeps its own.
+        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+        try:
+            return cast(Function, numba.njit(cache=bool(folder), **_OPTIONS)(function))
+        finally:
+            numba.config.CACHE_DIR = previous
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only kernels call. Having no Python wrapper, it compiles sooner."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+@functools.cache
+def _cache_folder(module: str) -> str:
+    """A folder named for all the code that a module's kernels can call; empty if unwritable.
+
+    Numba alone misses an edit to a callee in another file, and ignores its bounds-check setting.
+    """
+    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
+    reached = [module]
+    for name in reached:
+        source = _source(name)
+        digest.update(source)
+        imported = dict.fromkeys(found.decode() for found in _OWN_IMPORT.findall(source))
+        reached.extend(other for other in imported if other not in reached)
+    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir())
+    folder = root / "steelyard" / digest.hexdigest()[:16]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return ""
+    return str(folder) if os.access(folder, os.W_OK) else ""
+
+
+@functools.cache
+def _source(module: str) -> bytes:
+    path = _SOURCE_ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    return path.read_bytes() if path.is_file() else b""

@@ -1,0 +1,1 @@
+"""Balance, and the samplers that change it."""

@@ -1,0 +1,1 @@
+"""Validation, training runs, and the choice among remedies."""
