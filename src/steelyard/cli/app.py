@@ -1,0 +1,75 @@
+"""The `steelyard` command: its subcommands, and how it ends when something goes wrong."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from steelyard.cli.options import Quiet
+from steelyard.runtime.errors import InputError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    # Plain help starts sooner, and keeps the line breaks of the examples.
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+COMMANDS = (
+    # One command a line.
+)
+for command in COMMANDS:
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"steelyard {version('steelyard')}")
+        raise typer.Exit
+
+
+@app.callback()
+def steelyard(
+    context: typer.Context,
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+    quiet: Quiet = False,
+) -> None:
+    """Classification when the classes that matter are rare.
+
+    \b
+    Examples:
+      steelyard inspect payments.csv --label fraud
+      steelyard train payments.csv --label fraud -o fraud.steelyard
+      steelyard predict fraud.steelyard today.csv -o scored.csv
+    """
+    if quiet:
+        context.default_map = {command.__name__: {"quiet": True} for command in COMMANDS}
+
+
+def main() -> None:
+    # Ending by an exception lets an unfinished output file be removed.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        app(prog_name="steelyard")
+    except InputError as error:
+        _refuse(str(error))
+    except OSError as error:
+        where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        _refuse(f"{where}{error.strerror or error}.")
+    except MemoryError:
+        _refuse("There is not enough memory. Use fewer rows or trees, or a larger machine.")
+
+
+def _refuse(message: str) -> None:
+    from steelyard.cli.console import say
+
+    say(f"Error: {message}")
+    sys.exit(2)

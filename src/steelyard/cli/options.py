@@ -1,0 +1,34 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Data = Annotated[
+    Path,
+    typer.Argument(
+        metavar="DATA",
+        help="A table file, a folder with one subfolder of text files per class, or - for stdin.",
+    ),
+]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of classes.")]
+Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of row weights.")]
+Group = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="Keep rows that share this value on one side of a split."),
+]
+Time = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="Train on earlier rows, and test on later ones."),
+]
+Seed = Annotated[
+    int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Same seed, same result.")
+]
+Jobs = Annotated[int, typer.Option(metavar="N", help="How many cores to use; -1 is all.")]
+Report = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Also write a self-contained report.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress or notes.")]
