@@ -1,0 +1,1 @@
+"""Speed and quality, measured beside the peers. docs/benchmarks.md says how to run them."""

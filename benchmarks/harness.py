@@ -1,0 +1,83 @@
+"""How every benchmark measures, and the one form in which it reports.
+
+A benchmark module defines PARTS, a dict of names to functions that call `record`, and ends with
+``if __name__ == "__main__": run(PARTS)``.
+"""
+
+import statistics
+import subprocess
+import sys
+import time
+import warnings
+from contextlib import suppress
+
+import psutil
+from sklearn.metrics import f1_score
+
+from steelyard import Note
+
+
+def seconds(function):
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def in_turn(*functions, repeats=3, patience=20.0):
+    """Each function's median time. They take turns; one that has used `patience` seconds rests.
+
+    The first is ours, and runs once beforehand so that compiling is not timed.
+    """
+    functions[0]()
+    times = [[] for _ in functions]
+    for _ in range(repeats):
+        for function, taken in zip(functions, times, strict=True):
+            if sum(taken) < patience:
+                taken.append(seconds(function))
+    return [statistics.median(taken) for taken in times]
+
+
+def whole_process(command, env=None):
+    """A command's seconds, and the peak megabytes that it and its children held together."""
+    start = time.perf_counter()
+    process = psutil.Popen([str(part) for part in command], stdout=subprocess.DEVNULL, env=env)
+    peak = 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_info().rss for member in family))
+        time.sleep(0.02)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return time.perf_counter() - start, peak / 1e6
+
+
+def macro_f1(truth, predicted):
+    return f1_score(truth, predicted, labels=sorted(set(truth)), average="macro", zero_division=0)
+
+
+def record(work, ours, peer, result, target="", met=None):
+    """Print one row of a Markdown table."""
+    verdict = "" if met is None else "met" if met else "**missed**"
+    print(f"| {work} | {ours} | {peer} | {result} | {target} | {verdict} |", flush=True)
+
+
+def record_speed(work, ours, peer_name, peer, target=2):
+    ratio = peer / ours
+    peer_text = f"{peer_name} {peer:.3g} s"
+    record(work, f"{ours:.3g} s", peer_text, f"{ratio:.1f}x", f"{target}x", ratio >= target)
+
+
+def record_quality(work, ours, peer_name, peer, target=0.0):
+    lead = ours - peer
+    peer_text = f"{peer_name} {peer:.3f}"
+    record(work, f"{ours:.3f}", peer_text, f"{lead:+.3f}", f"{target:+.3f}", lead >= target)
+
+
+def run(parts):
+    """Run the parts named on the command line, or all of them."""
+    warnings.simplefilter("ignore", Note)
+    for name in sys.argv[1:] or parts:
+        if name not in parts:
+            sys.exit(f"No part {name}. The parts are: {', '.join(parts)}")
+        parts[name]()
