@@ -1,0 +1,122 @@
+"""AutoClassifier: quality on texts (Q2) and on tables (Q4), and its time (S10)."""
+
+import numpy as np
+from imblearn.ensemble import BalancedRandomForestClassifier
+from imblearn.over_sampling import SMOTE
+from lightgbm import LGBMClassifier
+from scipy.stats import gmean
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import StratifiedKFold
+from sklearn.svm import LinearSVC
+
+import steelyard
+from benchmarks import workloads
+from benchmarks.harness import in_turn, macro_f1, record, record_quality, run
+
+FOREST = {"n_estimators": 250, "n_jobs": -1, "random_state": 0}
+TABLE_PEERS = {
+    "balanced forest": RandomForestClassifier(class_weight="balanced", **FOREST),
+    "forest balanced per tree": RandomForestClassifier(class_weight="balanced_subsample", **FOREST),
+    "undersampling forest": BalancedRandomForestClassifier(**FOREST),
+    "SMOTE + forest": None,
+    "balanced LightGBM": LGBMClassifier(class_weight="balanced", verbose=-1, random_state=0),
+}
+SVM_COSTS = [0.01, 0.03, 0.1, 0.3, 1, 3, 10]
+TIMED_TABLES = [
+    "glass",
+    "yeast",
+    "german_credit",
+    "sick",
+    "page_blocks",
+    "satimage",
+    "hiva",
+    "adult",
+]
+
+
+def smote_forest(matrix, labels):
+    smallest = np.unique(labels, return_counts=True)[1].min()
+    smote = SMOTE(k_neighbors=min(5, smallest - 1), random_state=0)
+    return RandomForestClassifier(**FOREST).fit(*smote.fit_resample(matrix, labels))
+
+
+def auto(X, labels):
+    return steelyard.AutoClassifier(random_state=0).fit(X, labels)
+
+
+def cross_validated(fit, X, labels, folds):
+    return np.mean(
+        [
+            macro_f1(labels[test], fit(X[train], labels[train]).predict(X[test]))
+            for train, test in folds
+        ]
+    )
+
+
+@workloads.remembered
+def peer_on_table(peer, name):
+    frame, labels = workloads.small_table(name)
+    fit = smote_forest if TABLE_PEERS[peer] is None else TABLE_PEERS[peer].fit
+    matrix = workloads.as_matrix(frame, one_hot=True)
+    return cross_validated(fit, matrix, labels, workloads.three_folds(labels))
+
+
+def tables():
+    ours, peers = [], []
+    for name in workloads.all_tables():
+        frame, labels = workloads.small_table(name)
+        ours.append(cross_validated(auto, frame, labels, workloads.three_folds(labels)))
+        peers.append([peer_on_table(peer, name) for peer in TABLE_PEERS])
+        scores = ", ".join(f"{score:.3f}" for score in peers[-1])
+        record(name, f"{ours[-1]:.3f}", scores, f"{ours[-1] - max(peers[-1]):+.3f} on the best")
+    means = dict(zip(TABLE_PEERS, np.mean(peers, axis=0), strict=True))
+    for peer, mean in means.items():
+        record(f"Mean of {peer}", "", f"{mean:.4f}", "")
+    best = max(means, key=means.get)
+    record_quality("Q4 AutoClassifier, all tables", np.mean(ours), best, means[best], 0.015)
+
+
+@workloads.remembered
+def svm_on_texts(corpus, seed, cost):
+    train, train_labels, test, test_labels = workloads.tfidf(corpus, seed)
+    used = np.unique(train.indices)
+    svm = LinearSVC(C=cost, class_weight="balanced", random_state=0)
+    return macro_f1(test_labels, svm.fit(train[:, used], train_labels).predict(test[:, used]))
+
+
+def texts():
+    for corpus, seeds, target in [("sogouc 50:1", [0, 1, 2], 0.05), ("r52", [0], 0.04)]:
+        ours = []
+        for seed in seeds:
+            train, train_labels, test, test_labels = workloads.tfidf(corpus, seed)
+            ours.append(macro_f1(test_labels, auto(train, train_labels).predict(test)))
+        peers = {c: np.mean([svm_on_texts(corpus, seed, c) for seed in seeds]) for c in SVM_COSTS}
+        best = max(peers, key=peers.get)
+        peer = f"balanced linear SVM, C={best}"
+        record_quality(f"Q2 AutoClassifier, {corpus}", np.mean(ours), peer, peers[best], target)
+
+
+def speed():
+    ratios = []
+    for name in TIMED_TABLES:
+        frame, labels = workloads.small_table(name)
+        matrix = workloads.as_matrix(frame, one_hot=True)
+        folds = list(StratifiedKFold(5, shuffle=True, random_state=0).split(matrix, labels))
+        ours, peer = in_turn(
+            lambda: auto(frame, labels),  # noqa: B023
+            lambda: cross_validated(smote_forest, matrix, labels, folds),  # noqa: B023
+            patience=2.0,
+        )
+        ratios.append(peer / ours)
+        record(
+            f"AutoClassifier.fit, {name}", f"{ours:.3g} s", f"{peer:.3g} s", f"{ratios[-1]:.1f}x"
+        )
+    mean = gmean(ratios)
+    peer = "5-fold SMOTE + forest"
+    record("S10 AutoClassifier.fit, geometric mean", "", peer, f"{mean:.1f}x", "1x", mean >= 1)
+
+
+PARTS = {"tables": tables, "texts": texts, "speed": speed}
+
+if __name__ == "__main__":
+    run(PARTS)
