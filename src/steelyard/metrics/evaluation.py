@@ -1,0 +1,73 @@
+"""Judging any classifier's answers."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from steelyard.metrics.batch import numbers
+from steelyard.metrics.evaluator import Evaluator
+from steelyard.metrics.labels import plain, positive_class
+from steelyard.metrics.result import Evaluation
+from steelyard.metrics.summary import Summary
+from steelyard.runtime.errors import InputError
+
+
+def evaluate(
+    y_true: Any,
+    y_pred: Any = None,
+    *,
+    scores: Any = None,
+    positive: Any = None,
+    classes: Iterable[Any] | None = None,
+    sample_weight: Any = None,
+    threshold: float | None = None,
+    costs: Any = None,
+) -> Evaluation:
+    """Judge predictions, scores or both against the true labels.
+
+    Parameters
+    ----------
+    y_true, y_pred
+        Labels: numbers, strings or booleans, in a list, an array or a frame's column.
+    scores
+        One column for the positive class, or one per class; higher means likelier. Without
+        ``y_pred``, the class of the highest score is the prediction.
+    positive
+        The class that matters, of two. By default 1 or True, or else the clearly rarer class.
+    classes
+        The class of each column of ``scores``, and the order of the results. By default the
+        columns' names if they are the labels, or else the labels in sorted order.
+    sample_weight
+        A weight per row.
+    threshold
+        The lone score from which a row is predicted positive. 0.5 for probabilities by default.
+    costs
+        For ``expected_cost``: ``{true class: {predicted class: cost}}``, or such a matrix.
+    """
+    evaluator = Evaluator(
+        classes=classes, positive=positive, threshold=threshold, costs=costs, max_scores=None
+    )
+    evaluator.add(y_true, y_pred, scores=scores, sample_weight=sample_weight)
+    return evaluator.result()
+
+
+def evaluate_confusion(
+    matrix: Any, classes: Iterable[Any] | None = None, *, positive: Any = None, costs: Any = None
+) -> Evaluation:
+    """Judge counts of rows by ``[true class, predicted class]``.
+
+    ``classes`` names the rows and columns, 0, 1, ... by default. ``positive`` and ``costs`` are as
+    in ``evaluate``.
+    """
+    labels = list(range(len(matrix))) if classes is None else plain(classes)
+    counts = np.array(numbers(matrix, len(matrix), "counts"), dtype=np.float64)
+    if counts.shape != (len(set(labels)), len(labels)) or (counts < 0).any() or not counts.any():
+        raise InputError(
+            "A confusion matrix needs a row and a column for each class, no count below zero, "
+            "and some above."
+        )
+    support = counts.sum(1)
+    place = positive_class(labels, support, positive, or_rarer=True)
+    summary = Summary(support, counts, {}, False, place)
+    return Evaluation(labels, summary, n_rows=round(counts.sum()), costs=costs)

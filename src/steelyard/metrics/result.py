@@ -1,0 +1,308 @@
+"""The figures of one evaluation."""
+
+import importlib
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steelyard.metrics import intervals
+from steelyard.metrics.confusion import Tally, Values, ratio
+from steelyard.metrics.costs import cost_matrix
+from steelyard.metrics.intervals import Interval
+from steelyard.metrics.labels import find_label, listed
+from steelyard.metrics.mistakes import Mistake
+from steelyard.metrics.ranking import Curve, Ranking, Reliability
+from steelyard.metrics.registry import CLASS_FIGURES, METRIC_NAMES, Metric, find_metric
+from steelyard.metrics.summary import Summary
+from steelyard.metrics.undefined import class_reason, missing_input, reason
+from steelyard.runtime.errors import InputError
+from steelyard.runtime.output import PathLike
+
+_AREAS = ("roc_auc", "average_precision")
+_EXACT_SHARES = ("precision", "recall", "specificity", "f1")
+
+
+class TopK(NamedTuple):
+    precision: float
+    recall: float | None
+
+
+class Evaluation:
+    """What ``evaluate`` returns.
+
+    Every metric is an attribute: ``accuracy``, ``macro_f1``, ``roc_auc``, ``f2`` and so on. An
+    undefined figure is None, and ``why_undefined`` gives the reason. Where a method takes a
+    ``label``, the figure is that class's against the rest.
+
+    Attributes
+    ----------
+    classes, positive, n_rows
+        The labels in order, the positive one (or None), and how many rows were judged.
+    support, confusion
+        Rows (or their weight) per class, and by ``[true class, predicted class]``.
+    mistakes
+        With scores: the wrong answers that the model was surest of.
+    threshold
+        The cut-off that turned a lone column of scores into predictions, if one did.
+    approximate
+        Whether an ``Evaluator`` pooled scores to save memory. Counts are exact regardless.
+    """
+
+    def __init__(
+        self,
+        classes: list[Any],
+        summary: Summary,
+        n_rows: int,
+        squared_weights: Values | None = None,
+        costs: Any = None,
+        threshold: float | None = None,
+        mistakes: Sequence[Mistake] = (),
+    ) -> None:
+        self.classes, self.summary, self.n_rows = classes, summary, n_rows
+        self.positive = None if summary.positive is None else classes[summary.positive]
+        self.threshold, self.mistakes = threshold, list(mistakes)
+        self.costs = None if costs is None else cost_matrix(costs, classes)
+        self.weighted = squared_weights is not None
+        self.support = _whole(summary.support)
+        self.confusion = None if summary.confusion is None else _whole(summary.confusion)
+        self.approximate = not all(r.own.exact and r.rest.exact for r in summary.rankings.values())
+        unweighted = np.diag(summary.support) if summary.confusion is None else summary.confusion
+        self._squares = unweighted if squared_weights is None else squared_weights
+        self._area_draws: dict[tuple[int, ...], dict[str, Values]] = {}
+
+    def __getattr__(self, name: str) -> float | None:
+        try:
+            find_metric(name)
+        except InputError as error:
+            raise AttributeError(f"An evaluation has no attribute {name!r}.") from error
+        return self.value(name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *METRIC_NAMES]
+
+    @property
+    def evidence(self) -> Values:
+        """Per class: its rows, or as many evenly weighted rows as would say as much."""
+        return np.nan_to_num(ratio(self.summary.support**2, self._squares.sum(1)))
+
+    def _metric(self, name: str) -> Metric:
+        return find_metric(name, costs=self.costs)
+
+    def value(self, name: str, label: Any = None) -> float | None:
+        """A metric by name."""
+        if label is not None:
+            return _defined(self.class_values(name)[find_label(self.classes, label)])
+        metric = self._metric(name)
+        if missing_input(metric, self.summary):
+            return None
+        return _defined(metric.of_summary(self.summary))
+
+    def class_values(self, name: str) -> Values:
+        """A per-class figure in the order of ``classes``, with NaN where it is undefined."""
+        metric, values = self._metric(name), np.full(len(self.classes), np.nan)
+        if metric.name in _AREAS:
+            for code, ranking in self.summary.rankings.items():
+                values[code] = getattr(ranking, metric.name)
+        elif metric.figure is None or metric.mean:
+            raise InputError(f"{name} is no figure of one class. Use {listed(CLASS_FIGURES)}.")
+        elif self.confusion is not None:
+            return metric.per_class(self.summary.tally)
+        return values
+
+    def why_undefined(self, name: str, label: Any = None) -> str | None:
+        """Why a figure is None, or None if it is defined."""
+        if self.value(name, label) is not None:
+            return None
+        if label is None:
+            return reason(self._metric(name), self.summary, self.classes)
+        code = find_label(self.classes, label)
+        return class_reason(self._metric(name), self.summary, self.classes, code)
+
+    def baseline(self, name: str) -> float | None:
+        """What a model with no skill would score, knowing only the sizes of the classes."""
+        metric, summary = self._metric(name), self.summary
+        if missing_input(metric, summary):
+            return None
+        shares = summary.support / summary.support.sum()
+        if metric.costs is not None and metric.name == "expected_cost":
+            return float((shares @ metric.costs).min())
+        answers = [shares]
+        if metric.needs == "labels" and not metric.needs_positive:
+            answers.append(np.eye(1, len(shares), int(shares.argmax()))[0])
+        values = [metric.of_summary(summary.answering(answer)) for answer in answers]
+        value = _defined(np.fmax.reduce(values))
+        return None if value is None else round(value, 14) + 0.0
+
+    def interval(self, name: str, label: Any = None, level: float = 0.95) -> Interval | None:
+        """A confidence interval for the figure on new rows like these."""
+        if not 0 < level < 1:
+            raise InputError(f"The level must lie between 0 and 1, such as 0.95, not {level}.")
+        value = self.value(name, label)
+        if value is None:
+            return None
+        metric = self._metric(name)
+        code = self.summary.positive if metric.needs_positive else None
+        code = code if label is None else find_label(self.classes, label)
+        low, high = self._interval(metric, code, level)
+        return Interval(float(min(low, value)), float(max(high, value)))
+
+    def _interval(self, metric: Metric, code: int | None, level: float) -> Interval:
+        summary, squares = self.summary, self._squares
+        row_weight = squares.sum() / summary.support.sum()
+        if metric.needs == "scores":
+            codes = tuple(summary.judged if code is None else [code])
+            if codes not in self._area_draws:
+                self._area_draws[codes] = intervals.simulated_areas(summary, list(codes), squares)
+            unlucky, lucky = self._area_draws[codes][metric.name]
+            return intervals.between(unlucky, lucky, level)
+        if metric.needs == "probabilities":
+            return intervals.loss_interval(metric.name, summary, row_weight, level)
+        counts = summary.confusion
+        assert counts is not None
+        if metric.costs is not None:
+            return intervals.cost_interval(counts, squares, metric.costs, level)
+        if metric.name == "accuracy":
+            hits, total = counts.trace() / row_weight, counts.sum() / row_weight
+            return Interval(*map(float, intervals.share_interval(hits, total, level)))
+        if code is None:
+            return intervals.count_interval(metric, self._tallies, summary.positive, level)
+        if metric.name in _EXACT_SHARES:
+            low, high = self.class_intervals(metric.name, level)
+            return Interval(low[code], high[code])
+        unlucky, lucky = (metric.per_class(tally)[:, code] for tally in self._tallies)
+        return intervals.between(unlucky, lucky, level)
+
+    def class_intervals(self, name: str, level: float = 0.95) -> tuple[Values, Values]:
+        """The low and high ends of every class's precision, recall, specificity or f1."""
+        assert self.summary.confusion is not None
+        return intervals.class_intervals(name, self.summary.confusion, self._squares, level)
+
+    @cached_property
+    def _tallies(self) -> tuple[Tally, Tally]:
+        assert self.summary.confusion is not None
+        return intervals.simulated_tallies(self.summary.confusion, self._squares)
+
+    def _ranking(self, label: Any) -> Ranking:
+        code = self.summary.positive if label is None else find_label(self.classes, label)
+        if not self.summary.rankings:
+            raise InputError("This needs scores. Pass scores= to evaluate.")
+        if code not in self.summary.rankings:
+            scored = [self.classes[code] for code in self.summary.rankings]
+            raise InputError(f"Name a class that has scores: {listed(scored)}.")
+        return self.summary.rankings[code]
+
+    def curve(self, label: Any = None, max_points: int | None = None) -> Curve:
+        """The ROC and precision-recall curves, at every distinct score or at ``max_points``."""
+        return self._ranking(label).curve(max_points)
+
+    def top_k(self, k: int, label: Any = None) -> TopK:
+        """Precision and recall among the ``k`` rows of highest score."""
+        if k < 1:
+            raise InputError(f"k must be at least 1, not {k}.")
+        ranking = self._ranking(label)
+        hits, own = ranking.hits_in_top(k), ranking.own.total
+        return TopK(hits / min(k, own + ranking.rest.total), hits / own if own else None)
+
+    def reliability(self, label: Any = None, n_bins: int = 10) -> Reliability:
+        """Predicted probability against the true share. Many classes are pooled by default."""
+        if why := missing_input(find_metric("brier"), self.summary):
+            raise InputError(f"There is no reliability curve: {why}.")
+        rankings = list(self.summary.rankings.values())
+        if label is not None or len(rankings) <= 2:
+            rankings = [self._ranking(label)]
+        sums = np.sum([ranking.binned(n_bins) for ranking in rankings], axis=0)
+        mass, own, rows = sums[:, sums[2] > 0]
+        return Reliability(mass / rows, own / rows, rows)
+
+    @property
+    def headline(self) -> list[str]:
+        """The names of the few figures to read first."""
+        names = ["macro_f1", "balanced_accuracy", "accuracy", "mcc", *_AREAS, "log_loss", "brier"]
+        return [name for name in [*names, "expected_cost"] if self._available(name)]
+
+    def _available(self, name: str) -> bool:
+        return not missing_input(self._metric(name), self.summary)
+
+    @cached_property
+    def per_class(self) -> dict[Any, dict[str, Any]]:
+        """By label: precision, recall, specificity, f1, g_mean, iba, the areas and support."""
+        names = [*CLASS_FIGURES, *(_AREAS if self.summary.rankings else ())]
+        columns = {name: [*map(_defined, self.class_values(name))] for name in names}
+        columns["support"] = self.support.tolist()
+        return {
+            label: {name: column[code] for name, column in columns.items()}
+            for code, label in enumerate(self.classes)
+        }
+
+    def to_dict(self, intervals: bool = False) -> dict[str, Any]:
+        """Every figure as plain JSON values; on request, with 95% intervals."""
+        figures = {name: self.value(name) for name in METRIC_NAMES}
+        per_class = {str(label): dict(row) for label, row in self.per_class.items()}
+        for code, (label, row) in enumerate(self.per_class.items()):
+            if missing := [name for name, value in row.items() if value is None]:
+                per_class[str(label)]["undefined"] = {
+                    name: class_reason(self._metric(name), self.summary, self.classes, code)
+                    for name in missing
+                }
+        result = {
+            "rows": self.n_rows,
+            "classes": list(self.classes),
+            "positive": self.positive,
+            "threshold": self.threshold,
+            **figures,
+            "per_class": per_class,
+            "confusion": None if self.confusion is None else self.confusion.tolist(),
+            "baselines": {name: self.baseline(name) for name in self.headline},
+            "undefined": {n: self.why_undefined(n) for n, v in figures.items() if v is None},
+            "approximate": self.approximate,
+        }
+        if intervals:
+            result["intervals"] = {name: _pair(self.interval(name)) for name in self.headline}
+            for name in _EXACT_SHARES if self.confusion is not None else ():
+                for row, *ends in zip(per_class.values(), *self.class_intervals(name), strict=True):
+                    row.setdefault("intervals", {})[name] = (
+                        None if row[name] is None else _pair(ends)
+                    )
+        return result
+
+    def __repr__(self) -> str:
+        figures = {name: self.value(name) for name in self.headline}
+        shown = [f"{name}={value:.3f}" for name, value in figures.items() if value is not None]
+        if self.positive is not None:
+            shown.insert(0, f"positive={self.positive!r}")
+        return f"Evaluation({', '.join([f'rows={self.n_rows}', *shown])})"
+
+    def save_report(self, path: PathLike) -> None:
+        """Write a self-contained HTML report."""
+        _report("html").write_report(self, path)
+
+    def plot(self, kind: str, ax: Any = None, label: Any = None) -> Any:
+        """Draw on Matplotlib axes, new ones by default, and return them.
+
+        ``kind`` is balance, classes, confusion, roc, precision_recall or reliability.
+        """
+        return _report("plots").plot(self, kind, ax, label)
+
+    def _repr_html_(self) -> str:
+        return str(_report("html").notebook_view(self))
+
+
+def _report(module: str) -> Any:
+    """Display lies in a higher layer, and loads only when it is asked for."""
+    return importlib.import_module(f"steelyard.report.{module}")
+
+
+def _defined(value: Any) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+def _pair(ends: Sequence[Any] | None) -> list[float] | None:
+    return None if ends is None else [float(end) for end in ends]
+
+
+def _whole(counts: Values) -> Any:
+    whole = counts.max() < 2**53 and (counts == np.rint(counts)).all()
+    return counts.astype(np.int64) if whole else counts

@@ -1,0 +1,113 @@
+"""The scores of some rows in order, exactly or in bounded memory."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from steelyard.data.features import Floats, Integers
+from steelyard.metrics.confusion import Values
+
+
+@dataclass(frozen=True)
+class SortedScores:
+    values: Floats
+    """Ascending."""
+
+    weights: Values | None = None
+    """All above zero. None stands for ones."""
+
+    exact: bool = True
+    """False once neighbouring scores have been pooled to save memory."""
+
+    @classmethod
+    def sorting(cls, values: Floats, weights: Values | None = None) -> Self:
+        """Sort ``values``, which the caller gives up."""
+        if weights is None:
+            values.sort()
+            return cls(values)
+        order = np.argsort(values)
+        return cls(values[order], weights[order])
+
+    @classmethod
+    def constant(cls, value: float, weight: float) -> Self:
+        return cls(np.full(int(weight > 0), value), np.full(int(weight > 0), float(weight)))
+
+    @classmethod
+    def merging(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        values = np.concatenate([part.values for part in parts])
+        if all(part.weights is None for part in parts):
+            return cls.sorting(values)
+        # A stable sort merges the sorted runs in linear time.
+        order = np.argsort(values, kind="stable")
+        weights = np.concatenate([part.each_weight for part in parts])
+        return cls(values[order], weights[order], all(part.exact for part in parts))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def each_weight(self) -> Values:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def total(self) -> float:
+        return float(self.weight_from(np.zeros(1, np.intp))[0])
+
+    @cached_property
+    def _tails(self) -> Values:
+        # Summed from the top, where precision is decided and the sums are small.
+        return np.append(np.cumsum(self.each_weight[::-1])[::-1], 0.0)
+
+    def weight_from(self, places: Integers) -> Values:
+        """The weight at and after each place."""
+        if self.weights is None:
+            return np.subtract(len(self), places, dtype=np.float64)
+        return self._tails[places]
+
+    def weight_above(self, thresholds: Floats, side: Literal["left", "right"] = "left") -> Values:
+        """The weight above each threshold; on the left side, at it too."""
+        return self.weight_from(np.searchsorted(self.values, thresholds, side))
+
+    def sum_of(self, function: Callable[[Values], Values]) -> float:
+        terms = function(np.asarray(self.values, dtype=np.float64))
+        return float(terms.sum() if self.weights is None else terms @ self.weights)
+
+    def run_starts(self) -> NDArray[np.intp]:
+        """Where each distinct score first stands."""
+        first = np.ones(len(self), dtype=bool)
+        np.not_equal(self.values[1:], self.values[:-1], out=first[1:])
+        return np.flatnonzero(first)
+
+    def landmarks(self, count: int) -> NDArray[Any]:
+        """About ``count`` places, spread over the weight and closest at the two ends."""
+        reach = np.log(max(len(self), 2)) + 1
+        shares = expit(np.linspace(-reach, reach, count))
+        if self.weights is None:
+            places = (shares * len(self)).astype(np.intp)
+        else:
+            places = np.searchsorted(np.cumsum(self.weights), shares * self.total)
+        return np.unique(np.clip(np.r_[0, places, len(self)], 0, len(self) - 1))
+
+    def shrunk(self, size: int) -> Self:
+        """At most about ``size`` entries: one per distinct score, or else per run of scores."""
+        if len(self) <= size:
+            return self
+        starts = self.run_starts()
+        weights = np.add.reduceat(self.each_weight, starts)
+        distinct = type(self)(self.values[starts], weights, self.exact)
+        if len(distinct) <= size:
+            return distinct
+        # A score that many rows share holds a landmark, so it stays apart and its ties are kept.
+        marks = distinct.landmarks(size // 2)
+        starts = np.union1d(marks, marks[:-1] + 1)
+        pooled = np.add.reduceat(weights, starts)
+        means = np.add.reduceat(distinct.values * weights, starts) / pooled
+        lowest, highest = distinct.values[starts], distinct.values[np.append(starts[1:], 0) - 1]
+        return type(self)(np.clip(means.astype(lowest.dtype), lowest, highest), pooled, False)

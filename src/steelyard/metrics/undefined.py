@@ -1,0 +1,50 @@
+"""Why a figure has no value, in words."""
+
+from typing import Any
+
+from steelyard.metrics.labels import listed
+from steelyard.metrics.registry import Metric
+from steelyard.metrics.summary import Summary
+
+_NO_SCORES = "no scores were given"
+_ONE_CLASS = "all rows belong to one class"
+
+
+def missing_input(metric: Metric, summary: Summary) -> str | None:
+    """What the metric needs and was not given, if anything."""
+    if metric.needs != "labels":
+        if not summary.rankings:
+            return _NO_SCORES
+        if metric.needs == "probabilities" and not summary.probabilities:
+            return "the scores are not probabilities"
+        return None
+    if summary.confusion is None:
+        if len(summary.support) > 2:
+            return "one column of scores cannot choose among more than two classes"
+        return "the scores are not probabilities, and no threshold or predictions were given"
+    if metric.needs_positive and summary.positive is None:
+        return "there is no positive class"
+    if metric.name == "expected_cost" and metric.costs is None:
+        return "no costs were given"
+    return None
+
+
+def reason(metric: Metric, summary: Summary, classes: list[Any]) -> str:
+    if missing := missing_input(metric, summary):
+        return missing
+    if metric.needs == "scores":
+        return class_reason(metric, summary, classes, summary.judged[0])
+    if metric.needs_positive and summary.positive is not None:
+        return class_reason(metric, summary, classes, summary.positive)
+    return _ONE_CLASS if (summary.support > 0).sum() < 2 else "only one class is ever predicted"
+
+
+def class_reason(metric: Metric, summary: Summary, classes: list[Any], code: int) -> str:
+    name = listed([classes[code]])
+    if metric.needs == "scores" and code not in summary.rankings:
+        return f"no scores were given for {name}"
+    if metric.needs == "labels" and summary.confusion is None:
+        return str(missing_input(metric, summary))
+    if metric.figure == "precision":
+        return f"{name} is never predicted"
+    return f"there are no rows of {name}" if summary.support[code] == 0 else _ONE_CLASS
