@@ -1,4 +1,6 @@
 from .archive.model_file import load as load
+from .data.parsed import parse as parse
+from .data.text.vectorizer import TextVectorizer as TextVectorizer
 from .metrics.evaluation import evaluate as evaluate
 from .metrics.evaluation import evaluate_confusion as evaluate_confusion
 from .metrics.evaluator import Evaluator as Evaluator

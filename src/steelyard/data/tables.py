@@ -1,0 +1,136 @@
+"""Tables to blocks: columns are matched to a schema, then read each in its role."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse as sp
+
+from steelyard.data import columns
+from steelyard.data.features import Features
+from steelyard.data.frames import column_labels, to_polars
+from steelyard.data.limits import MAX_SPARSE_COLUMNS, check_dense_size, check_limit
+from steelyard.data.matrices import dense_block, number_features, side_by_side
+from steelyard.data.roles import Role, infer_roles, quoted
+from steelyard.data.schema import Schema, dense_width
+from steelyard.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from steelyard.data.text.vectorizer import TextVectorizer
+    from steelyard.data.text.vocabulary import Vocabulary
+
+Levels = dict[str, Sequence[str]]
+
+_FEW_CELLS = 2000
+
+
+def parse_table(
+    table: Any,
+    overrides: Mapping[Any, Role | str] | None,
+    vectorizer: "TextVectorizer | None",
+    n_jobs: int | None,
+) -> "tuple[Schema, Features, Levels, dict[str, Vocabulary]]":
+    labels = column_labels(table)
+    if hasattr(table, "shape"):
+        check_dense_size(*table.shape)
+    frame = to_polars(table, list(map(str, labels)))
+    if isinstance(table, np.ndarray):
+        naming = "none"
+    else:
+        naming = "strings" if all(isinstance(label, str) for label in labels) else "other"
+    schema = _schema_of(frame, infer_roles(frame, overrides), naming, vectorizer)
+    blocks, vocabularies = [], {}
+    if schema.counter:
+        for name in schema.having(Role.TEXT):
+            texts = columns.read_texts(frame[name])
+            counts, vocabularies[name] = schema.counter.count_and_name(texts, n_jobs)
+            blocks.append(counts)
+    return schema, *_assemble(frame, schema, blocks), vocabularies
+
+
+def parse_table_like(
+    table: Any, schema: Schema, by_name: bool, n_jobs: int | None
+) -> tuple[Features, Levels]:
+    if not schema.roles:
+        roles = dict.fromkeys(map(str, range(schema.n_columns)), Role.NUMBER)
+        schema = Schema(schema.n_columns, roles=roles)
+    names = list(map(str, column_labels(table))) if by_name else schema.names
+    if schema.only_numbers and names == schema.names and (plain := _plain_numbers(table)):
+        return plain, {}
+    needed = [name for name, role in schema.roles.items() if role is not Role.ID]
+    present = set(names)
+    if missing := [name for name in needed if name not in present]:
+        raise InputError(
+            f"The model needs {quoted(missing)}, which the data lacks. "
+            f"Its columns are {quoted(names)}."
+        )
+    frame = to_polars(table, names, set(needed))
+    blocks = []
+    if schema.counter:
+        texts = (columns.read_texts(frame[name]) for name in schema.having(Role.TEXT))
+        blocks = [schema.counter.count(column, n_jobs) for column in texts]
+    return _assemble(frame, schema, blocks)
+
+
+def _schema_of(
+    frame: pl.DataFrame, roles: dict[str, Role], naming: str, vectorizer: "TextVectorizer | None"
+) -> Schema:
+    width = sum(map(dense_width, roles.values()))
+    n_texts = list(roles.values()).count(Role.TEXT)
+    if not width and not n_texts:
+        raise InputError("There is no column to learn from. Pass one that is not an ID.")
+    dates = (name for name, role in roles.items() if role is Role.DATE)
+    zones = {name: zone for name in dates if (zone := columns.zone_of(frame[name]))}
+    if not n_texts:
+        return Schema(width, 0, False, roles, naming, zones)
+    from steelyard.data.text.vectorizer import TextVectorizer
+
+    settings = vectorizer or TextVectorizer()
+    counter = settings.term_counter()
+    buckets = n_texts * counter.n_buckets
+    check_limit(buckets, MAX_SPARSE_COLUMNS, "text features", "Lower n_features, or join texts.")
+    return Schema(width, buckets, True, roles, naming, zones, counter, bool(settings.sublinear_tf))
+
+
+def _plain_numbers(table: Any) -> Features | None:
+    """A frame of numbers converts whole, which is far quicker than a column at a time."""
+    if isinstance(table, pl.DataFrame):
+        if not all(dtype.is_float() or dtype.is_integer() for dtype in set(table.dtypes)):
+            return None
+    elif not hasattr(table, "iloc") or (
+        table.size > _FEW_CELLS and not all(map(_is_numpy_number, set(table.dtypes)))
+    ):
+        return None
+    array = table.to_numpy()
+    return number_features(dense_block(array)) if _is_numpy_number(array.dtype) else None
+
+
+def _is_numpy_number(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def _assemble(
+    frame: pl.DataFrame, schema: Schema, term_blocks: list[sp.csr_array]
+) -> tuple[Features, Levels]:
+    check_dense_size(frame.height, schema.dense_width)
+    by_name = frame.to_dict()
+    narrow = all(
+        role is not Role.DATE and (role is not Role.NUMBER or columns.fits_float32(by_name[name]))
+        for name, role in schema.roles.items()
+    )
+    dense = np.empty((frame.height, schema.dense_width), np.float32 if narrow else np.float64, "F")
+    n_levels = np.zeros(schema.dense_width, np.int32)
+    levels: Levels = {}
+    position = 0
+    for name, role in schema.roles.items():
+        if role is Role.NUMBER:
+            dense[:, position] = columns.read_numbers(by_name[name])
+        elif role is Role.CATEGORY:
+            dense[:, position], levels[name] = columns.read_categories(by_name[name])
+            n_levels[position] = max(len(levels[name]), 1)
+        elif role is Role.DATE:
+            parts = columns.read_date_parts(by_name[name], schema.zones.get(name))
+            dense.T[position : position + len(parts)] = parts
+        position += dense_width(role)
+    return Features(dense, n_levels, side_by_side(term_blocks, frame.height), schema.terms), levels

@@ -1,0 +1,1 @@
+"""Texts to hashed terms: normalising, finding words, counting and weighting them."""

@@ -1,0 +1,82 @@
+"""Compiled passes over a stream of characters, each tagged with its kind in the top byte."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard.runtime.jit import kernel
+
+KIND_SHIFT = 24
+CODE_POINT = (1 << KIND_SHIFT) - 1
+
+GAP = 1
+"""Spaces, punctuation and control characters, which only part words."""
+LETTER = 2
+"""Letters, digits and marks: a run of them is a word."""
+HAN = 3
+"""Chinese characters: the segmenter says where their words end."""
+SYMBOL = 4
+"""A word by itself, such as an emoji or a currency sign."""
+JOINED = 5
+"""Belongs to the symbol before it: the rest of a phrase in the user's dictionary."""
+
+Positions = NDArray[np.uint32]
+
+
+@kernel
+def extract_han(stream: NDArray[np.uint32], runs: NDArray[np.uint32]) -> int:
+    """Copy out the runs of Chinese, each ended by a space, and return the length written."""
+    length = np.uint64(0)
+    in_run = False
+    for character in stream:
+        is_han = character >> KIND_SHIFT == HAN
+        runs[length] = character & CODE_POINT if is_han else 32
+        length += np.uint64(is_han | in_run)
+        in_run = is_han
+    return int(length)
+
+
+@kernel
+def find_words(
+    stream: NDArray[np.uint32], han_lengths: Positions, starts: Positions, ends: Positions
+) -> int:
+    """Mark out the words, and return how many there are. The stream ends in a gap.
+
+    ``han_lengths`` cuts up what ``extract_han`` wrote, with a 1 for the space after each run.
+    """
+    one = np.uint64(1)
+    position = n_words = next_han = np.uint64(0)
+    while position < np.uint64(len(stream)):
+        kind = stream[position] >> KIND_SHIFT
+        start = position
+        position += one
+        if kind == GAP:
+            continue
+        if kind == HAN:
+            position = start + han_lengths[next_han]
+            next_han += one + np.uint64(stream[position] >> KIND_SHIFT != HAN)
+        else:
+            follower = LETTER if kind == LETTER else JOINED
+            while stream[position] >> KIND_SHIFT == follower:
+                position += one
+        starts[n_words] = start
+        ends[n_words] = position
+        n_words += one
+    return int(n_words)
+
+
+@kernel
+def hash_spans(
+    stream: NDArray[np.uint32],
+    starts: Positions,
+    ends: Positions,
+    seed: int,
+    hashes: NDArray[np.uint64],
+) -> None:
+    """Saved models hold the buckets that this gives, so it can never change."""
+    for span in range(len(starts)):
+        state = np.uint64(seed)
+        for position in range(starts[span], ends[span]):
+            state ^= np.uint64(stream[np.uint32(position)] & CODE_POINT)
+            state *= np.uint64(0x9E3779B97F4A7C15)
+            state ^= state >> np.uint64(32)
+        hashes[span] = state * np.uint64(0xD6E8FEB86659FD93)

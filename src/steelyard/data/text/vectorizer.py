@@ -1,0 +1,150 @@
+"""The public face of text features."""
+
+import numbers
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse as sp
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from steelyard.archive.state import Reader, Saveable, State
+from steelyard.data.limits import MAX_SPARSE_COLUMNS
+from steelyard.data.text.counting import TermCounter
+from steelyard.data.text.weighting import TermWeights
+from steelyard.runtime.errors import InputError
+
+_LONGEST_NGRAM = 10
+
+
+class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):  # type: ignore[misc]
+    """Chinese, English or mixed texts to a sparse matrix of hashed TF-IDF weights.
+
+    Parameters
+    ----------
+    n_features : int
+        How many hash buckets, and so columns, there are.
+    char_ngrams : (int, int), optional
+        Also count every run of characters from the first length to the second.
+    user_words : list of str, optional
+        Words and phrases to keep whole, such as ``["长尾分布", "c++", "new york"]``.
+    sublinear_tf : bool
+        Count a term that occurs n times as ``1 + log(n)``.
+    n_jobs : int
+        Cores to use; -1 is all of them. The result does not depend on it.
+    """
+
+    def __init__(
+        self,
+        n_features: int = 2**18,
+        *,
+        char_ngrams: tuple[int, int] | None = None,
+        user_words: Sequence[str] | None = None,
+        sublinear_tf: bool = True,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_features = n_features
+        self.char_ngrams = char_ngrams
+        self.user_words = user_words
+        self.sublinear_tf = sublinear_tf
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Iterable[str], y: Any = None) -> Self:
+        """Learn how common each term is."""
+        self._learn(X)
+        return self
+
+    def fit_transform(self, X: Iterable[str], y: Any = None) -> sp.csr_array:
+        """Learn from the texts and weight them, reading them only once."""
+        counts = self._learn(X)
+        return self.weights_.apply(counts, self.sublinear_tf)
+
+    def transform(self, X: Iterable[str]) -> sp.csr_array:
+        """One float32 row of unit length per text. A missing or empty text gives zeros."""
+        check_is_fitted(self)
+        counts = self.counter_.count(_as_texts(X), self.n_jobs)
+        return self.weights_.apply(counts, self.sublinear_tf)
+
+    def words(self, column: int) -> list[str]:
+        """The words behind a column of the matrix, commonest first."""
+        check_is_fitted(self)
+        return self.weights_.vocabulary.words(column)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray[Any, Any]:
+        """Each column's words, joined by slashes; "#" and its number for a column with none."""
+        check_is_fitted(self)
+        names = [f"#{column}" for column in range(self.n_features)]
+        for column in np.unique(self.weights_.vocabulary.buckets).tolist():
+            names[column] = "/".join(self.words(column))
+        return np.array(names, dtype=object)
+
+    def term_counter(self) -> TermCounter:
+        """The settings that decide which terms a text has, checked."""
+        n_features, lengths, words = self.n_features, self.char_ngrams, self.user_words
+        if not (_is_whole(n_features) and 0 < n_features <= MAX_SPARSE_COLUMNS):
+            raise InputError(f"n_features must be a whole number from 1 to {MAX_SPARSE_COLUMNS:,}.")
+        if lengths is not None and not _is_length_range(lengths):
+            raise InputError(
+                f"char_ngrams must be a shortest and a longest length up to {_LONGEST_NGRAM}, "
+                f"such as (2, 4), not {lengths!r}."
+            )
+        if words is not None and not _is_word_list(words):
+            raise InputError("user_words must be a list of strings.")
+        ngrams = None if lengths is None else (int(lengths[0]), int(lengths[1]))
+        return TermCounter(int(n_features), ngrams, tuple(sorted(words or ())))
+
+    def fitted_state(self) -> State:
+        return {"weights": self.weights_.to_state()}
+
+    def restore(self, state: Reader) -> None:
+        self.counter_ = self.term_counter()
+        self.weights_ = TermWeights.from_state(state.section("weights"), self.n_features)
+
+    def _learn(self, X: Iterable[str]) -> sp.csr_array:
+        counter = self.term_counter()
+        counts, vocabulary = counter.count_and_name(_as_texts(X), self.n_jobs)
+        if not counts.shape[0]:
+            raise InputError("There are no texts to learn from.")
+        self.counter_, self.weights_ = counter, TermWeights.learn(counts, vocabulary)
+        return counts
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+
+def _is_whole(value: object) -> bool:
+    return isinstance(value, numbers.Integral)
+
+
+def _is_length_range(lengths: Any) -> bool:
+    pair = isinstance(lengths, tuple | list) and len(lengths) == 2 and all(map(_is_whole, lengths))
+    return bool(pair and 1 <= lengths[0] <= lengths[1] <= _LONGEST_NGRAM)
+
+
+def _is_word_list(words: object) -> bool:
+    return isinstance(words, list | tuple | set) and all(isinstance(word, str) for word in words)
+
+
+def _as_texts(X: Any) -> Any:
+    if isinstance(X, str | bytes):
+        raise InputError("Expected a list of texts, not one text. Put it in a list.")
+    shape = getattr(X, "shape", ())
+    if len(shape) > 1:
+        if shape[1] != 1:
+            raise InputError(f"Expected one column of texts, not {shape[1]}. Select one.")
+        X = np.asarray(X)[:, 0]
+    texts = X.to_pylist() if hasattr(X, "to_pylist") else list(X)
+    kinds = set(map(type, texts))
+    if all(issubclass(kind, str) for kind in kinds):
+        return texts
+    if bytes in kinds:
+        raise InputError("Texts must be strings, not bytes. Decode them first.")
+    from steelyard.data.columns import read_texts
+    from steelyard.data.frames import from_objects
+
+    return read_texts(from_objects("text", texts))
