@@ -8,3 +8,7 @@ from .metrics.result import Evaluation as Evaluation
 from .metrics.scorers import scorer as scorer
 from .runtime.errors import InputError as InputError
 from .runtime.errors import Note as Note
+from .sampling.arsa import ARSABM as ARSABM
+from .sampling.balance import balance_degree as balance_degree
+from .sampling.balance import balance_gain as balance_gain
+from .sampling.provenance import Provenance as Provenance

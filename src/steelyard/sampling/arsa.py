@@ -1,0 +1,105 @@
+"""ARSA-BM: adaptive random sampling based on balance maximisation (Dong and others, 2018)."""
+
+from typing import Any
+
+import numpy as np
+
+from steelyard.data.features import Integers
+from steelyard.sampling.balance import Counts, balanced_counts
+from steelyard.sampling.base import OverSampler
+from steelyard.sampling.offspring import (
+    bred,
+    draw_evenly,
+    neighbourhoods,
+    note_copies,
+    stepped,
+    toward_neighbours,
+)
+from steelyard.sampling.pool import Pool, Resampled
+from steelyard.sampling.synthesis import Targets, distinct
+
+
+class ARSABM(OverSampler):
+    """Add rows to the smallest class, one at a time, until the classes are balanced enough.
+
+    A new row is `x + u * (target - x)`, for a random row x of the class and a random step u.
+
+    Args:
+        threshold: The `balance_degree` at which to stop. At 1, all classes end equal.
+        target: "centre" (the class's mean), "neighbour" (one of x's nearest rows in its class),
+            "local" (their mean), or "auto": the centre for text, and else a neighbour.
+        sparse_step: How terms step. "sampled" suits trees, and "support" linear models.
+            "literal" gives each row the whole vocabulary of its target.
+        max_step: The bound on u.
+        k_neighbors: The size of a neighbourhood, for "neighbour" and "local".
+        categorical_features: Names, positions or a mask of categories that are stored as numbers.
+        random_state: A seed, or a NumPy generator.
+        n_jobs: Threads; -1 is every core.
+    """
+
+    def __init__(
+        self,
+        threshold: float = 1.0,
+        *,
+        target: str = "auto",
+        sparse_step: str = "sampled",
+        max_step: float = 1.0,
+        k_neighbors: int = 5,
+        categorical_features: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.threshold = threshold
+        self.target = target
+        self.sparse_step = sparse_step
+        self.max_step = max_step
+        self.k_neighbors = k_neighbors
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def wanted_counts(self, pool: Pool) -> Counts:
+        return balanced_counts(pool.counts, self.threshold)
+
+    def _add(self, pool: Pool, extra: Counts) -> Resampled:
+        target = self.target
+        if target == "auto":
+            target = "centre" if pool.features.terms else "neighbour"
+        note_copies(pool, extra, 0 if target == "centre" else self.k_neighbors)
+        classes = [pool.members[code] for code in np.flatnonzero(extra)]
+        drawn = [
+            draw_evenly(rows, count, pool.rng)
+            for rows, count in zip(classes, extra[extra > 0], strict=True)
+        ]
+        if target == "neighbour":
+            space = self._space(pool)
+            pairs = [
+                toward_neighbours(pool, space, parents, rows, self.k_neighbors, self.max_step)
+                for parents, rows in zip(drawn, classes, strict=True)
+            ]
+            return bred(pool, pairs, self.sparse_step)
+        if target == "local":
+            targets, target_of = self._local_centres(pool, drawn, classes)
+        else:
+            targets = Targets.of(pool.features, np.concatenate(classes), pool.counts[extra > 0])
+            target_of = np.repeat(np.arange(len(classes)), extra[extra > 0])
+        parents = np.concatenate(drawn)
+        steps = pool.rng.random(len(parents)) * self.max_step
+        new = stepped(pool, parents, targets, target_of, steps, self.sparse_step)
+        return Resampled(pool.rows, new, parents, np.full(len(parents), -1), steps)
+
+    def _local_centres(
+        self, pool: Pool, drawn: list[Integers], classes: list[Integers]
+    ) -> tuple[Targets, Integers]:
+        space = self._space(pool)
+        members, sizes, target_of = [], [], []
+        n_targets = 0
+        for parents, rows in zip(drawn, classes, strict=True):
+            used, position = distinct(parents, len(pool.codes))
+            near = neighbourhoods(space, used, rows, self.k_neighbors)
+            members.append(near.ravel())
+            sizes.append(np.full(*near.shape))
+            target_of.append(position + n_targets)
+            n_targets += len(used)
+        targets = Targets.of(pool.features, np.concatenate(members), np.concatenate(sizes))
+        return targets, np.concatenate(target_of)

@@ -1,0 +1,208 @@
+"""The contract of every sampler. Each is a policy, `_resample`, from a pool to a result."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin
+from sklearn.utils import InputTags, Tags
+
+from steelyard.archive.state import Saveable
+from steelyard.data.features import Integers
+from steelyard.data.labels import encode_labels
+from steelyard.runtime.errors import InputError
+from steelyard.sampling.balance import Counts, within_budget
+from steelyard.sampling.containers import Container, container_of, label_vector
+from steelyard.sampling.parameters import check_parameters
+from steelyard.sampling.pool import Pool, Resampled
+from steelyard.sampling.provenance import Provenance
+from steelyard.sampling.space import Space
+from steelyard.sampling.strategy import cleaned_classes, lowered_counts, raised_counts
+
+MOST_NEW_ROWS = 200_000_000
+MOST_NEW_CELLS = 1_000_000_000
+
+
+@dataclass
+class _SamplerTags:
+    sample_indices: bool = False
+
+
+@dataclass
+class _InputTags(InputTags):
+    dataframe: bool = True
+
+
+@dataclass
+class _Tags(Tags):
+    """scikit-learn's tags, with the two more that imbalanced-learn reads."""
+
+    sampler_tags: _SamplerTags = field(default_factory=_SamplerTags)
+
+
+class Sampler(OneToOneFeatureMixin, BaseEstimator, Saveable):
+    """The base of steelyard's samplers.
+
+    Attributes:
+        provenance_: Where each output row came from.
+        sampling_strategy_: By class, the rows to add (oversampling) or to keep (the others).
+        sample_indices_: The input row of each output row, if the sampler only selects rows.
+        sample_weight_, groups_: Those given to `fit_resample`, for the output rows.
+    """
+
+    _only_selects: ClassVar[bool] = False
+
+    # Not every sampler takes these as parameters.
+    sampling_strategy: Any
+    categorical_features: Any = None
+    standardize: bool = True
+    random_state: Any = None
+    n_jobs: int | None = -1
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Check the input and work out `sampling_strategy_`, without resampling."""
+        self._prepare(X, y)
+        return self
+
+    def fit_resample(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> tuple[Any, Any]:
+        """X and y resampled, in the types they came in: real rows in order, then new rows."""
+        container, pool = self._prepare(X, y)
+        for name, values in (("sample_weight", sample_weight), ("groups", groups)):
+            if values is not None and len(values) != len(pool.rows):
+                raise InputError(f"X has {len(pool.rows)} rows, but {name} has {len(values)}.")
+        result = self._resample(pool)
+        self.provenance_ = provenance = Provenance.of(result)
+        if self._only_selects:
+            self.sample_indices_ = provenance.parent
+        self.sample_weight_ = None if sample_weight is None else provenance.carry(sample_weight)
+        self.groups_ = None if groups is None else provenance.carry(groups)
+        return container.rebuild(result), provenance.carry(y)
+
+    def resample(self, pool: Pool) -> Resampled:
+        """Treat rows that are already features. This changes nothing in the sampler."""
+        check_parameters(self.get_params(deep=False))
+        return self._resample(pool)
+
+    def _resample(self, pool: Pool) -> Resampled:
+        raise NotImplementedError
+
+    def _plan(self, pool: Pool) -> dict[int, int]:
+        """`sampling_strategy_`, by class code."""
+        raise NotImplementedError
+
+    def _container(self, X: Any) -> Container:
+        return container_of(X, self.categorical_features)
+
+    def _space(self, pool: Pool) -> Space:
+        return Space.of(pool, self.standardize)
+
+    def _prepare(self, X: Any, y: Any) -> tuple[Container, Pool]:
+        check_parameters(self.get_params(deep=False))
+        classes, codes = encode_labels(label_vector(y))
+        if len(classes) < 2:
+            raise InputError("y has only one class, so there is nothing to balance it against.")
+        container = self._container(X)
+        n_rows, self.n_features_in_ = container.shape
+        if n_rows != len(codes):
+            raise InputError(f"X has {n_rows} rows, but y has {len(codes)}.")
+        vars(self).pop("feature_names_in_", None)
+        if container.names and all(isinstance(name, str) for name in container.names):
+            self.feature_names_in_ = np.array(container.names, object)
+        rng = np.random.default_rng(self.random_state)
+        pool = Pool(container.features, codes, classes, np.arange(n_rows), rng, self.n_jobs)
+        labels = classes.tolist()
+        self.sampling_strategy_ = {labels[code]: rows for code, rows in self._plan(pool).items()}
+        return container, pool
+
+    def __sklearn_tags__(self) -> Tags:
+        plain = super().__sklearn_tags__()
+        tags = _Tags(**{item.name: getattr(plain, item.name) for item in fields(plain)})
+        tags.estimator_type = "sampler"
+        tags.target_tags.required = True
+        tags.input_tags = _InputTags(sparse=True, string=True, allow_nan=True, categorical=True)
+        tags.sampler_tags.sample_indices = self._only_selects
+        return tags
+
+
+def _by_code(values: Counts, chosen: NDArray[np.bool_]) -> dict[int, int]:
+    return {code: int(values[code]) for code in np.flatnonzero(chosen).tolist()}
+
+
+class OverSampler(Sampler):
+    """Adds exactly the rows that are asked for. A policy says how to make them."""
+
+    def wanted_counts(self, pool: Pool) -> Counts:
+        return raised_counts(self.sampling_strategy, pool)
+
+    def _add(self, pool: Pool, extra: Counts) -> Resampled:
+        raise NotImplementedError
+
+    def _plan(self, pool: Pool) -> dict[int, int]:
+        extra = self.wanted_counts(pool) - pool.counts
+        return _by_code(extra, extra > 0)
+
+    def _resample(self, pool: Pool) -> Resampled:
+        wanted = filled = self.wanted_counts(pool)
+        if pool.budget is not None:
+            filled = within_budget(pool.counts, wanted, pool.budget)
+        extra = filled - pool.counts
+        if not extra.any():
+            result = Resampled.selection(pool, pool.rows)
+        else:
+            _check_size(pool, int(extra.sum()))
+            result = self._add(pool, extra)
+        return replace(result, shortfall=wanted.clip(1) / filled.clip(1))
+
+
+def _check_size(pool: Pool, n_rows: int) -> None:
+    if n_rows > MOST_NEW_ROWS or n_rows * pool.values_per_row > MOST_NEW_CELLS:
+        raise InputError(
+            f"Balancing would add {n_rows:,} rows, past the limit of {MOST_NEW_ROWS:,} rows or "
+            f"{MOST_NEW_CELLS:,} values. Ask for less balance, or give the sampler to a learner, "
+            "which bounds the new rows."
+        )
+
+
+class UnderSampler(Sampler):
+    """Keeps exactly the rows that are asked for. A policy says which."""
+
+    _only_selects = True
+
+    def _choose(self, pool: Pool, wanted: dict[int, int]) -> list[Integers]:
+        """The rows to keep of each class that must shrink."""
+        raise NotImplementedError
+
+    def _plan(self, pool: Pool) -> dict[int, int]:
+        wanted = lowered_counts(self.sampling_strategy, pool)
+        return _by_code(wanted, wanted < pool.counts)
+
+    def _resample(self, pool: Pool) -> Resampled:
+        wanted = self._plan(pool)
+        kept = [rows for code, rows in enumerate(pool.members) if code not in wanted]
+        kept += self._choose(pool, wanted) if wanted else []
+        return Resampled.selection(pool, np.sort(np.concatenate(kept)))
+
+
+class Cleaner(Sampler):
+    """Drops the rows that a policy finds, however many, but never a whole class."""
+
+    _only_selects = True
+
+    def _unwanted(self, pool: Pool, cleaned: NDArray[np.bool_]) -> Integers:
+        """The rows to drop, of the classes that are `cleaned`."""
+        raise NotImplementedError
+
+    def _plan(self, pool: Pool) -> dict[int, int]:
+        return _by_code(pool.counts, cleaned_classes(self.sampling_strategy, pool))
+
+    def _resample(self, pool: Pool) -> Resampled:
+        stays = np.ones(len(pool.codes), bool)
+        stays[self._unwanted(pool, cleaned_classes(self.sampling_strategy, pool))] = False
+        emptied = np.flatnonzero((pool.count(pool.rows[stays[pool.rows]]) == 0) & (pool.counts > 0))
+        if len(emptied):
+            pool.note(f"Cleaning would remove all of {pool.named(emptied)}, which is kept whole.")
+            stays |= np.isin(pool.codes, emptied)
+        return Resampled.selection(pool, pool.rows[stays[pool.rows]])

@@ -1,0 +1,76 @@
+"""Balancing inside a learner: a bounded number of new rows, and weights for the rest of the gap."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard.data.features import Features, Floats, Integers
+from steelyard.sampling.balance import balance_of
+from steelyard.sampling.base import Sampler
+from steelyard.sampling.foreign import resample_foreign
+from steelyard.sampling.pool import Pool, Resampled
+
+_LEAST_BUDGET = 2_000
+_MOST_NEW_VALUES = 8_000_000
+
+
+@dataclass(frozen=True)
+class Balanced:
+    """What a learner trains on."""
+
+    kept: Integers
+    """The real rows. Only a sampler that draws with replacement repeats one."""
+
+    synthetic: Features
+    synthetic_codes: NDArray[np.int32]
+    synthetic_parents: Integers
+    """The real row whose weight and group each new row inherits."""
+
+    class_weights: NDArray[np.float64]
+    """Per class, the factor that makes up for the rows that the budget did not allow."""
+
+    balance: float
+    """The balance of the rows, with those factors."""
+
+
+def row_budget(pool: Pool) -> int:
+    """How many new rows a learner gets: as many as it has real ones, within a bound on memory."""
+    affordable = _MOST_NEW_VALUES / max(pool.values_per_row, 1)
+    return int(min(max(len(pool.rows), _LEAST_BUDGET), affordable))
+
+
+def balance_for_learner(
+    sampler: Any,
+    features: Features,
+    codes: Integers,
+    rows: Integers,
+    n_classes: int,
+    rng: np.random.Generator,
+    sample_weight: Floats | None = None,
+    *,
+    classes: NDArray[Any] | None = None,
+    n_jobs: int | None = -1,
+    budget: int | None = None,
+) -> Balanced:
+    """Treat the training `rows` with any sampler, or None. No other row is read.
+
+    `classes` are the labels of the codes, for strategies and notes that name a class. Rows of
+    weight 0 are left out. The sampler is not changed, so threads may share it.
+    """
+    if sample_weight is not None:
+        rows = rows[sample_weight[rows] > 0]
+    labels = np.arange(n_classes) if classes is None else classes
+    pool = Pool(features, codes, labels, rows, rng, n_jobs)
+    pool = replace(pool, budget=row_budget(pool) if budget is None else budget)
+    if sampler is None or np.count_nonzero(pool.counts) < 2:
+        result = Resampled.selection(pool, rows)
+    elif isinstance(sampler, Sampler):
+        result = sampler.resample(pool)
+    else:
+        result = resample_foreign(sampler, pool)
+    weights = np.ones(n_classes) * result.shortfall
+    balance = balance_of((pool.count(result.kept) + pool.count(result.parents)) * weights)
+    new_codes = codes[result.parents].astype(np.int32)
+    return Balanced(result.kept, result.new, new_codes, result.parents, weights, balance)

@@ -1,0 +1,104 @@
+"""What each column's values allow: a blend, a whole number, or only a parent's own value."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse as sp
+
+from steelyard.data.features import Features, Floats, Integers
+from steelyard.runtime.threads import blocks
+from steelyard.sampling.synthesis_kernels import COPIED, TERM, WHOLE
+
+Kinds = NDArray[np.uint8]
+
+_GLANCE_ROWS = 256
+_BLOCK_CELLS = 2**17
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Per column, the bits COPIED, WHOLE and TERM. With none set, it is a real number.
+
+    Categories and two-valued columns are COPIED, all from the same parent, so that one-hot groups
+    and nested categories stay consistent without having to be found.
+    """
+
+    dense: Kinds
+    sparse: Kinds
+
+    @classmethod
+    def of(cls, features: Features, rows: Integers) -> Self:
+        dense = np.full(len(features.levels), COPIED, np.uint8)
+        numbers = np.flatnonzero(features.levels == 0)
+        dense[numbers] = _dense_kinds(features.dense, rows, numbers)
+        if not features.sparse.shape[1]:
+            return cls(dense, np.zeros(0, np.uint8))
+        block = features.sparse if len(rows) == len(features) else features.sparse[rows]
+        return cls(dense, _sparse_kinds(block, features.terms))
+
+    @property
+    def all_copied(self) -> bool:
+        return bool((self.dense == COPIED).all() and (self.sparse == COPIED).all())
+
+
+def _dense_kinds(dense: Floats, rows: Integers, columns: Integers) -> Kinds:
+    """Columns leave the scan once they are known to be real numbers, most of them at a glance."""
+    whole, paired = np.ones((2, len(columns)), bool)
+    low, high = np.full((2, len(columns)), np.nan)
+    later = blocks(len(rows), max(_GLANCE_ROWS, _BLOCK_CELLS // max(1, len(columns))))
+    for block in [slice(_GLANCE_ROWS), *later]:
+        open_ = np.flatnonzero(whole | paired)
+        if not len(open_):
+            break
+        known = [low[open_], high[open_]]
+        values = np.vstack([dense[rows[block]][:, columns[open_]], *known])
+        missing = np.isnan(values)
+        low[open_], high[open_] = np.fmin.reduce(values), np.fmax.reduce(values)
+        whole[open_] &= ((values == np.rint(values)) | missing).all(axis=0)
+        paired[open_] &= ((values == low[open_]) | (values == high[open_]) | missing).all(axis=0)
+    return np.where(paired, COPIED, whole * WHOLE).astype(np.uint8)
+
+
+def _sparse_kinds(block: sp.csr_array, terms: bool) -> Kinds:
+    n_rows, n_columns = block.shape
+    columns, values = block.indices, block.data
+
+    def none_where(entries: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        clear = np.ones(n_columns, bool)
+        clear[columns[entries]] = False
+        return clear
+
+    whole = none_where(np.abs(values - np.rint(values)) > 0)
+    filled = np.bincount(columns, minlength=n_columns)
+    if terms:
+        # Numbers and one-hot groups are often stacked beside the terms of a text.
+        kinds = whole * WHOLE | (filled < n_rows) * TERM
+        if np.count_nonzero(values == 1) * 2 >= n_rows:
+            kinds[_in_one_hot_group(block, none_where(values != 1), filled)] = COPIED
+        return kinds.astype(np.uint8)
+    high, low = np.full((2, n_columns), np.nan)
+    np.fmax.at(high, columns, values)
+    np.fmin.at(low, columns, values)
+    low[filled < n_rows] = np.fmin(low[filled < n_rows], 0)
+    high[filled < n_rows] = np.fmax(high[filled < n_rows], 0)
+    paired = none_where((values > low[columns]) & (values < high[columns]))
+    paired &= (filled == n_rows) | (low == 0) | (high == 0)
+    return np.where(paired, COPIED, whole * WHOLE).astype(np.uint8)
+
+
+def _in_one_hot_group(
+    block: sp.csr_array, flags: NDArray[np.bool_], filled: Integers
+) -> NDArray[np.bool_]:
+    """Columns in a run of flags of which no row has two, and at least half the rows have one."""
+    n_rows, n_columns = block.shape
+    row_of = np.repeat(np.arange(n_rows), np.diff(block.indptr))
+    follows = np.flatnonzero(row_of[1:] == row_of[:-1])
+    ends = np.where(flags, n_columns, np.arange(n_columns))
+    np.minimum.at(ends, block.indices[follows], block.indices[follows + 1].astype(ends.dtype))
+    ends = np.minimum.accumulate(ends[::-1])[::-1]
+    before = np.concatenate([[0], np.cumsum(filled)])
+    starts_group = (before[ends] - before[:-1]) * 2 >= n_rows
+    inside: NDArray[np.bool_] = np.maximum.accumulate(ends * starts_group) > np.arange(n_columns)
+    return inside

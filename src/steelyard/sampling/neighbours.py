@@ -1,0 +1,169 @@
+"""The one neighbour search. It is exact, and the same at any thread count."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse as sp
+
+from steelyard.data.features import Floats, Integers
+from steelyard.runtime.threads import blocks, map_threads
+from steelyard.sampling.neighbour_kernels import (
+    GROUP,
+    Entries,
+    Found,
+    Tree,
+    search_index,
+    search_tree,
+)
+from steelyard.sampling.space import Space
+
+Points = NDArray[np.float32]
+
+_WORTH_SORTING = 256
+_BLOCK_CELLS = 2**19
+_COMMON_SHARE = 1 / 16
+
+
+class Neighbours(NamedTuple):
+    """Per query, nearest first."""
+
+    rows: Integers
+    distances: Floats
+
+
+def nearest(space: Space, queries: Integers, among: Integers, k: int) -> Neighbours:
+    """The `k` rows of `among` nearest to each query, or as many as there are.
+
+    A row is not its own neighbour, though its duplicates are.
+    """
+    if k >= len(among):
+        k = len(among) - int(np.isin(queries, among).any())
+    shape = (len(queries), k)
+    found = Found(queries.astype(np.int64), np.zeros(shape, np.int64), np.full(shape, np.inf, "f4"))
+    if found.rows.size:
+        search = _search_sparse if space.features.sparse.shape[1] else _search_dense
+        search(space, among.astype(np.int64), found)
+    return Neighbours(found.rows, np.sqrt(found.squares.clip(0), dtype=np.float64))
+
+
+def _search_dense(space: Space, among: Integers, found: Found) -> None:
+    points = _points(space, among)
+    n_numbers = -(-len(space.numbers) // 4) * 4
+    leaf_size = 64 if points.shape[1] <= 8 or points.shape[1] > 256 else 256
+    sort = min(len(found.own), len(among)) > _WORTH_SORTING
+    tree = _build_tree(points, among, n_numbers, leaf_size, sort)
+    queries = points if np.array_equal(found.own, among) else _points(space, found.own)
+    order, _ = _spatial_order(queries, n_numbers, GROUP, sort)
+
+    def search(block: slice) -> None:
+        at = order[block]
+        part = Found(found.own[at], found.rows[at], found.squares[at])
+        scratch = np.empty(128, np.int64), np.empty(GROUP, "f4"), np.empty(leaf_size, "f4")
+        search_tree(tree, _tiles(queries, at, GROUP), part, *scratch)
+        found.rows[at], found.squares[at] = part.rows, part.squares
+
+    groups = int(np.clip(2**26 // points.size, 1, 64)) * (4 if sort else 1)
+    map_threads(search, blocks(len(order), GROUP * groups), space.n_jobs)
+
+
+def _points(space: Space, rows: Integers) -> Points:
+    """Numbers, padded to a multiple of four, then category codes spaced beyond a mismatch."""
+    numbers, levels = space.scaled_numbers(rows), space.levels(rows) * 2
+    padding = np.zeros((len(rows), -numbers.shape[1] % 4))
+    return np.hstack([numbers, padding, levels], dtype=np.float32)
+
+
+def _tiles(points: Points, order: Integers, size: int) -> Points:
+    """(tile, column, point), with the last point repeated to fill the last tile."""
+    padded = np.pad(order, (0, -len(order) % size), mode="edge")
+    tiles = points.take(padded, axis=0).reshape(-1, size, points.shape[1])
+    return np.ascontiguousarray(tiles.transpose(0, 2, 1))
+
+
+def _spatial_order(
+    points: Points, n_numbers: int, size: int, sort: bool
+) -> tuple[Integers, Integers]:
+    """Points in the order of a k-d tree with leaves of `size`, and each inner node's column."""
+    n_points, n_columns = points.shape
+    n_leaves = 1 << (-(-n_points // size) - 1).bit_length()
+    split = np.zeros(n_leaves, np.int64)
+    order = np.arange(n_points)
+    n_nodes = 1
+    while sort and n_nodes < n_leaves:
+        span = n_leaves * size // n_nodes
+        used = -(-n_points // span)
+        nodes = np.pad(order, (0, used * span - n_points), mode="edge").reshape(used, span)
+        sample = points[nodes[:, :: max(1, span // 32)]]
+        spread = sample.var(axis=1)
+        spread[:, n_numbers:] = (sample != sample[:, :1])[..., n_numbers:].mean(axis=1)
+        columns = split[n_nodes : n_nodes + used] = spread.argmax(axis=1)
+        keys = points.ravel()[nodes * n_columns + columns[:, None]]
+        keys.ravel()[n_points:] = np.inf
+        halves = np.argpartition(keys, span // 2, axis=1) + np.arange(used)[:, None] * span
+        order = nodes.ravel()[halves[halves < n_points]]
+        n_nodes *= 2
+    return order, split
+
+
+def _build_tree(points: Points, rows: Integers, n_numbers: int, size: int, sort: bool) -> Tree:
+    order, split = _spatial_order(points, n_numbers, size, sort)
+    leaves = _tiles(points, order, size)
+    leaf_rows = np.pad(rows[order], (0, -len(order) % size), constant_values=-1).reshape(-1, size)
+    level = len(split)
+    low = np.full((2 * level, points.shape[1]), np.inf, np.float32)
+    high = -low
+    low[level : level + len(leaves)] = leaves.min(axis=2)
+    high[level : level + len(leaves)] = leaves.max(axis=2)
+    while level > 1:
+        left, right = slice(level, 2 * level, 2), slice(level + 1, 2 * level, 2)
+        low[level // 2 : level] = np.minimum(low[left], low[right])
+        high[level // 2 : level] = np.maximum(high[left], high[right])
+        level //= 2
+    return Tree(leaves, leaf_rows, low, high, split, n_numbers)
+
+
+def _search_sparse(space: Space, among: Integers, found: Found) -> None:
+    """Numbers and common columns go through a matrix product, and the rest through an index."""
+    references = space.sparse_part(among)
+    filled = np.bincount(references.indices, minlength=references.shape[1])
+    common = np.flatnonzero(filled > max(8, _COMMON_SHARE * len(among)))
+    columns = _Columns(np.full(len(filled), -1, np.int32), common)
+    columns.place[common] = np.arange(len(common))
+    dense, norms = columns.dense_and_norms(space, among, references)
+    index = references.tocsc()
+    index = _entries(_without(index, np.repeat(columns.place >= 0, filled)))
+
+    def search(block: slice) -> None:
+        part = Found(*(field[block] for field in found))
+        queries = space.sparse_part(part.own)
+        own_dense, own_norms = columns.dense_and_norms(space, part.own, queries)
+        partial = (-2 * own_dense) @ dense.T
+        partial += norms
+        partial += own_norms[:, None]
+        search_index(_entries(queries), index, among, partial, part)
+
+    size = max(128, _BLOCK_CELLS // len(among))
+    map_threads(search, blocks(len(found.own), size), space.n_jobs)
+
+
+class _Columns(NamedTuple):
+    place: Integers
+    common: Integers
+
+    def dense_and_norms(self, space: Space, rows: Integers, block: Any) -> tuple[Points, Points]:
+        numbers = space.scaled_numbers(rows)
+        squares = sp.csr_array((block.data**2, block.indices, block.indptr), shape=block.shape)
+        norms = np.einsum("ij,ij->i", numbers, numbers) + squares.sum(axis=1)
+        return np.hstack([numbers, block[:, self.common].toarray()]), norms
+
+
+def _without(matrix: Any, entries: NDArray[np.bool_]) -> Any:
+    matrix.data[entries] = 0
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def _entries(matrix: Any) -> Entries:
+    indices = matrix.indices.astype(np.int32, copy=False)
+    return Entries(matrix.indptr.astype(np.int64), indices, matrix.data)

@@ -1,0 +1,85 @@
+"""The steps that oversamplers share: drawing parents, finding partners, and making the rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from steelyard.data.features import Features, Floats, Integers
+from steelyard.sampling.balance import Counts
+from steelyard.sampling.neighbours import nearest
+from steelyard.sampling.pool import Pool, Resampled
+from steelyard.sampling.space import Space
+from steelyard.sampling.synthesis import Targets, distinct, synthesise
+
+
+class Pairs(NamedTuple):
+    """Per new row: where it starts, the row that it steps toward, and how far."""
+
+    parents: Integers
+    partners: Integers
+    steps: Floats
+
+
+def draw_evenly(rows: Integers, count: int, rng: np.random.Generator) -> Integers:
+    """Random rows, none drawn twice more than another, which spares a learner needless noise."""
+    rounds, rest = divmod(count, len(rows))
+    return np.concatenate([np.tile(rows, rounds), rng.choice(rows, rest, replace=False)])
+
+
+def neighbourhoods(space: Space, rows: Integers, among: Integers, k: int) -> Integers:
+    """Each row's nearest others. A row that has none is its own."""
+    found = nearest(space, rows, among, k).rows
+    return found if found.shape[1] else rows[:, None]
+
+
+def toward_neighbours(
+    pool: Pool, space: Space, parents: Integers, among: Integers, k: int, reach: float = 1.0
+) -> Pairs:
+    """Pair each parent with one of its `k` nearest rows, at a random step of at most `reach`."""
+    used, position = distinct(parents, len(pool.codes))
+    near = neighbourhoods(space, used, among, k)
+    partners = near[position, pool.rng.integers(near.shape[1], size=len(parents))]
+    return Pairs(parents, partners, pool.rng.random(len(parents)) * reach)
+
+
+def bred(pool: Pool, pairs: Sequence[Pairs], sparse_step: str = "sampled") -> Resampled:
+    """All the real rows, and a new row for each pair."""
+    parents, partners, steps = (np.concatenate(parts) for parts in zip(*pairs, strict=True))
+    used, target_of = distinct(partners, len(pool.codes))
+    targets = Targets.of(pool.features, used, np.ones(len(used), np.int64))
+    new = stepped(pool, parents, targets, target_of, steps, sparse_step)
+    return Resampled(pool.rows, new, parents, partners, steps)
+
+
+def stepped(
+    pool: Pool,
+    parents: Integers,
+    targets: Targets,
+    target_of: Integers,
+    steps: Floats,
+    sparse_step: str,
+) -> Features:
+    return synthesise(
+        pool.features,
+        pool.columns,
+        parents,
+        targets,
+        target_of,
+        steps,
+        pool.rng,
+        sparse_step=sparse_step,
+        n_jobs=pool.n_jobs,
+    )
+
+
+def note_copies(pool: Pool, extra: Counts, k: int = 0) -> None:
+    """Say where there is too little to step between, or fewer than `k` neighbours."""
+    lone = (extra > 0) & (pool.counts == 1)
+    few = (extra > 0) & (pool.counts > 1) & (pool.counts <= k)
+    if lone.any():
+        pool.note(f"There is only one row of {pool.named(lone)}, so its new rows are copies.")
+    if few.any():
+        pool.note(f"There are too few rows of {pool.named(few)} for {k} neighbours: used fewer.")
+    if pool.columns.all_copied:
+        pool.note("No column holds numbers to step between, so the new rows are copies.")

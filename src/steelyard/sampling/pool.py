@@ -1,0 +1,90 @@
+"""What a sampler is given, and what it gives back."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard.data.features import Features, Floats, Integers
+from steelyard.runtime.errors import note
+from steelyard.sampling.balance import Counts
+from steelyard.sampling.columns import Columns
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The rows to treat. Other rows of `features` are never read."""
+
+    features: Features
+    codes: Integers
+    classes: NDArray[Any]
+    rows: Integers
+    rng: np.random.Generator
+    n_jobs: int | None = -1
+    budget: int | None = None
+    """The most new rows that may be made, or None to make all that are asked for."""
+
+    @cached_property
+    def counts(self) -> Counts:
+        return self.count(self.rows)
+
+    @cached_property
+    def members(self) -> list[Integers]:
+        """Each class's rows, in order."""
+        narrow = self.codes[self.rows].astype(np.min_scalar_type(len(self.classes)))
+        return np.split(self.rows[np.argsort(narrow, kind="stable")], np.cumsum(self.counts)[:-1])
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns.of(self.features, self.rows)
+
+    @property
+    def minority(self) -> int:
+        return int(np.where(self.counts > 0, self.counts, np.inf).argmin())
+
+    @property
+    def in_learner(self) -> bool:
+        return self.budget is not None
+
+    @property
+    def values_per_row(self) -> float:
+        return float(self.features.dense.shape[1] + self.features.sparse.nnz / len(self.features))
+
+    def note(self, message: str) -> None:
+        """A learner's pools are many and partial, so what holds of one is not worth saying."""
+        if not self.in_learner:
+            note(message)
+
+    def count(self, rows: Integers) -> Counts:
+        return np.bincount(self.codes[rows], minlength=len(self.classes))
+
+    def narrowed(self, rows: Integers) -> Self:
+        return replace(self, rows=rows)
+
+    def named(self, codes: Any) -> str:
+        """Classes as a note names them."""
+        labels = [repr(label) for label in self.classes[codes].tolist()]
+        rest = f" and {len(labels) - 5} more" if len(labels) > 5 else ""
+        return ("class " if len(labels) == 1 else "classes ") + ", ".join(labels[:5]) + rest
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """The real rows that stay, and the new rows with their parents."""
+
+    kept: Integers
+    new: Features
+    parents: Integers
+    partners: Integers
+    """The row that each new row stepped toward, or -1 for a centre of several."""
+
+    steps: Floats
+    shortfall: Floats | float = 1.0
+    """Per class, the rows that were asked for, over the rows that the budget allowed."""
+
+    @classmethod
+    def selection(cls, pool: Pool, kept: Integers) -> Self:
+        none = np.zeros(0, np.int64)
+        return cls(kept, pool.features.take(none), none, none, np.zeros(0))

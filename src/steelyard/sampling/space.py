@@ -1,0 +1,156 @@
+"""The one distance between rows, which does not depend on any column's units.
+
+Numbers are standardised, a flag that differs adds 1 to the squared distance, and a category that
+differs adds 2. A missing number stands at its column's mean. Terms are taken as they are.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse as sp
+
+from steelyard.data.features import Features, Floats, Integers
+from steelyard.runtime.threads import blocks, map_threads
+from steelyard.sampling.pool import Pool
+from steelyard.sampling.synthesis_kernels import COPIED
+
+_BLOCK_CELLS = 2**16
+_DENSE_ENOUGH = 8
+
+
+@dataclass(frozen=True)
+class Space:
+    features: Features
+    numbers: Integers
+    """Which columns of the dense block are numbers."""
+
+    centre: Floats
+    scale: Floats
+    sparse_scale: Floats | None
+    n_jobs: int | None
+
+    @classmethod
+    def of(cls, pool: Pool, standardize: bool = True) -> Self:
+        features, kinds = pool.features, pool.columns.dense
+        block = features.sparse
+        sparse_scale = None
+        if block.shape[1] and not features.terms:
+            # Read from the pool alone, since held-out rows must not decide even the rounding.
+            block = block[pool.rows]
+            if np.prod(block.shape, dtype=float) <= _DENSE_ENOUGH * block.nnz:
+                features = _densified(features)
+                kinds = np.concatenate([kinds, pool.columns.sparse])
+            elif standardize:
+                sparse_scale = _sparse_scale(block, pool.columns.sparse)
+        numbers = np.flatnonzero(features.levels == 0)
+        centre, spread = _moments(features.dense, pool.rows, pool.n_jobs)
+        flags = np.flatnonzero((kinds == COPIED) & (features.levels == 0) & (spread > 0))
+        spread[flags] = _ranges(features.dense, pool.rows, flags)
+        if not standardize:
+            # Any common unit gives the same neighbours; this one keeps squares within float32.
+            unit = spread[numbers].max(initial=0)
+            spread[:] = unit if unit > 1e12 or unit < 1e-12 else 1
+        scale = 1 / np.where(spread > 0, spread, np.inf)
+        return cls(features, numbers, centre[numbers], scale[numbers], sparse_scale, pool.n_jobs)
+
+    def scaled_numbers(self, rows: Integers) -> NDArray[np.float32]:
+        scaled = np.empty((len(rows), len(self.numbers)), np.float32)
+        all_numbers = len(self.numbers) == len(self.features.levels)
+
+        def fill(block: slice) -> None:
+            values = self.features.dense[rows[block]]
+            with np.errstate(invalid="ignore"):
+                values = (values if all_numbers else values[:, self.numbers]) - self.centre
+                values *= self.scale
+            values[~np.isfinite(values)] = 0
+            scaled[block] = values
+
+        map_threads(fill, _row_blocks(len(rows), len(self.features.levels)), self.n_jobs)
+        return scaled
+
+    def levels(self, rows: Integers) -> Floats:
+        """Category codes, with 0 for a missing one."""
+        codes = self.features.dense[np.ix_(rows, np.flatnonzero(self.features.levels))]
+        return np.nan_to_num(codes + 1, nan=0)
+
+    def sparse_part(self, rows: Integers) -> sp.csr_array:
+        """The sparse block, and the categories as one-hot columns."""
+        block = self.features.sparse[rows].astype(np.float32, copy=self.sparse_scale is not None)
+        if self.sparse_scale is not None:
+            values = self.features.sparse[rows].data * self.sparse_scale[block.indices]
+            block.data = values.astype(np.float32)
+        block.data[~np.isfinite(block.data)] = 0
+        widths = self.features.levels[self.features.levels > 0] + 1
+        if not len(widths):
+            return block
+        columns = (self.levels(rows) + np.cumsum(widths) - widths).astype(np.int32).ravel()
+        starts = np.arange(len(rows) + 1, dtype=np.int32) * len(widths)
+        entries = (np.ones(len(columns), np.float32), columns, starts)
+        one_hot = sp.csr_array(entries, shape=(len(rows), widths.sum()))
+        return sp.hstack([block, one_hot], format="csr")
+
+    def matrix(self, rows: Integers) -> Any:
+        """Points with this distance as their Euclidean one, for scikit-learn's estimators."""
+        numbers, rest = self.scaled_numbers(rows), self.sparse_part(rows)
+        if not rest.shape[1]:
+            return numbers
+        whole = sp.hstack([sp.csr_array(numbers), rest], format="csr")
+        crowded = np.prod(whole.shape, dtype=float) <= _DENSE_ENOUGH * whole.nnz
+        return whole.toarray() if crowded else whole
+
+
+def _densified(features: Features) -> Features:
+    """A sparse block this full is searched faster as a dense one, in about the same memory."""
+    dense = np.hstack([features.dense, features.sparse.toarray()])
+    levels = np.pad(features.levels, (0, features.sparse.shape[1]))
+    return Features(dense, levels, features.sparse[:, :0], False)
+
+
+def _row_blocks(n_rows: int, n_columns: int) -> list[slice]:
+    return blocks(n_rows, max(64, _BLOCK_CELLS // max(1, n_columns)))
+
+
+def _moments(dense: Floats, rows: Integers, n_jobs: int | None) -> tuple[Floats, Floats]:
+    """Each column's mean and standard deviation, over its finite values."""
+    if not dense.shape[1]:
+        return np.zeros(0), np.zeros(0)
+    # Sums about a value of the column itself keep their precision, and are 0 if it is constant.
+    head = dense[rows[:: max(1, len(rows) // 64)]].astype(np.float64)
+    origin = np.nan_to_num(np.fmin.reduce(np.where(np.isfinite(head), head, np.nan)))
+
+    def sums(block: slice) -> Floats:
+        values = dense[rows[block]] - origin
+        total, count = np.einsum("ij->j", values), np.full(len(origin), len(values))
+        if not np.isfinite(total).all():
+            finite = np.isfinite(values)
+            values[~finite] = 0
+            total, count = values.sum(axis=0), finite.sum(axis=0)
+        return np.array([count, total, np.einsum("ij,ij->j", values, values)])
+
+    parts = map_threads(sums, _row_blocks(len(rows), dense.shape[1]), n_jobs)
+    count, total, squares = np.sum(parts, axis=0)
+    mean = total / count.clip(1)
+    return origin + mean, np.sqrt((squares / count.clip(1) - mean**2).clip(0))
+
+
+def _ranges(dense: Floats, rows: Integers, columns: Integers) -> Floats:
+    if not len(columns):
+        return np.zeros(0)
+    low, high = np.full((2, len(columns)), np.nan)
+    for block in _row_blocks(len(rows), dense.shape[1]):
+        values = dense[rows[block]][:, columns]
+        low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
+    return high - low
+
+
+def _sparse_scale(block: sp.csr_array, kinds: Integers) -> Floats:
+    n_rows, n_columns = block.shape
+    values = np.where(np.isfinite(block.data), block.data, 0).astype(np.float64)
+    mean = np.bincount(block.indices, values, n_columns) / n_rows
+    squares = np.bincount(block.indices, values**2, n_columns) / n_rows
+    with np.errstate(invalid="ignore", divide="ignore"):
+        # A flag's one stored value is the ratio of its two moments.
+        spread = np.where(kinds == COPIED, np.abs(squares / mean), np.sqrt(squares - mean**2))
+        return np.where(spread > 0, 1 / spread, 0)

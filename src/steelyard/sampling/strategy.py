@@ -1,0 +1,103 @@
+"""`sampling_strategy`, read as how many rows each class should end with."""
+
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard.runtime.errors import InputError
+from steelyard.sampling.balance import Counts
+from steelyard.sampling.pool import Pool
+
+_WORDS = ("auto", "all", "minority", "majority", "not minority", "not majority")
+
+
+def raised_counts(strategy: Any, pool: Pool) -> Counts:
+    """For oversampling. A ratio is a floor against the largest class."""
+    counts = pool.counts
+    if isinstance(strategy, Real):
+        floor = int(_ratio(strategy) * counts.max() + 1e-9)
+        return np.where(counts > 0, np.maximum(counts, floor), 0)
+    if isinstance(strategy, str):
+        return np.where(_named_by_word(strategy, "not majority", pool), counts.max(), counts)
+    return _stated_counts(strategy, pool, "at least")
+
+
+def lowered_counts(strategy: Any, pool: Pool) -> Counts:
+    """For undersampling. A ratio is a ceiling against the smallest class."""
+    counts, least = pool.counts, pool.counts[pool.minority]
+    if isinstance(strategy, Real):
+        return np.minimum(counts, int(min(least / _ratio(strategy) + 1e-9, counts.max())))
+    if isinstance(strategy, str):
+        return np.where(_named_by_word(strategy, "not minority", pool), least, counts)
+    return _stated_counts(strategy, pool, "at most")
+
+
+def cleaned_classes(strategy: Any, pool: Pool) -> NDArray[np.bool_]:
+    """For cleaning, which cannot promise counts: whether each class may lose rows."""
+    if isinstance(strategy, str):
+        return _named_by_word(strategy, "not minority", pool)
+    if callable(strategy):
+        strategy = list(strategy(pool.classes[pool.codes[pool.rows]]))
+    if not isinstance(strategy, list | tuple | np.ndarray):
+        raise InputError(
+            "A cleaning sampler cannot promise counts. Give sampling_strategy a list of classes "
+            f"or one of {', '.join(map(repr, _WORDS))}."
+        )
+    return np.isin(np.arange(len(pool.classes)), _codes_of(list(strategy), pool))
+
+
+def _ratio(ratio: Any) -> float:
+    if not 0 < ratio <= 1:
+        raise InputError(f"As a ratio, sampling_strategy must be in (0, 1], and is {ratio}.")
+    return float(ratio)
+
+
+def _named_by_word(word: str, auto: str, pool: Pool) -> NDArray[np.bool_]:
+    if word not in _WORDS:
+        raise InputError(f"sampling_strategy {word!r} is none of {', '.join(map(repr, _WORDS))}.")
+    word = auto if word == "auto" else word
+    present = pool.counts > 0
+    if word == "all":
+        return present
+    one = pool.minority if word.endswith("minority") else pool.counts.argmax()
+    return present & ((np.arange(len(present)) == one) != word.startswith("not"))  # type: ignore[no-any-return]
+
+
+def _codes_of(labels: list[Any], pool: Pool) -> list[int]:
+    code_of = {label: code for code, label in enumerate(pool.classes.tolist())}
+    for label in labels:
+        if label not in code_of:
+            raise InputError(
+                f"sampling_strategy names {label!r}, but y has {pool.named(slice(None))}."
+            )
+    return [code_of[label] for label in labels]
+
+
+def _stated_counts(strategy: Any, pool: Pool, bound: str) -> Counts:
+    if callable(strategy):
+        strategy = strategy(pool.classes[pool.codes[pool.rows]])
+    if not isinstance(strategy, Mapping):
+        raise InputError(
+            "sampling_strategy must be a word, a ratio, a dict of counts by class, or a function "
+            f"of y that returns such a dict. It is {strategy!r}."
+        )
+    wanted = pool.counts.copy()
+    for code, count in zip(_codes_of(list(strategy), pool), strategy.values(), strict=True):
+        if not isinstance(count, Integral) or not 1 <= int(count) < 2**53:
+            raise InputError(
+                f"sampling_strategy asks for {count!r} rows of {pool.named([code])}. "
+                "Ask for a whole number, at least 1."
+            )
+        wanted[code] = count
+    allowed = (np.maximum if bound == "at least" else np.minimum)(wanted, pool.counts)
+    wrong = np.flatnonzero(allowed != wanted)
+    # A learner treats a part of the rows, whose counts its user cannot know.
+    if len(wrong) and not pool.in_learner:
+        raise InputError(
+            f"sampling_strategy asks for {wanted[wrong[0]]} rows of {pool.named(wrong[:1])}, which "
+            f"has {pool.counts[wrong[0]]}. With this sampler, ask for {bound} that many."
+        )
+    return np.where(pool.counts > 0, allowed, 0)

@@ -1,0 +1,142 @@
+"""The step from a parent toward a target, new = x + u * (target - x), in its three forms.
+
+Each new row draws from a seed of its own, so the result does not depend on who computes it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard.runtime.jit import kernel, step
+
+Array = NDArray[Any]
+
+COPIED, WHOLE, TERM = 1, 2, 4
+LITERAL, SUPPORT, SAMPLED = 0, 1, 2
+
+
+class Moves(NamedTuple):
+    """Per new row: its parent, its target, how far it goes, and its seed."""
+
+    parent: Array
+    target: Array
+    step: Array
+    seed: Array
+
+
+class Rows(NamedTuple):
+    """Sparse rows with sorted columns."""
+
+    starts: Array
+    columns: Array
+    values: Array
+
+
+@step
+def _uniform(seed: np.uint64, draw: int) -> float:
+    """The given draw of a SplitMix64 sequence, in [0, 1)."""
+    mixed = seed + np.uint64(draw) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(mixed >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+
+
+@step
+def _blend(own: float, target: float, u: float, kind: int, seed: np.uint64, column: int) -> float:
+    """The literal step for one value. Where either end is missing or infinite, the parent's own."""
+    gap = target - own
+    if kind & COPIED or gap - gap != 0:
+        return own
+    if kind & WHOLE:
+        return own + np.floor(u * gap + _uniform(seed, column))  # type: ignore[no-any-return]
+    return own + u * gap
+
+
+@kernel
+def step_dense(parents: Array, targets: Array, kinds: Array, moves: Moves, new: Array) -> None:
+    for row in range(len(new)):
+        own, target = parents[moves.parent[row]], targets[moves.target[row]]
+        u, seed = moves.step[row], moves.seed[row]
+        for column in range(len(kinds)):
+            new[row, column] = _blend(own[column], target[column], u, kinds[column], seed, column)
+
+
+@step
+def _value_at(rows: Rows, row: int, column: int) -> float:
+    low, high = rows.starts[row], rows.starts[row + 1]
+    while low < high:
+        middle = (low + high) >> 1
+        if rows.columns[middle] == column:
+            return rows.values[middle]  # type: ignore[no-any-return]
+        if rows.columns[middle] < column:
+            low = middle + 1
+        else:
+            high = middle
+    return 0.0
+
+
+@kernel
+def step_sparse(
+    parents: Rows, centres: Rows, kinds: Array, moves: Moves, support: bool, new: Rows
+) -> None:
+    """The literal step, on the parent's own columns alone if `support`."""
+    end = 0
+    for row in range(len(moves.parent)):
+        parent, target = moves.parent[row], moves.target[row]
+        own, own_stop = parents.starts[parent], parents.starts[parent + 1]
+        other = centres.starts[target]
+        other_stop = other if support else centres.starts[target + 1]
+        while own < own_stop or other < other_stop:
+            own_column = parents.columns[own] if own < own_stop else len(kinds)
+            other_column = centres.columns[other] if other < other_stop else len(kinds)
+            column = own_column if own_column < other_column else other_column
+            value = parents.values[own] if own_column == column else 0.0
+            toward = centres.values[other] if other_column == column else 0.0
+            if support:
+                toward = _value_at(centres, target, column)
+            own += own_column == column
+            other += other_column == column
+            value = _blend(value, toward, moves.step[row], kinds[column], moves.seed[row], column)
+            new.columns[end], new.values[end] = column, value
+            end += new.values[end] != 0
+        new.starts[row + 1] = end
+
+
+@kernel
+def sample_terms(
+    parents: Rows, pools: Rows, sizes: Array, kinds: Array, moves: Moves, new: Rows
+) -> None:
+    """Keep each term with probability 1 - u, and draw u documents' worth from the target's pool.
+
+    A pool holds the entries of `sizes` documents, by column. One draw falls in each stretch of
+    size / u entries, so the draws come out in order and merge with the parent without a sort.
+    """
+    end = 0
+    for row in range(len(moves.parent)):
+        parent, target, seed = moves.parent[row], moves.target[row], moves.seed[row]
+        u = abs(moves.step[row])
+        own, own_stop = parents.starts[parent], parents.starts[parent + 1]
+        first, length = pools.starts[target], pools.starts[target + 1] - pools.starts[target]
+        stretch, draws, begin = sizes[target] / u, 0, end
+        while True:
+            position = (draws + _uniform(seed, len(kinds) + draws)) * stretch
+            draws += 1
+            spent = not position < length
+            drawn = first if spent else first + int(position)
+            drawn_column = len(kinds) if spent else pools.columns[drawn]
+            while own < own_stop and parents.columns[own] <= drawn_column:
+                column = parents.columns[own]
+                new.columns[end], new.values[end] = column, parents.values[own]
+                stays = (_uniform(seed, column) >= u) | (kinds[column] & TERM == 0)
+                end += stays & (parents.values[own] != 0)
+                own += 1
+            if spent:
+                break
+            value = pools.values[drawn]
+            if not kinds[drawn_column] & TERM or not abs(value) > 0:
+                continue
+            if end == begin or new.columns[end - 1] != drawn_column:
+                new.columns[end], new.values[end] = drawn_column, value
+                end += 1
+        new.starts[row + 1] = end

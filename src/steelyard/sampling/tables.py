@@ -1,0 +1,202 @@
+"""Frames, lists and arrays of objects as containers, read and written a column at a time.
+
+A new row is its parent's row with the numbers replaced. Whatever else a column holds (levels,
+texts, dates, decimals, lists) is copied, so it is valid, and consistent with the rest.
+"""
+
+import copy
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse as sp
+
+from steelyard.data.features import Features, Floats, Integers, empty_block
+from steelyard.data.frames import CellTypeError, column_labels, to_polars
+from steelyard.data.limits import check_dense_size
+from steelyard.runtime.errors import InputError
+from steelyard.sampling.containers import (
+    EXACT_INTEGERS,
+    Container,
+    chosen_columns,
+    container_of,
+    take_rows,
+)
+from steelyard.sampling.pool import Resampled
+
+
+def table_container(X: Any, categorical: Any) -> Container:
+    if isinstance(X, pl.LazyFrame):
+        X = X.collect()
+    if hasattr(X, "iloc") and X.ndim == 2:
+        stored_sparsely = all(getattr(dtype, "fill_value", None) == 0 for dtype in X.dtypes)
+        kind = _SparseFrame if stored_sparsely and X.size and categorical is None else _Pandas
+        return kind(X, X, categorical)
+    if hasattr(type(X), "columns"):
+        return _Frame(X, X, categorical)
+    if X is None or isinstance(X, str | bytes | dict):
+        raise InputError(f"X must be a table, an array or a list of texts, not {type(X).__name__}.")
+    cells = np.array(X, object) if isinstance(X, list | tuple) else np.asarray(X)
+    if np.ma.isMaskedArray(X):
+        cells = np.where(np.ma.getmaskarray(X), None, cells)
+    if cells.ndim == 1 and any(isinstance(cell, str) for cell in cells[:1000].tolist()):
+        cells = cells[:, np.newaxis]
+    return _Cells(X, cells, categorical)
+
+
+class _Table(Container):
+    def __init__(self, X: Any, table: Any, categorical: Any) -> None:
+        named = not isinstance(table, np.ndarray)
+        super().__init__(X, table.shape, column_labels(table) if named else None)
+        self.table = table
+        self.categorical = chosen_columns(categorical, self.names, self.shape[1])
+        self.blended: list[int] = []
+
+    def _read(self) -> Features:
+        check_dense_size(*self.shape)
+        dense = np.empty(self.shape, order="F")
+        levels = np.zeros(self.shape[1], np.int32)
+        for position, column in enumerate(self._columns()):
+            dtype = column.dtype
+            if self.categorical[position] or not (
+                dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean
+            ):
+                column = _codes(column)
+                levels[position] = int(column.to_numpy().max(initial=0)) + 1
+            dense[:, position] = values = column.to_physical().cast(pl.Float64).to_numpy()
+            exact = dtype.is_float() or (
+                dtype.is_integer() and not (np.abs(values) >= EXACT_INTEGERS).any()
+            )
+            if exact and not levels[position]:
+                self.blended.append(position)
+        return Features(dense, levels, empty_block(self.shape[0]), False)
+
+    def _columns(self) -> list[pl.Series]:
+        names = [str(position) for position in range(self.shape[1])]
+        try:
+            return to_polars(self.table, names).get_columns()
+        except CellTypeError:
+            return [self._column_or_nothing(names, name) for name in names]
+
+    def _column_or_nothing(self, names: list[str], name: str) -> pl.Series:
+        """Cells that are no single value take no part in distances, and are copied."""
+        try:
+            return to_polars(self.table, names, [name]).to_series()
+        except CellTypeError:
+            return pl.repeat(None, self.shape[0], eager=True)
+
+    def _changes(self, result: Resampled) -> dict[int, Floats]:
+        """The new values of each blended column. Where one is NaN, its parent's is missing."""
+        columns = np.ascontiguousarray(result.new.dense.T[self.blended])
+        return dict(zip(self.blended, columns, strict=True))
+
+    def _copies(self, result: Resampled) -> Any:
+        return take_rows(self.table, np.concatenate([result.kept, result.parents]), renumber=True)
+
+
+def _codes(column: pl.Series) -> pl.Series:
+    """Levels numbered from 1, with 0 for a missing one."""
+    if column.dtype.is_nested() or column.dtype in (pl.Null, pl.Object):
+        return pl.zeros(len(column), pl.UInt32, eager=True)
+    if column.dtype in (pl.Categorical, pl.Enum):
+        column = column.cast(pl.String)
+    levels = column.drop_nulls().unique().sort()
+    numbers = np.arange(1, len(levels) + 1)
+    return column.replace_strict(levels, numbers, default=0, return_dtype=pl.UInt32).fill_null(0)
+
+
+class _Frame(_Table):
+    """Polars, Arrow, and whatever else Narwhals knows."""
+
+    def _take(self, rows: Integers, renumber: bool) -> Any:
+        return nw.from_native(self.table, eager_only=True)[rows].to_native()
+
+    def _write(self, result: Resampled) -> Any:
+        frame = nw.from_native(self.table, eager_only=True)
+        new, backend = frame[result.parents], frame.implementation
+        changed = []
+        for position, values in self._changes(result).items():
+            own, missing = new[:, position], np.isnan(values)
+            filled = np.where(missing, 0, values)
+            column = nw.Series.from_numpy(own.name, filled, backend=backend).cast(own.dtype)
+            if missing.any():
+                column = column.zip_with(nw.Series.from_numpy("", ~missing, backend=backend), own)
+            changed.append(column)
+        new = new.with_columns(changed)
+        if backend.is_pyarrow():
+            # A replaced column forgets its field's metadata, and that it cannot be null.
+            new = nw.from_native(new.to_native().cast(self.table.schema), eager_only=True)
+        kept = frame if len(result.kept) == len(frame) else frame[result.kept]
+        return nw.concat([kept, new]).to_native()
+
+
+class _Pandas(_Table):
+    def _write(self, result: Resampled) -> Any:
+        import pandas as pd
+
+        rows, n_kept = np.concatenate([result.kept, result.parents]), len(result.kept)
+        changes = self._changes(result)
+        columns = {}
+        for position, (_, column) in enumerate(self.table.items()):
+            dtype = column.dtype
+            if position not in changes or dtype.name == "category":
+                columns[position] = take_rows(column, rows, renumber=True)
+            elif dtype.name == "object":
+                cells = column.to_numpy()[rows]
+                _replace_cells(cells[n_kept:], changes[position])
+                columns[position] = pd.Series(cells, dtype=object)
+            else:
+                kept = column if n_kept == len(column) else column.iloc[result.kept]
+                parts = [kept, pd.Series(changes[position]).astype(dtype)]
+                columns[position] = pd.concat(parts, ignore_index=True)
+        frame = pd.DataFrame(columns, copy=False).set_axis(self.table.columns, axis=1)
+        frame.attrs = copy.deepcopy(self.table.attrs)
+        return frame
+
+
+class _SparseFrame(_Table):
+    """A pandas frame whose columns are all sparse, which is never made dense."""
+
+    def _read(self) -> Features:
+        self.matrix = container_of(sp.csr_array(self.table.sparse.to_coo()))
+        return self.matrix.features
+
+    def _write(self, result: Resampled) -> Any:
+        import pandas as pd
+
+        by_column = self.matrix.rebuild(result).tocsc()
+        columns = {
+            position: pd.arrays.SparseArray.from_spmatrix(by_column[:, [position]]).astype(dtype)
+            for position, dtype in enumerate(self.table.dtypes)
+        }
+        return pd.DataFrame(columns).set_axis(self.table.columns, axis=1)
+
+
+class _Cells(_Table):
+    """Lists, texts, and arrays that floats cannot stand for."""
+
+    def _write(self, result: Resampled) -> Any:
+        if not self.blended:
+            return self._take(np.concatenate([result.kept, result.parents]), renumber=True)
+        cells, n_kept = self._copies(result), len(result.kept)
+        for position, values in self._changes(result).items():
+            _replace_cells(cells[n_kept:, position], values)
+        if np.ma.isMaskedArray(self.X):
+            masked = np.equal(cells, None)  # type: ignore[call-overload]
+            return np.ma.array(np.where(masked, 0, cells).astype(self.X.dtype), mask=masked)
+        return cells.tolist() if isinstance(self.X, list | tuple) else cells
+
+    def _take(self, rows: Integers, renumber: bool) -> Any:
+        return self.X[rows] if isinstance(self.X, np.ndarray) else super()._take(rows, renumber)
+
+
+def _replace_cells(cells: NDArray[Any], values: Floats) -> None:
+    known = ~np.isnan(values)
+    if cells.dtype == object and all(isinstance(cell, int | np.integer) for cell in cells[known]):
+        whole = values[known] == np.rint(values[known])
+        if whole.all():
+            cells[known] = values[known].astype(np.int64)
+            return
+    cells[known] = values[known]
