@@ -19,7 +19,7 @@ from steelyard.data.matrices import (
     sparse_features,
 )
 from steelyard.data.roles import Role
-from steelyard.data.row_keys import row_keys
+from steelyard.data.row_keys import combined, row_keys
 from steelyard.data.schema import Schema
 from steelyard.runtime.errors import InputError
 
@@ -38,6 +38,8 @@ class Parsed:
     """Texts are counts, not yet weighted; category codes are positions in ``levels``."""
 
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    text_keys: NDArray[np.uint64] | None = None
+    """A hash of each normalised text, with a column for each text column."""
     vocabularies: "Mapping[str, Vocabulary]" = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -52,7 +54,8 @@ class Parsed:
         return self.schema.roles
 
     def take(self, rows: Integers) -> Self:
-        return replace(self, raw=self.raw.take(rows))
+        keys = None if self.text_keys is None else self.text_keys[rows]
+        return replace(self, raw=self.raw.take(rows), text_keys=keys)
 
     def __getitem__(self, key: Any) -> Self:
         """Rows, in the ways that scikit-learn's splitters ask for them."""
@@ -60,8 +63,10 @@ class Parsed:
         return self.take(np.atleast_1d(np.arange(len(self))[rows]))
 
     def row_keys(self) -> NDArray[np.uint64]:
-        """Equal for rows with the same values, IDs aside, and for texts with the same words."""
-        return row_keys(self.raw)
+        """Equal for rows that match in all but IDs, and the case, spacing and marks of texts."""
+        if self.text_keys is None:
+            return row_keys(self.raw)
+        return row_keys(number_features(self.raw.dense)) + combined(self.text_keys)
 
 
 def parse(
@@ -99,7 +104,7 @@ def parse(
     from steelyard.data.tables import parse_table
 
     roles = {"0": Role.TEXT} if is_text and not roles else roles
-    return Parsed(*parse_table(X, roles, vectorizer, n_jobs))
+    return parse_table(X, roles, vectorizer, n_jobs)
 
 
 def parse_like(X: Any, schema: Schema, n_jobs: int | None = -1, reader: str = "Encoder") -> Parsed:
@@ -131,7 +136,7 @@ def parse_like(X: Any, schema: Schema, n_jobs: int | None = -1, reader: str = "E
     else:
         from steelyard.data.tables import parse_table_like
 
-        parsed = Parsed(schema, *parse_table_like(X, schema, by_name, n_jobs))
+        parsed = parse_table_like(X, schema, by_name, n_jobs)
     if stored_sparsely:
         return Parsed(
             schema, sparse_features(sparse_block(sp.csr_array(parsed.raw.dense)), schema.terms)

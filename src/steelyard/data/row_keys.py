@@ -32,6 +32,12 @@ def row_keys(features: Features, n_jobs: int | None = -1) -> Keys:
     return keys
 
 
+def combined(keys: Keys) -> Keys:
+    """One key for each row of keys, which depends on their order."""
+    total: Keys = keys @ _salts(np.arange(keys.shape[1]))
+    return total
+
+
 def _sparse_keys(sparse: sp.csr_array, rows: slice, first_column: int) -> Keys:
     starts = sparse.indptr[rows.start : rows.stop + 1]
     entries = slice(starts[0], starts[-1])

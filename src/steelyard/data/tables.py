@@ -1,26 +1,26 @@
 """Tables to blocks: columns are matched to a schema, then read each in its role."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-from scipy import sparse as sp
 
 from steelyard.data import columns
 from steelyard.data.features import Features
 from steelyard.data.frames import column_labels, to_polars
 from steelyard.data.limits import MAX_SPARSE_COLUMNS, check_dense_size, check_limit
 from steelyard.data.matrices import dense_block, number_features, side_by_side
+from steelyard.data.parsed import Parsed
 from steelyard.data.roles import Role, infer_roles, quoted
 from steelyard.data.schema import Schema, dense_width
 from steelyard.runtime.errors import InputError
 
 if TYPE_CHECKING:
+    from steelyard.data.text.counting import Counted
     from steelyard.data.text.vectorizer import TextVectorizer
-    from steelyard.data.text.vocabulary import Vocabulary
 
-Levels = dict[str, Sequence[str]]
 
 _FEW_CELLS = 2000
 
@@ -30,7 +30,7 @@ def parse_table(
     overrides: Mapping[Any, Role | str] | None,
     vectorizer: "TextVectorizer | None",
     n_jobs: int | None,
-) -> "tuple[Schema, Features, Levels, dict[str, Vocabulary]]":
+) -> Parsed:
     labels = column_labels(table)
     if hasattr(table, "shape"):
         check_dense_size(*table.shape)
@@ -40,24 +40,23 @@ def parse_table(
     else:
         naming = "strings" if all(isinstance(label, str) for label in labels) else "other"
     schema = _schema_of(frame, infer_roles(frame, overrides), naming, vectorizer)
-    blocks, vocabularies = [], {}
+    counted, vocabularies = [], {}
     if schema.counter:
         for name in schema.having(Role.TEXT):
             texts = columns.read_texts(frame[name])
-            counts, vocabularies[name] = schema.counter.count_and_name(texts, n_jobs)
-            blocks.append(counts)
-    return schema, *_assemble(frame, schema, blocks), vocabularies
+            terms, vocabularies[name] = schema.counter.count_and_name(texts, n_jobs)
+            counted.append(terms)
+    return replace(_assemble(frame, schema, counted), vocabularies=vocabularies)
 
 
-def parse_table_like(
-    table: Any, schema: Schema, by_name: bool, n_jobs: int | None
-) -> tuple[Features, Levels]:
+def parse_table_like(table: Any, schema: Schema, by_name: bool, n_jobs: int | None) -> Parsed:
     if not schema.roles:
         roles = dict.fromkeys(map(str, range(schema.n_columns)), Role.NUMBER)
-        schema = Schema(schema.n_columns, roles=roles)
+        numbers = parse_table_like(table, Schema(len(roles), roles=roles), False, n_jobs)
+        return Parsed(schema, numbers.raw)
     names = list(map(str, column_labels(table))) if by_name else schema.names
     if schema.only_numbers and names == schema.names and (plain := _plain_numbers(table)):
-        return plain, {}
+        return Parsed(schema, plain)
     needed = [name for name, role in schema.roles.items() if role is not Role.ID]
     present = set(names)
     if missing := [name for name in needed if name not in present]:
@@ -66,11 +65,11 @@ def parse_table_like(
             f"Its columns are {quoted(names)}."
         )
     frame = to_polars(table, names, set(needed))
-    blocks = []
+    counted = []
     if schema.counter:
         texts = (columns.read_texts(frame[name]) for name in schema.having(Role.TEXT))
-        blocks = [schema.counter.count(column, n_jobs) for column in texts]
-    return _assemble(frame, schema, blocks)
+        counted = [schema.counter.count(column, n_jobs) for column in texts]
+    return _assemble(frame, schema, counted)
 
 
 def _schema_of(
@@ -110,9 +109,7 @@ def _is_numpy_number(dtype: object) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
 
 
-def _assemble(
-    frame: pl.DataFrame, schema: Schema, term_blocks: list[sp.csr_array]
-) -> tuple[Features, Levels]:
+def _assemble(frame: pl.DataFrame, schema: Schema, texts: "list[Counted]") -> Parsed:
     check_dense_size(frame.height, schema.dense_width)
     by_name = frame.to_dict()
     narrow = all(
@@ -121,7 +118,7 @@ def _assemble(
     )
     dense = np.empty((frame.height, schema.dense_width), np.float32 if narrow else np.float64, "F")
     n_levels = np.zeros(schema.dense_width, np.int32)
-    levels: Levels = {}
+    levels = {}
     position = 0
     for name, role in schema.roles.items():
         if role is Role.NUMBER:
@@ -133,4 +130,6 @@ def _assemble(
             parts = columns.read_date_parts(by_name[name], schema.zones.get(name))
             dense.T[position : position + len(parts)] = parts
         position += dense_width(role)
-    return Features(dense, n_levels, side_by_side(term_blocks, frame.height), schema.terms), levels
+    terms = side_by_side([text.counts for text in texts], frame.height)
+    keys = np.column_stack([text.keys for text in texts]) if texts else None
+    return Parsed(schema, Features(dense, n_levels, terms, schema.terms), levels, keys)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,8 +28,15 @@ from steelyard.runtime.threads import map_threads, worker_count
 
 _BATCH_CHARACTERS = 300_000
 _MOST_WORKERS = 8
+_NGRAMS_NAMED = 2_000_000
 _WORD_SEED, _NGRAM_SEED = 0x243F6A8885A308D3, 0x13198A2E03707344
 _ALL_HAN = re.compile(f"[{HAN_RANGES}]+")
+
+
+class Counted(NamedTuple):
+    counts: sp.csr_array
+    keys: NDArray[np.uint64]
+    """Equal for texts that differ only in case, width, spacing or punctuation."""
 
 
 @dataclass(frozen=True)
@@ -38,28 +45,36 @@ class TermCounter:
     char_ngrams: tuple[int, int] | None
     user_words: tuple[str, ...]
 
-    def count(self, texts: Any, n_jobs: int | None, tally: WordTally | None = None) -> sp.csr_array:
+    def count(self, texts: Any, n_jobs: int | None, tally: WordTally | None = None) -> Counted:
         """``texts`` is a list or a Polars series of strings. ``tally`` is told of every term."""
-        batches = _batches(texts)
+        batches = _batches(_lengths(texts))
         if not batches:
-            return sp.csr_array((0, self.n_buckets), dtype=np.float32)
+            no_rows = sp.csr_array((0, self.n_buckets), dtype=np.float32)
+            return Counted(no_rows, np.empty(0, np.uint64))
         workers = min(worker_count(n_jobs), len(batches), _MOST_WORKERS)
         with Segmenter(self._han_words, len(batches), parallel=workers > 1) as segmenter:
             if len(batches) == 1:
                 return self._count_batch(list(texts), segmenter, tally)
             with progress.task("Finding words", len(texts)) as advance:
 
-                def count_batch(rows: slice) -> sp.csr_array:
-                    counts = self._count_batch(list(texts[rows]), segmenter, tally)
-                    advance(counts.shape[0])
-                    return counts
+                def count_batch(rows: slice) -> Counted:
+                    counted = self._count_batch(list(texts[rows]), segmenter, tally)
+                    advance(len(counted.keys))
+                    return counted
 
-                parts = map_threads(count_batch, batches, workers)
-        return sp.vstack(parts, format="csr")
+                counts, keys = zip(*map_threads(count_batch, batches, workers), strict=True)
+        return Counted(sp.vstack(counts, format="csr"), np.concatenate(keys))
 
-    def count_and_name(self, texts: Any, n_jobs: int | None) -> tuple[sp.csr_array, Vocabulary]:
-        tally = WordTally()
-        return self.count(texts, n_jobs, tally), tally.vocabulary(self.n_buckets)
+    def count_and_name(self, texts: Any, n_jobs: int | None) -> tuple[Counted, Vocabulary]:
+        tally, stride = WordTally(), 1
+        if self.char_ngrams:
+            # Distinct n-grams, unlike words, keep pace with the corpus: name those of a sample.
+            shortest, longest = self.char_ngrams
+            stride += int(_lengths(texts).sum()) * (longest - shortest + 1) // _NGRAMS_NAMED
+        counted = self.count(texts[::stride], n_jobs, tally)
+        if stride > 1:
+            counted = self.count(texts, n_jobs)
+        return counted, tally.vocabulary(self.n_buckets)
 
     @cached_property
     def _dictionary(self) -> list[str]:
@@ -75,7 +90,7 @@ class TermCounter:
 
     def _count_batch(
         self, texts: Sequence[str], segmenter: Segmenter, tally: WordTally | None
-    ) -> sp.csr_array:
+    ) -> Counted:
         stream, text_ends = to_stream(texts, self._phrases)
         starts, ends = np.empty_like(stream), np.empty_like(stream)
         n_words = find_words(stream, segmenter.word_lengths(stream), starts, ends)
@@ -85,7 +100,11 @@ class TermCounter:
         if self.char_ngrams:
             spans = _character_spans(stream, text_ends, *self.char_ngrams)
             cells.extend(self._cells(*span, _NGRAM_SEED, tally) for span in spans)
-        return self._to_matrix(np.concatenate(cells), len(texts))
+        counts = self._to_matrix(np.concatenate(cells), len(texts))
+        bounds, keys = np.zeros(len(texts) + 1, np.uint32), np.empty(len(texts), np.uint64)
+        bounds[1:] = text_ends
+        hash_spans(stream, bounds[:-1], bounds[1:], _WORD_SEED, True, keys)
+        return Counted(counts, keys)
 
     def _cells(
         self,
@@ -98,7 +117,7 @@ class TermCounter:
     ) -> NDArray[np.int64]:
         """For each span, its text in the high half of an integer and its bucket in the low."""
         hashes = np.empty(len(starts), np.uint64)
-        hash_spans(stream, starts, ends, seed, hashes)
+        hash_spans(stream, starts, ends, seed, False, hashes)
         if tally is not None:
             tally.add(stream, starts, ends, hashes)
         spans_per_text = starts.searchsorted(text_ends.astype(np.uint32))
@@ -117,15 +136,19 @@ class TermCounter:
         return sp.csr_array((counts, buckets, row_starts), shape=(n_texts, self.n_buckets))
 
 
-def _batches(texts: Any) -> list[slice]:
+def _lengths(texts: Any) -> NDArray[np.int64]:
     if isinstance(texts, list):
         lengths = np.fromiter(map(len, texts), np.int64, len(texts))
     else:
         lengths = texts.str.len_chars().to_numpy().astype(np.int64)
     longest = int(lengths.max(initial=0))
     check_limit(longest, MAX_DOCUMENT_CHARACTERS, "characters in one text", "Split or shorten it.")
+    return lengths
+
+
+def _batches(lengths: NDArray[np.int64]) -> list[slice]:
     firsts = run_starts((lengths + 1).cumsum() // _BATCH_CHARACTERS).tolist()
-    return [slice(start, stop) for start, stop in pairwise([*firsts, len(texts)])]
+    return [slice(start, stop) for start, stop in pairwise([*firsts, len(lengths)])]
 
 
 def _character_spans(

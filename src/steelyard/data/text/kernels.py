@@ -70,13 +70,35 @@ def hash_spans(
     starts: Positions,
     ends: Positions,
     seed: int,
+    skip_gaps: bool,
     hashes: NDArray[np.uint64],
 ) -> None:
     """Saved models hold the buckets that this gives, so it can never change."""
     for span in range(len(starts)):
         state = np.uint64(seed)
         for position in range(starts[span], ends[span]):
-            state ^= np.uint64(stream[np.uint32(position)] & CODE_POINT)
+            character = stream[np.uint32(position)]
+            if skip_gaps and character >> KIND_SHIFT == GAP:
+                continue
+            state ^= np.uint64(character & CODE_POINT)
             state *= np.uint64(0x9E3779B97F4A7C15)
             state ^= state >> np.uint64(32)
         hashes[span] = state * np.uint64(0xD6E8FEB86659FD93)
+
+
+@kernel
+def add_to_table(
+    table: NDArray[np.uint64],
+    hashes: NDArray[np.uint64],
+    amounts: NDArray[np.uint64],
+    is_new: NDArray[np.bool_],
+) -> None:
+    """Count into rows of (hash, count), a power of two of them, with room to spare."""
+    last = np.uint64(len(table) - 1)
+    for item in range(len(hashes)):
+        slot = (hashes[item] >> np.uint64(32)) & last
+        while table[slot, 1] and table[slot, 0] != hashes[item]:
+            slot = (slot + np.uint64(1)) & last
+        is_new[item] = table[slot, 1] == 0
+        table[slot, 0] = hashes[item]
+        table[slot, 1] += amounts[item]

@@ -64,7 +64,7 @@ class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):  # type: ignore
     def transform(self, X: Iterable[str]) -> sp.csr_array:
         """One float32 row of unit length per text. A missing or empty text gives zeros."""
         check_is_fitted(self)
-        counts = self.counter_.count(_as_texts(X), self.n_jobs)
+        counts = self.counter_.count(_as_texts(X), self.n_jobs).counts
         return self.weights_.apply(counts, self.sublinear_tf)
 
     def words(self, column: int) -> list[str]:
@@ -104,7 +104,7 @@ class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):  # type: ignore
 
     def _learn(self, X: Iterable[str]) -> sp.csr_array:
         counter = self.term_counter()
-        counts, vocabulary = counter.count_and_name(_as_texts(X), self.n_jobs)
+        (counts, _), vocabulary = counter.count_and_name(_as_texts(X), self.n_jobs)
         if not counts.shape[0]:
             raise InputError("There are no texts to learn from.")
         self.counter_, self.weights_ = counter, TermWeights.learn(counts, vocabulary)

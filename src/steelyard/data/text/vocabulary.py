@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
 from steelyard.data.text.characters import Stream, to_text
-from steelyard.data.text.kernels import Positions
+from steelyard.data.text.kernels import Positions, add_to_table
 
 Hashes = NDArray[np.uint64]
 
@@ -82,41 +82,47 @@ class WordTally:
     """Counts words over the batches of a corpus, in any order and from any thread."""
 
     def __init__(self) -> None:
-        self._hashes: Hashes = np.empty(0, np.uint64)
-        self._counts = np.empty(0, np.int64)
+        self._table = np.zeros((0, 2), np.uint64)
+        self._n_words = 0
         self._spelled: list[tuple[Hashes, str]] = []
         self._lock = threading.Lock()
 
     def add(self, stream: Stream, starts: Positions, ends: Positions, hashes: Hashes) -> None:
-        order = hashes.argsort()
-        firsts = run_starts(hashes[order])
-        examples, counts = order[firsts], np.diff(firsts, append=len(order))
-        distinct = hashes[examples]
+        is_new = np.empty(len(hashes), bool)
         with self._lock:
-            places = self._hashes.searchsorted(distinct)
-            known = places < len(self._hashes)
-            known[known] = self._hashes[places[known]] == distinct[known]
-            self._counts[places[known]] += counts[known]
-            new = ~known
-            self._hashes = np.insert(self._hashes, places[new], distinct[new])
-            self._counts = np.insert(self._counts, places[new], counts[new])
-        spelled = _spell(stream, starts[examples[new]], ends[examples[new]])
-        self._spelled.append((distinct[new], spelled))
+            self._make_room(self._n_words + len(hashes))
+            add_to_table(self._table, hashes, np.ones_like(hashes), is_new)
+            self._n_words += int(np.count_nonzero(is_new))
+        new = np.flatnonzero(is_new)
+        self._spelled.append((hashes[new], _spell(stream, starts[new], ends[new])))
 
     def vocabulary(self, n_buckets: int) -> Vocabulary:
-        if not len(self._hashes):
+        if not self._n_words:
             return Vocabulary.of(np.empty(0, np.int32), [])
-        buckets = to_buckets(self._hashes, n_buckets).astype(np.int32)
-        order = np.lexsort((-self._counts, buckets))
-        counts = self._counts[order]
+        hashes, counts = self._entries()
+        by_hash = hashes.argsort()
+        buckets = to_buckets(hashes[by_hash], n_buckets).astype(np.int32)
+        order = np.lexsort((~counts[by_hash], buckets))
+        counts = counts[by_hash[order]]
         firsts = run_starts(buckets)
         leader = firsts.repeat(np.diff(firsts, append=len(buckets)))
         matters = counts >= _LEAST_SHARE * counts[leader]
         matters &= np.arange(len(buckets)) - leader < _WORDS_PER_BUCKET
-        hashes, chunks = zip(*self._spelled, strict=True)
+        spelled_hashes, chunks = zip(*self._spelled, strict=True)
         words = "".join(chunks).split("\n")
-        chosen = np.concatenate(hashes).argsort()[order[matters]]
+        chosen = np.concatenate(spelled_hashes).argsort()[order[matters]]
         return Vocabulary.of(buckets[matters], [words[index] for index in chosen.tolist()])
+
+    def _entries(self) -> tuple[Hashes, NDArray[np.uint64]]:
+        used = self._table[:, 1] > 0
+        return self._table[used, 0], self._table[used, 1]
+
+    def _make_room(self, n_words: int) -> None:
+        needed = n_words + n_words // 4
+        if needed >= len(self._table):
+            hashes, counts = self._entries()
+            self._table = np.zeros((1 << needed.bit_length(), 2), np.uint64)
+            add_to_table(self._table, hashes, counts, np.empty(len(hashes), bool))
 
 
 def _spell(stream: Stream, starts: Positions, ends: Positions) -> str:
