@@ -1,8 +1,9 @@
 """How scores rank one class against the rest: every curve and its area, from one sort."""
 
+import bisect
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -105,28 +106,39 @@ class Ranking:
             past[tied] = np.searchsorted(nearby, thresholds[tied], "right")
         return self.rest.weight_from(start + first), self.rest.weight_from(start + past)
 
-    def curve(self, max_points: int | None = None) -> Curve:
-        sides = [side for side in (self.own, self.rest) if len(side)]
+    def curve(self, max_points: int | None = None, including: Any = ()) -> Curve:
+        """At every distinct score, or at some and those in ``including``."""
         marks = [
             side.values
             if max_points is None or len(side) <= max_points // 2
             else side.values[side.landmarks(max(max_points // 2 - 2, 0))]
-            for side in sides
+            for side in (self.own, self.rest)
         ]
-        thresholds = np.unique(np.concatenate(marks))
+        thresholds = np.unique(
+            np.concatenate([*marks, np.array(including, marks[0].dtype, ndmin=1)])
+        )
         found, raised = self.own.weight_above(thresholds), self.rest.weight_above(thresholds)
         return Curve(thresholds[::-1], found[::-1], raised[::-1])
 
+    def edge(self, k: float) -> Any:
+        """The highest score that flags at least ``k`` rows, or the lowest if there are fewer."""
+        sides = [side.values for side in (self.own, self.rest) if len(side)]
+
+        def too_few(score: Any) -> bool:
+            return bool(self.own.weight_above(score) + self.rest.weight_above(score) < k)
+
+        ends = [(values, bisect.bisect_left(values, True, key=too_few)) for values in sides]
+        enough = [values[end - 1] for values, end in ends if end]
+        return max(enough, default=min(values[0] for values in sides))
+
     def hits_in_top(self, k: float) -> float:
         """The class's rows among the ``k`` highest scores. A tie at the edge is shared evenly."""
-        heads = []
-        for side in (self.own, self.rest):
-            # Unweighted, nothing below a side's own top k can be in the joint top k.
-            heads.append(side.values if side.weights is not None else side.values[-int(k) - 1 :])
-        thresholds = np.unique(np.concatenate(heads))
-        found = np.r_[0, self.own.weight_above(thresholds)[::-1]]
-        flagged = found + np.r_[0, self.rest.weight_above(thresholds)[::-1]]
-        return float(np.interp(k, flagged, found))
+        edge = self.edge(k)
+        found, raised = (
+            np.array([side.weight_above(edge, "right"), side.weight_above(edge)])
+            for side in (self.own, self.rest)
+        )
+        return float(np.interp(k, found + raised, found))
 
     def binned(self, n_bins: int) -> Values:
         """Per even bin of probability: the sum of the scores, the class's rows, and all rows."""

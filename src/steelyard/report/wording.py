@@ -11,7 +11,8 @@ from steelyard.metrics.result import Evaluation
 from steelyard.runtime.printable import printable
 
 UNDEFINED = "n/a"
-MANY_CLASSES = 12
+MANY_CLASSES = 10
+BANDS = ("Head", "Middle", "Tail")
 
 _MISSED_BELOW = 0.5
 _FLATTERING_GAP = 0.1
@@ -56,6 +57,14 @@ def span(ends: Sequence[float] | None) -> str:
 
 def count(value: float) -> str:
     return f"{value:,.0f}" if value == round(value) or value >= 100 else f"{value:.3g}"
+
+
+def brief(value: float) -> str:
+    """A count in three or four characters."""
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if value >= size:
+            return f"{value / size:.0f}{suffix}"
+    return f"{value:.0f}" if value >= 1 else "<1"
 
 
 def percent(share: float) -> str:
@@ -103,7 +112,7 @@ def bands(result: Evaluation) -> list[Band]:
             result.support[codes[0]],
             *(column[codes].mean() for column in columns),
         )
-        for name, codes in zip(("Head", "Middle", "Tail"), np.array_split(present, 3), strict=True)
+        for name, codes in zip(BANDS, np.array_split(present, 3), strict=True)
     ]
 
 
