@@ -20,21 +20,34 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _cache_setting = threading.Lock()
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: bool) -> Function:
     """Compile a function that Python calls. It releases the GIL and checks no bounds."""
     folder = _cache_folder(function.__module__)
     with _cache_setting:
         # Numba reads this setting as it decorates; other code in the process keeps its own.
         previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
         try:
-            return cast(Function, numba.njit(cache=bool(folder), **_OPTIONS)(function))
+            return cast(Function, numba.njit(cache=bool(folder), **_OPTIONS, **options)(function))
         finally:
             numba.config.CACHE_DIR = previous
 
 
-def step(function: Function) -> Function:
+def step(function: Function, **options: bool) -> Function:
     """Compile a function that only kernels call. Having no Python wrapper, it compiles sooner."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function))
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that neither allocates nor returns arrays, and so counts no references to them.
+
+    The counting is atomic, and slows every call that passes a tuple of arrays.
+    """
+    return kernel(function, _nrt=False)
+
+
+def lean_step(function: Function) -> Function:
+    """A step of a lean kernel, inlined into it."""
+    return step(function, _nrt=False, forceinline=True)
 
 
 @functools.cache
