@@ -30,7 +30,7 @@ class Training:
     groups: NDArray[Any] | None
 
 
-class Classifier(ClassifierMixin, Saveable, BaseEstimator):  # type: ignore[misc]
+class Classifier(ClassifierMixin, Saveable, BaseEstimator):
     """A subclass calls ``_begin_fit`` in ``fit``, and ``_encode`` in ``predict_proba``.
 
     One that holds other classifiers hands them ``training.parsed`` (or rows of it) to fit, and
@@ -43,7 +43,8 @@ class Classifier(ClassifierMixin, Saveable, BaseEstimator):  # type: ignore[misc
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class of each row."""
         best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_.take(best)
+        labels: NDArray[Any] = self.classes_.take(best)
+        return labels
 
     def _begin_fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Training:
         """Check the arguments, and set ``classes_``, ``encoder_`` and the input's description."""
@@ -87,9 +88,10 @@ class Classifier(ClassifierMixin, Saveable, BaseEstimator):  # type: ignore[misc
         self.classes_ = classes
         self.encoder_ = encoder
         self.n_features_in_ = encoder.schema.n_columns
-        vars(self).pop("feature_names_in_", None)
         if encoder.schema.naming == "strings":
             self.feature_names_in_ = np.array(encoder.schema.names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def fitted_state(self) -> State:
         return {"classes": classes_to_state(self.classes_), "encoder": self.encoder_.to_state()}

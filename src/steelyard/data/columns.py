@@ -26,9 +26,9 @@ def read_numbers(column: pl.Series) -> NDArray[Any]:
     if dtype.is_float() or (dtype.is_integer() and dtype != pl.Int128):
         return column.to_numpy()
     if dtype == pl.Duration:
-        return column.dt.total_microseconds().to_numpy() / 1e6
+        return (column.dt.total_microseconds() / 1e6).to_numpy()
     if dtype == pl.Time:
-        return column.to_physical().to_numpy() / 1e9
+        return (column.to_physical() / 1e9).to_numpy()
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         cells = _trimmed(column)
         return _converted(cells, cells.cast(pl.Float64, strict=False), "a number").to_numpy()

@@ -1,7 +1,6 @@
 """What is learned from training rows to turn them, and later rows, into Features."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from scipy import sparse as sp
 from steelyard.archive.state import Reader, State
 from steelyard.data.features import Features, Floats
 from steelyard.data.limits import MAX_LEVELS
-from steelyard.data.matrices import dense_block, side_by_side
+from steelyard.data.matrices import dense_block, number_features, side_by_side
 from steelyard.data.parsed import Parsed, parse, parse_like
 from steelyard.data.roles import Role, quoted
 from steelyard.data.schema import DATE_PARTS, Schema
@@ -61,16 +60,19 @@ class Encoder:
     def transform(self, X: Any) -> Features:
         """Features pass through, as rows that are already encoded."""
         schema = self.schema
-        if type(X) is np.ndarray and schema.only_numbers and X.dtype.kind == "f":
-            if X.shape[1:] == self.levels.shape:
-                return Features(dense_block(X), self.levels, side_by_side([], len(X)), False)
-        elif isinstance(X, Features):
-            if (X.dense.shape[1], X.sparse.shape[1]) != (schema.dense_width, schema.sparse_width):
-                raise InputError(f"These Features are not of the width that {self.owner} learned.")
+        is_floats = type(X) is np.ndarray and X.dtype.kind == "f"
+        if is_floats and X.shape[1:] == self.levels.shape and schema.only_numbers:
+            X = number_features(dense_block(X))
+        if isinstance(X, Features):
+            same_levels = X.levels.tobytes() == self.levels.tobytes()
+            if not same_levels or X.sparse.shape[1] != schema.sparse_width:
+                raise InputError(
+                    f"These rows are not encoded as those that {self.owner} learned from."
+                )
             return X
         parsed = self.parse(X)
         if not (self.categories or self.term_weights):
-            return replace(parsed.raw, levels=self.levels)
+            return self.transform(parsed.raw)
         weighted = [
             self.term_weights[name].apply(counts, schema.sublinear_tf)
             for name, counts in self._term_counts(parsed).items()

@@ -27,8 +27,6 @@ def column_labels(table: Any) -> list[Any]:
     """The columns as the table names them: pandas allows more than strings."""
     if isinstance(table, np.ndarray):
         return list(range(table.shape[1]))
-    if isinstance(table, pl.LazyFrame):
-        return table.collect_schema().names()
     if hasattr(table, "iloc"):
         return list(table.columns.tolist())
     return list(table.column_names if hasattr(table, "column_names") else table.columns)
@@ -47,8 +45,6 @@ def to_polars(
     if hasattr(table, "iloc"):
         columns = [column for _, column in table.items()]
         return pl.DataFrame([_from_pandas(name, columns[i]) for i, name in chosen.items()])
-    if isinstance(table, pl.LazyFrame):
-        table = table.collect()
     if not isinstance(table, pl.DataFrame):
         table = (
             pl.DataFrame(table.select(list(chosen)))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
-from steelyard.data.limits import MAX_CLASSES, check_limit
+from steelyard.data.limits import MAX_CLASSES, check_dense_size, check_limit
 from steelyard.runtime.errors import InputError
 
 Codes = NDArray[np.int32]
@@ -16,6 +16,7 @@ Codes = NDArray[np.int32]
 _FEW_CLASSES = 20
 _MANY_CLASSES = 100
 _ROWS_PER_GRADE = 5
+_SAVED_DTYPES = {"str", "object"} | {np.dtype(code).name for code in "?bBhHiIqQefd"}
 _MEASUREMENT_REMEDY = "A classifier needs classes: cut it into ranges, or name another column."
 
 
@@ -54,9 +55,6 @@ def classes_from_state(state: Reader) -> NDArray[Any]:
     return classes
 
 
-_SAVED_DTYPES = {"str", "object"} | {np.dtype(code).name for code in "?bBhHiIqQefd"}
-
-
 def _is_polars_text(y: Any) -> bool:
     if not type(y).__module__.startswith("polars.series"):
         return False
@@ -93,6 +91,7 @@ def _as_vector(y: Any) -> NDArray[Any]:
 
 
 def _encode_array(y: NDArray[Any]) -> tuple[NDArray[Any], Codes]:
+    check_dense_size(len(y), 1)
     kind = y.dtype.kind
     if kind == "c":
         raise InputError("Complex data not supported. Labels are numbers, strings or booleans.")
@@ -149,7 +148,7 @@ def _refuse_measurements(classes: NDArray[Any], codes: Codes) -> None:
         continuous = n_classes > min(_FEW_CLASSES, n_rows / _ROWS_PER_GRADE)
     elif numeric and n_classes > _FEW_CLASSES:
         scattered = float(classes[-1]) - float(classes[0]) > 2 * n_classes
-        lone = np.count_nonzero(np.bincount(codes) == 1) > n_classes / 3
+        lone = int(np.count_nonzero(np.bincount(codes) == 1)) > n_classes / 3
         continuous = scattered and lone and n_classes > min(_MANY_CLASSES, n_rows / 2)
     else:
         continuous = False

@@ -12,7 +12,7 @@ MAX_SPARSE_COLUMNS = 2**26
 """Columns of a sparse matrix, or hash buckets over all text columns."""
 
 MAX_CELLS = 2**32
-"""Cells of a dense block that steelyard builds, or entries of a sparse one."""
+"""Cells of a table or a dense array."""
 
 MAX_CLASSES = 10_000
 

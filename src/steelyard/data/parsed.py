@@ -113,12 +113,10 @@ def parse_like(X: Any, schema: Schema, n_jobs: int | None = -1, reader: str = "E
         return _check_same_form(parse(X), schema)
     if not sp.issparse(X):
         X, _ = _as_table(X)
-    is_frame = hasattr(X, "columns")
-    by_name = is_frame and schema.naming != "none"
+    by_name = _is_frame(X) and schema.naming != "none"
     if not by_name:
-        X = X.collect() if hasattr(X, "collect") else X
         check_two_dimensional(X.shape)
-        if X.shape[1] != schema.n_columns:
+        if X.shape[1] not in (schema.n_columns, len(schema.needed) or schema.n_columns):
             raise InputError(
                 f"X has {X.shape[1]} features, but {reader} is expecting {schema.n_columns} "
                 "features as input. Pass the columns that it was trained on."
@@ -146,7 +144,11 @@ def parse_like(X: Any, schema: Schema, n_jobs: int | None = -1, reader: str = "E
 
 def _as_table(X: Any) -> tuple[Any, bool]:
     """A frame as it is, or a 2D array; and whether that is a plain list of texts."""
-    if hasattr(type(X), "columns"):
+    if _is_frame(X):
+        if type(X).__name__ == "LazyFrame":
+            return X.collect(), False
+        if not hasattr(type(X), "shape"):
+            raise InputError("X must be a table in memory. For Spark's, use steelyard.spark.")
         return X, False
     if X is None or isinstance(X, str | bytes | Mapping):
         raise InputError(f"X must be a table, an array or a list of texts, not {type(X).__name__}.")
@@ -161,7 +163,7 @@ def _as_table(X: Any) -> tuple[Any, bool]:
 
 def _as_array(X: Any) -> NDArray[Any]:
     if isinstance(X, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(X), np.nan if _is_numeric(X) else None, X.data)
+        return np.where(np.ma.getmaskarray(X), np.nan, X.data)
     if not isinstance(X, list | tuple):
         return np.asarray(X)
     # As objects, since NumPy would pad every string to the longest, and spell numbers as strings.
@@ -169,6 +171,10 @@ def _as_array(X: Any) -> NDArray[Any]:
     kinds = set(map(type, cells.flat))
     plain = kinds and all(issubclass(kind, float | int | np.number) for kind in kinds)
     return np.asarray(X) if plain else cells
+
+
+def _is_frame(X: Any) -> bool:
+    return hasattr(type(X), "columns")
 
 
 def _is_numeric(X: Any) -> bool:

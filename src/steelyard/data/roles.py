@@ -23,6 +23,8 @@ class Role(StrEnum):
 
 _SAMPLE_ROWS = 2000
 _ROWS_TO_TELL_AN_ID = 20
+_NEARLY_ALL = 0.95
+"""A column that is this much numbers or dates is one; reading it will name the odd cell."""
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|uuid|guid)$|^id[^a-z]|^(index|idx|row|row.?(id|no|num|number))$"
     r"|^unnamed: 0$)|[a-z](Id|ID)$|[编序单]号$"
@@ -113,7 +115,7 @@ def _role_of_strings(column: "pl.Series") -> Role:
     sample = sample.filter(sample.str.strip_chars() != "")
     if sample.is_empty():
         return Role.CATEGORY
-    if sample.str.contains(_ISO_DATE).all():
+    if sample.str.contains(_ISO_DATE).sum() >= _NEARLY_ALL * len(sample):
         return Role.DATE
     n_distinct = sample.n_unique()
     varied = n_distinct > len(sample) / 2
@@ -134,4 +136,7 @@ def _role_of_strings(column: "pl.Series") -> Role:
 def _are_decimals(sample: "pl.Series") -> bool:
     """Digits alone may be codes such as postcodes; a decimal point makes them measurements."""
     numbers = sample.str.strip_chars().cast(float, strict=False)
-    return not numbers.has_nulls() and sample.str.contains(".", literal=True).any()
+    return (
+        numbers.count() >= _NEARLY_ALL * len(sample)
+        and sample.str.contains(".", literal=True).any()
+    )

@@ -44,7 +44,8 @@ def _sparse_keys(sparse: sp.csr_array, rows: slice, first_column: int) -> Keys:
     hashes = _scrambled(sparse.data[entries]) * _salts(sparse.indices[entries] + first_column)
     totals = np.zeros(len(hashes) + 1, np.uint64)
     hashes.cumsum(out=totals[1:])
-    return np.diff(totals[starts - starts[0]])
+    keys: Keys = np.diff(totals[starts - starts[0]])
+    return keys
 
 
 def _scrambled(values: Floats) -> Keys:

@@ -41,6 +41,11 @@ class Schema:
         return list(self.roles)
 
     @cached_property
+    def needed(self) -> list[str]:
+        """The columns that new data must have."""
+        return [name for name, role in self.roles.items() if role is not Role.ID]
+
+    @cached_property
     def only_numbers(self) -> bool:
         """Whether an array of numbers, as it stands, is the dense block."""
         return not self.sparse_width and set(self.roles.values()) <= {Role.NUMBER}
@@ -95,6 +100,7 @@ class Schema:
         dates = [name for name, role in roles.items() if role is Role.DATE]
         zones = state.values("zones", str)
         state.require(len(zones) == len(dates), "each date column must have a zone")
+        state.require(all(map(_is_zone, filter(None, zones))), "time zones must be known")
         zoned = {name: zone for name, zone in zip(dates, zones, strict=True) if zone}
         terms, naming = state.value("terms", bool), state.value("naming", str)
         return cls(dense, sparse, terms, roles, naming, zoned, counter, sublinear_tf)
@@ -102,6 +108,16 @@ class Schema:
 
 def dense_width(role: Role) -> int:
     return len(DATE_PARTS) if role is Role.DATE else int(role in (Role.NUMBER, Role.CATEGORY))
+
+
+def _is_zone(name: str) -> bool:
+    import polars as pl
+
+    try:
+        pl.Series([0], dtype=pl.Datetime).dt.convert_time_zone(name)
+    except pl.exceptions.PolarsError:
+        return False
+    return True
 
 
 def _text_settings(state: Reader) -> "tuple[TermCounter, bool]":

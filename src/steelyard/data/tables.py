@@ -32,8 +32,7 @@ def parse_table(
     n_jobs: int | None,
 ) -> Parsed:
     labels = column_labels(table)
-    if hasattr(table, "shape"):
-        check_dense_size(*table.shape)
+    check_dense_size(*table.shape)
     frame = to_polars(table, list(map(str, labels)))
     if isinstance(table, np.ndarray):
         naming = "none"
@@ -54,17 +53,19 @@ def parse_table_like(table: Any, schema: Schema, by_name: bool, n_jobs: int | No
         roles = dict.fromkeys(map(str, range(schema.n_columns)), Role.NUMBER)
         numbers = parse_table_like(table, Schema(len(roles), roles=roles), False, n_jobs)
         return Parsed(schema, numbers.raw)
-    names = list(map(str, column_labels(table))) if by_name else schema.names
+    if by_name:
+        names = list(map(str, column_labels(table)))
+    else:
+        names = schema.names if table.shape[1] == len(schema.names) else schema.needed
     if schema.only_numbers and names == schema.names and (plain := _plain_numbers(table)):
         return Parsed(schema, plain)
-    needed = [name for name, role in schema.roles.items() if role is not Role.ID]
     present = set(names)
-    if missing := [name for name in needed if name not in present]:
+    if missing := [name for name in schema.needed if name not in present]:
         raise InputError(
             f"The model needs {quoted(missing)}, which the data lacks. "
             f"Its columns are {quoted(names)}."
         )
-    frame = to_polars(table, names, set(needed))
+    frame = to_polars(table, names, set(schema.needed))
     counted = []
     if schema.counter:
         texts = (columns.read_texts(frame[name]) for name in schema.having(Role.TEXT))

@@ -72,7 +72,7 @@ def to_text(stream: Stream) -> str:
 
 def _unescape(text: str) -> str:
     """Entities need their semicolon, the commonest aside, so that "a=1&copy=2" stays."""
-    text = text.replace("&nbsp", " ")
+    text = text.replace("&amp;nbsp", " ").replace("&nbsp", " ")
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 

@@ -31,7 +31,7 @@ def _segmenter(user_words: tuple[str, ...]) -> Any:
         return rjieba
     segmenter = rjieba.Jieba()
     for word in user_words:
-        segmenter.add_word(word)
+        segmenter.add_word(word, None, None)
     return segmenter
 
 

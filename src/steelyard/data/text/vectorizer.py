@@ -19,7 +19,7 @@ from steelyard.runtime.errors import InputError
 _LONGEST_NGRAM = 10
 
 
-class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):  # type: ignore[misc]
+class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):
     """Chinese, English or mixed texts to a sparse matrix of hashed TF-IDF weights.
 
     Parameters
@@ -127,13 +127,13 @@ def _is_length_range(lengths: Any) -> bool:
 
 
 def _is_word_list(words: object) -> bool:
-    return isinstance(words, list | tuple | set) and all(isinstance(word, str) for word in words)
+    return isinstance(words, list | tuple) and all(isinstance(word, str) for word in words)
 
 
 def _as_texts(X: Any) -> Any:
     if isinstance(X, str | bytes):
         raise InputError("Expected a list of texts, not one text. Put it in a list.")
-    shape = getattr(X, "shape", ())
+    shape: tuple[int, ...] = getattr(X, "shape", ())
     if len(shape) > 1:
         if shape[1] != 1:
             raise InputError(f"Expected one column of texts, not {shape[1]}. Select one.")
