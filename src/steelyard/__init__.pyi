@@ -1,6 +1,9 @@
 from .archive.model_file import load as load
 from .data.parsed import parse as parse
+from .data.schemes import Validation as Validation
 from .data.text.vectorizer import TextVectorizer as TextVectorizer
+from .learners.deciding import Decisions as Decisions
+from .learners.tuned import TunedClassifier as TunedClassifier
 from .metrics.evaluation import evaluate as evaluate
 from .metrics.evaluation import evaluate_confusion as evaluate_confusion
 from .metrics.evaluator import Evaluator as Evaluator
@@ -12,3 +15,7 @@ from .sampling.arsa import ARSABM as ARSABM
 from .sampling.balance import balance_degree as balance_degree
 from .sampling.balance import balance_gain as balance_gain
 from .sampling.provenance import Provenance as Provenance
+from .selection.learning_curve import LearningCurve as LearningCurve
+from .selection.learning_curve import learning_curve as learning_curve
+from .selection.validation import CrossValidation as CrossValidation
+from .selection.validation import cross_validate as cross_validate

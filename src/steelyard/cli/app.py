@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from steelyard.cli.options import Quiet
+from steelyard.cli.retune import retune
 from steelyard.runtime.errors import InputError
 
 app = typer.Typer(
@@ -20,6 +21,7 @@ app = typer.Typer(
 
 COMMANDS = (
     # One command a line.
+    retune,
 )
 for command in COMMANDS:
     app.command()(command)

@@ -19,6 +19,10 @@ METHODS = ("holdout", "kfold", "oob", "auto")
 _FIRST_FORWARD_SHARE = 1 / 3
 
 
+class NothingToHoldOut(InputError):
+    """The rows cannot be split at all."""
+
+
 class Split(NamedTuple):
     train: NDArray[np.intp]
     test: NDArray[np.intp]
@@ -77,7 +81,7 @@ class Validation(Saveable):
             if len(split.test) and np.count_nonzero(np.bincount(codes[split.train])) > 1
         ]
         if not usable:
-            raise InputError(
+            raise NothingToHoldOut(
                 "No rows can be held out: a class needs at least two distinct rows, in different "
                 "groups. Add rows, or use finer groups."
                 if time is None

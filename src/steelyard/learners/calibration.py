@@ -60,7 +60,9 @@ class Calibration:
 
         lowest = np.full(len(usual), -np.inf)
         lowest[: len(FLOORS)] = [_LEAST_SLOPE, 0, 0]
-        found = minimize(loss, usual, jac=True, method="L-BFGS-B", bounds=[(v, None) for v in lowest]).x
+        found = minimize(
+            loss, usual, jac=True, method="L-BFGS-B", bounds=[(v, None) for v in lowest]
+        ).x
         return cls(found[: len(FLOORS)], found[shared:] + found[len(FLOORS)] * log_shares)
 
     @classmethod

@@ -1,0 +1,65 @@
+"""`steelyard retune`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steelyard.cli import goals
+from steelyard.cli.options import Json, Model, Quiet
+from steelyard.runtime.errors import InputError
+
+
+def retune(
+    model: Model,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="MODEL", help="Where to save the retuned model."),
+    ] = None,
+    metric: goals.Metric = None,
+    positive: goals.Positive = None,
+    min_recall: goals.MinRecall = None,
+    costs: goals.Costs = None,
+    amount: goals.Amount = None,
+    alerts: goals.Alerts = None,
+    prevalence: goals.Prevalence = None,
+    json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Aim a saved model at another goal, without training it again.
+
+    Without -o, the new rule is only shown. Without a goal, the present one is.
+
+    \b
+    Examples:
+      steelyard retune fraud.steelyard --min-recall fraud=0.9 -o strict.steelyard
+      steelyard retune fraud.steelyard --costs costs.csv --amount price -o cheap.steelyard
+      steelyard retune fraud.steelyard --alerts 50/10000 --prevalence fraud=0.002
+    """
+    from steelyard.archive.model_file import read_model, write_model
+    from steelyard.cli.console import session, show, show_json
+    from steelyard.learners.deciding import DecidingClassifier
+    from steelyard.report.decisions import decision_view
+    from steelyard.runtime.output import check_output
+
+    if output:
+        check_output(output, [model, costs] if costs else [model])
+    with session(quiet):
+        goal = goals.goal_parameters(
+            metric, positive, min_recall, costs, amount, alerts, prevalence
+        )
+        classifier, reading = read_model(model)
+        if not isinstance(classifier, DecidingClassifier):
+            raise InputError(
+                f"{model} keeps no held-out scores to tune on. Train it with `steelyard train`, "
+                "or as a TunedClassifier."
+            )
+        if goal:
+            classifier.retune(**goal)
+        decision = classifier.decision_
+        if output:
+            write_model(classifier, output, reading)
+    if json:
+        show_json({"decision": decision})
+    else:
+        show(decision_view(decision))

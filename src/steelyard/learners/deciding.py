@@ -1,0 +1,237 @@
+"""The base of classifiers that calibrate their scores, and decide by a rule tuned for a goal."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from steelyard.archive.state import Reader, State
+from steelyard.data.classifier import Classifier
+from steelyard.learners.amounts import amount_position, read_amounts
+from steelyard.learners.calibration import Calibration
+from steelyard.learners.evidence import Evidence
+from steelyard.learners.examples import Examples, takes_parsed
+from steelyard.learners.goals import AIMS, GOAL_PARAMETERS, Goal
+from steelyard.learners.held_out import HeldOut, class_scores
+from steelyard.learners.rules import Rule
+from steelyard.learners.tuning import Tuning
+from steelyard.metrics.labels import plain
+from steelyard.runtime.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """What `decide` returns. Every array has one row for each row of X.
+
+    Attributes
+    ----------
+    labels, codes
+        The rule's answer, and its place in ``classes_``. They are there for abstentions too.
+    probabilities, confidence
+        Of every class, and of the answer.
+    abstained
+        Whether the confidence is below the least that was asked for.
+    top_labels, top_probabilities
+        The answer first, then the other classes from the likeliest down.
+    reasons
+        If asked for: the features that counted most toward the answer, as in ``explain``.
+    """
+
+    labels: NDArray[Any]
+    codes: NDArray[np.intp]
+    probabilities: NDArray[np.float64]
+    confidence: NDArray[np.float64]
+    abstained: NDArray[np.bool_]
+    top_labels: NDArray[Any]
+    top_probabilities: NDArray[np.float64]
+    reasons: list[Any] | None
+
+
+class DecidingClassifier(Classifier):
+    """A subclass has the goal's parameters (see `TunedClassifier`), and implements `_learn`."""
+
+    def _learn(self, examples: Examples) -> tuple[Any, HeldOut | None]:
+        """A classifier fitted on all the rows, and scores like its own for rows held out."""
+        raise NotImplementedError
+
+    def _lean(self) -> float:
+        """How much of the metric to give up for a rule that favours the small classes."""
+        return 0.0
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Rows of one group are held out together; with ``time``, later rows are held out."""
+        examples = Examples.of(X, y, sample_weight, groups, time, self)
+        if len(examples.classes) < 2:
+            raise InputError("There is only one class, so nothing to tell apart. Check the labels.")
+        goal = self._goal(examples)
+        amounts = self._amounts_of(examples)
+        estimator, held_out = self._learn(examples)
+        self._adopt(estimator, examples.classes)
+        self.class_sizes_ = examples.sizes
+        self._tune(goal, self._evidence_of(held_out, examples, amounts))
+        return self
+
+    def retune(self, **goal: Any) -> Self:
+        """Aim at another goal, from the held-out scores that the model keeps.
+
+        Takes the constructor's goal parameters. A new metric, floor, cost or budget replaces the
+        old goal; ``positive`` and ``prevalence`` stay unless given.
+        """
+        check_is_fitted(self)
+        if unknown := set(goal) - set(GOAL_PARAMETERS):
+            raise InputError(f"retune takes {', '.join(GOAL_PARAMETERS)}, and not {min(unknown)}.")
+        replaced = AIMS if set(goal) & set(AIMS) - {"amount"} else {}
+        stated = self._stated_goal() | replaced | goal
+        resolved = Goal.of(self.classes_, self.class_sizes_, **stated)
+        if resolved.amount is not None and takes_parsed(self):
+            amount_position(self.encoder_.schema, resolved.amount)
+        self._tune(resolved, self._evidence)
+        return self.set_params(**stated)  # type: ignore[no-any-return]
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Calibrated probabilities. The rule's answer need not be the likeliest class."""
+        rows = self._rows(X)
+        return self.calibration_(class_scores(self.estimator_, rows))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class that serves the goal best, for each row."""
+        rows = self._rows(X)
+        return self.classes_.take(self.rule_.decide(self.predict_proba(rows), self.amounts(rows)))
+
+    def decide(
+        self, X: Any, top_k: int = 0, min_confidence: float = 0.0, reasons: int = 0
+    ) -> Decisions:
+        """Answers, probabilities and the ``top_k`` classes, with up to ``reasons`` reasons a row.
+
+        A row abstains when its answer's probability is below ``min_confidence``.
+        """
+        if top_k < 0 or reasons < 0 or not 0 <= min_confidence <= 1:
+            raise InputError("Counts cannot be negative, and a confidence is between 0 and 1.")
+        rows = self._rows(X)
+        probabilities = self.predict_proba(rows)
+        codes = self.rule_.decide(probabilities, self.amounts(rows))
+        confidence = probabilities[np.arange(len(codes)), codes]
+        top = _ranked(probabilities, codes, top_k)
+        labels = self.classes_.take(codes)
+        return Decisions(
+            labels,
+            codes,
+            probabilities,
+            confidence,
+            confidence < min_confidence,
+            self.classes_.take(top),
+            np.take_along_axis(probabilities, top, axis=1),
+            self._reasons(rows, labels, reasons) if reasons else None,
+        )
+
+    def explain(self, X: Any, top: int = 5) -> list[Any]:
+        """For each row, the features that counted most toward the rule's answer."""
+        return self.decide(X, reasons=top).reasons or []
+
+    def amounts(self, X: Any) -> NDArray[np.float64] | None:
+        """Each row's amount, if the costs depend on one."""
+        column = self.goal_.amount
+        return None if column is None else read_amounts(self._rows(X), column)
+
+    @property
+    def positive_(self) -> Any:
+        place = self.goal_.positive
+        return None if place is None else plain(self.classes_)[place]
+
+    @property
+    def threshold_(self) -> float | None:
+        """For two classes: the probability from which the positive (or second) class is chosen."""
+        return self.rule_.threshold(1 if self.goal_.positive is None else self.goal_.positive)
+
+    @property
+    def decision_(self) -> dict[str, Any]:
+        """The goal, and each threshold or class weight with its 90% spread, as JSON values."""
+        return Tuning(
+            self.classes_, self.goal_, self._evidence, self.calibration_, self.rule_
+        ).summary()
+
+    def _rows(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self._parse(X) if takes_parsed(self) else X
+
+    def _reasons(self, rows: Any, labels: NDArray[Any], count: int) -> list[Any]:
+        if not hasattr(self.estimator_, "explain"):
+            raise InputError(f"{type(self.estimator_).__name__} gives no reasons. Use a forest.")
+        return list(self.estimator_.explain(rows, top=count, labels=labels))
+
+    def _stated_goal(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in GOAL_PARAMETERS}
+
+    def _goal(self, examples: Examples) -> Goal:
+        return Goal.of(examples.classes, examples.sizes, **self._stated_goal())
+
+    def _amounts_of(self, examples: Examples) -> NDArray[np.float64] | None:
+        return None if self.amount is None else read_amounts(examples.X, self.amount)
+
+    def _evidence_of(
+        self, held_out: HeldOut | None, examples: Examples, amounts: NDArray[np.float64] | None
+    ) -> Evidence:
+        if held_out is None:
+            return Evidence.of(np.empty((0, len(examples.classes))), examples.codes[:0])
+        rows = held_out.rows
+        return Evidence.of(
+            held_out.scores,
+            examples.codes[rows],
+            None if examples.weights is None else examples.weights[rows],
+            examples.groups[rows],
+            {} if amounts is None else {str(self.amount): amounts[rows]},
+        )
+
+    def _adopt(self, estimator: Any, classes: NDArray[Any]) -> None:
+        self.estimator_, self.classes_ = estimator, classes
+        for name in ("encoder_", "n_features_in_", "feature_names_in_"):
+            vars(self).pop(name, None)
+            if hasattr(estimator, name):
+                setattr(self, name, getattr(estimator, name))
+
+    def _tune(self, goal: Goal, evidence: Evidence) -> None:
+        calibrate = getattr(self, "calibrate", True)
+        tuning = Tuning.fit(
+            self.classes_, self.class_sizes_, goal, evidence, calibrate, self._lean()
+        )
+        self.goal_, self.calibration_, self.rule_ = goal, tuning.calibration, tuning.rule
+        self._evidence = evidence
+
+    def fitted_state(self) -> State:
+        return {
+            "estimator": self.estimator_,
+            "class_sizes": self.class_sizes_,
+            "evidence": self._evidence.to_state(),
+            "calibration": self.calibration_.to_state(),
+            "rule": self.rule_.to_state(),
+        }
+
+    def restore(self, state: Reader) -> None:
+        estimator = state.model("estimator", Classifier)
+        self._adopt(estimator, estimator.classes_)
+        n_classes = len(self.classes_)
+        sizes = self.class_sizes_ = state.array("class_sizes", np.float64, (n_classes,))
+        state.require((sizes >= 0).all() and 0 < sizes.sum() < np.inf, "class sizes are invalid")
+        self.goal_ = Goal.of(self.classes_, sizes, **self._stated_goal())
+        self._evidence = Evidence.from_state(state.section("evidence"), n_classes)
+        self.calibration_ = Calibration.from_state(state.section("calibration"), n_classes)
+        self.rule_ = Rule.from_state(state.section("rule"), n_classes)
+        matches = (self.rule_.regrets is None) == (self.goal_.costs is None)
+        state.require(
+            matches and list(self.rule_.thresholds) == self.goal_.gated,
+            "the rule must suit the goal",
+        )
+
+
+def _ranked(
+    probabilities: NDArray[np.float64], codes: NDArray[np.intp], count: int
+) -> NDArray[np.intp]:
+    if not count:
+        return np.empty((len(codes), 0), np.intp)
+    keys = -probabilities
+    keys[np.arange(len(codes)), codes] = -2
+    return np.argsort(keys, axis=1, kind="stable")[:, :count]

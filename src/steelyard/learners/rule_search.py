@@ -1,0 +1,125 @@
+"""From held-out probabilities and a goal to a rule, and how far the rows pin that rule down."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard.learners.evidence import Evidence
+from steelyard.learners.goals import Goal
+from steelyard.learners.rules import Rule
+from steelyard.learners.thresholds import Cutoffs
+from steelyard.learners.weight_search import WeightSearch
+from steelyard.metrics.confusion import Tally, Values
+
+# With this many rows in a class, its labels count as much as its calibrated probabilities.
+_EVEN_TRUST = 100
+_POWERS = np.linspace(0, 1, 11)
+_LEANS = np.linspace(0.6, 0, 7)
+_DRAWS = 40
+_MOST_SPREADS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class RuleSearch:
+    goal: Goal
+    evidence: Evidence
+    probabilities: Values
+    """Of the evidence's rows, as the rule will see them."""
+
+    @cached_property
+    def weights(self) -> Values:
+        return self.evidence.weights(self.goal.shares)
+
+    def best(self, beliefs: Values, lean: float = 0) -> Rule:
+        """``beliefs`` are calibrated probabilities. They stand in for labels where rows are few.
+
+        ``lean`` is how much of the metric to give up for a rule that favours small classes.
+        """
+        rule = plain_rule(self.goal, self.evidence)
+        if len(self._free_classes):
+            doubt = _EVEN_TRUST / (_EVEN_TRUST + self.evidence.support)
+            search = self._weight_search(rule, doubt * beliefs + (1 - doubt) * self._truths())
+            rule = replace(rule, weights=np.exp(self._best_offsets(search, lean)))
+        for code, cutoffs in self._cutoffs(rule):
+            rule.thresholds[code] = self._threshold(code, cutoffs, self.weights)
+        return rule
+
+    def spreads(self, rule: Rule) -> dict[int, tuple[float, float]]:
+        """Per class: where its threshold, or else its weight, falls in 90% of resamples."""
+        draws = self.weights[:, None] * self.evidence.resampled(np.random.default_rng(0), _DRAWS)
+        found = {}
+        for code, cutoffs in self._cutoffs(rule):
+            tried = [self._threshold(code, cutoffs, weights) for weights in draws.T]
+            ends = [*np.quantile(tried, [0.05, 0.95]), rule.thresholds[code]]
+            found[code] = (float(min(ends)), float(max(ends)))
+        free = self._free_classes[self.evidence.support[self._free_classes] > 0][:_MOST_SPREADS]
+        if len(free) and not found:
+            search = self._weight_search(rule, self._truths())
+            ends = np.exp(search.spreads(np.log(rule.weights), draws, free)).tolist()
+            found = {int(code): (low, high) for code, (low, high) in zip(free, ends, strict=True)}
+        return found
+
+    @cached_property
+    def _free_classes(self) -> NDArray[np.intp]:
+        """Those whose weight is searched, rarest first. The commonest keeps a weight of one."""
+        lacks_amounts = (
+            self.goal.amount is not None and self.evidence.amounts(self.goal.amount) is None
+        )
+        if lacks_amounts or len(self.goal.shares) - len(self.goal.gated) < 2:
+            return np.empty(0, np.intp)
+        return np.argsort(self.goal.shares, kind="stable")[:-1]
+
+    def _truths(self) -> Values:
+        truths = np.zeros(self.probabilities.shape)
+        truths[np.arange(len(truths)), self.evidence.codes] = 1
+        return truths
+
+    def _weight_search(self, rule: Rule, truths: Values) -> WeightSearch:
+        goal, codes = self.goal, self.evidence.codes
+        amounts = rule.filled(self.evidence.amounts(goal.amount))
+        merits = np.log(rule.merits(self.probabilities, amounts))
+        if rule.regrets is not None:
+            return WeightSearch(merits, rule.regrets.expected(truths, amounts), codes, _saving)
+        return WeightSearch(merits, truths, codes, lambda t: goal.metric.of_tally(t, goal.positive))
+
+    def _best_offsets(self, search: WeightSearch, lean: float) -> Values:
+        goal, shares = self.goal, self.goal.shares
+        rarity = np.log(shares.max() / np.where(shares > 0, shares, shares.max()))
+        starts = [power * rarity for power in ([0] if goal.costs else _POWERS)]
+        start = max(starts, key=lambda offsets: search.value(offsets, self.weights))
+        offsets = search.improve(start, self.weights, self._free_classes)
+        if not lean or goal.costs or goal.gated or goal.stated_shares:
+            return offsets
+        enough = search.value(offsets, self.weights) - lean
+        leaning = (offsets + power * rarity for power in _LEANS)
+        return next(tried for tried in leaning if search.value(tried, self.weights) >= enough)
+
+    def _cutoffs(self, rule: Rule) -> Iterator[tuple[int, Cutoffs]]:
+        """Each gated class's threshold must be in the rule by the time the next is asked for."""
+        free = np.ones(len(self.probabilities), bool)
+        for code in self.goal.gated:
+            column = self.probabilities[:, code]
+            yield code, Cutoffs.of(column, self.evidence.codes == code, free)
+            free = free & (column < rule.thresholds[code])
+
+    def _threshold(self, code: int, cutoffs: Cutoffs, weights: Values) -> float:
+        if self.goal.alerts is not None:
+            return cutoffs.for_budget(self.goal.alerts, weights)
+        return cutoffs.for_recall(self.goal.floors[code], self.evidence.support[code], weights)
+
+
+def plain_rule(goal: Goal, evidence: Evidence) -> Rule:
+    """The likeliest class or, with costs, the cheapest answer."""
+    amounts, usual = evidence.amounts(goal.amount), None
+    if amounts is not None and (known := ~np.isnan(amounts)).any():
+        weights = evidence.weights(goal.shares)[known]
+        usual = float(np.quantile(amounts[known], 0.5, weights=weights, method="inverted_cdf"))
+    return Rule(np.ones(len(goal.shares)), {}, goal.costs and goal.costs.as_regrets(), usual)
+
+
+def _saving(tally: Tally) -> Values:
+    """Where the payoffs are regrets: less of them, as a share of all that could be incurred."""
+    return np.asarray(-tally.hits.sum(axis=-1) / (tally.actual.sum(axis=-1) + 1e-300))

@@ -1,0 +1,139 @@
+"""Cross-validation of any classifier."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from steelyard.data.schemes import Validation
+from steelyard.learners.examples import Examples
+from steelyard.learners.held_out import HeldOut, governed, held_out_scores
+from steelyard.learners.tuned import TunedClassifier
+from steelyard.metrics.evaluation import evaluate
+from steelyard.metrics.labels import listed, plain, positive_class
+from steelyard.metrics.result import Evaluation
+from steelyard.runtime.errors import note
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """What `cross_validate` returns.
+
+    Attributes
+    ----------
+    evaluation : Evaluation
+        Of all the held-out rows together, so that a class of three rows has a figure too.
+    folds : list of Evaluation
+        Of each split.
+    held_out
+        The scored ``rows``, with their ``scores``, ``predicted`` class codes and ``folds``.
+    """
+
+    examples: Examples
+    validation: Validation
+    held_out: HeldOut
+    positive: Any = None
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        return judge(self.held_out, self.examples, self.positive)
+
+    @cached_property
+    def folds(self) -> list[Evaluation]:
+        folds = self.held_out.folds
+        parts = (self.held_out.take(folds == fold) for fold in np.unique(folds))
+        return [judge(part, self.examples, self.positive) for part in parts]
+
+    @property
+    def description(self) -> str:
+        return self.validation.describe(self.examples.grouped, self.examples.time is not None)
+
+    @property
+    def unscored(self) -> list[Any]:
+        """The classes of which no row was held out."""
+        return plain(np.delete(self.examples.classes, self.examples.codes[self.held_out.rows]))
+
+    def values(self, metric: str = "macro_f1") -> list[float | None]:
+        """A metric on each split."""
+        return [fold.value(metric) for fold in self.folds]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "validation": self.description,
+            "evaluation": self.evaluation.to_dict(),
+            "fold_macro_f1": self.values(),
+            "unscored": self.unscored,
+        }
+
+
+def cross_validate(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    validation: Validation | None = None,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
+    positive: Any = None,
+    random_state: Any = 0,
+) -> CrossValidation:
+    """Judge a classifier on rows that it was not trained on.
+
+    Parameters
+    ----------
+    estimator : any scikit-learn classifier or pipeline
+        A clone is fitted on each training part, so resampling and tuning happen inside it.
+    validation : Validation, optional
+        Five stratified folds by default.
+    sample_weight, groups, time : one value for each row, optional
+        Weights count in fitting and in judging. A group is never parted. With times, earlier
+        rows train and later rows are scored.
+    positive : label, optional
+        The class that matters, of two.
+    random_state : int or None
+        Seeds the splits, and the estimator if it has no seed of its own.
+    """
+    examples = Examples.of(X, y, sample_weight, groups, time, estimator)
+    return validate(estimator, examples, validation or Validation("kfold"), positive, random_state)
+
+
+def validate(
+    estimator: Any,
+    examples: Examples,
+    validation: Validation,
+    positive: Any = None,
+    random_state: Any = 0,
+    keep_models: bool = False,
+) -> CrossValidation:
+    """`cross_validate`, on rows that have been read already."""
+    positive = positive_label(estimator, examples, positive)
+    if validation.method == "oob" and isinstance(estimator, TunedClassifier):
+        tuned = governed(estimator, validation, random_state)
+        held_out = tuned.out_of_bag(examples, validation, random_state)
+    else:
+        held_out = held_out_scores(estimator, examples, validation, random_state, keep_models)
+    result = CrossValidation(examples, validation, held_out, positive)
+    if result.unscored:
+        note(f"No row of {listed(result.unscored)} could be held out, so it is not scored.")
+    return result
+
+
+def positive_label(estimator: Any, examples: Examples, named: Any) -> Any:
+    """Settled on all the rows, so that every split reports on the same class."""
+    named = getattr(estimator, "positive", None) if named is None else named
+    place = positive_class(examples.classes, examples.sizes, named, or_rarer=True)
+    return None if place is None else plain(examples.classes)[place]
+
+
+def judge(held_out: HeldOut, examples: Examples, positive: Any) -> Evaluation:
+    rows, classes = held_out.rows, examples.classes
+    return evaluate(
+        classes[examples.codes[rows]],
+        classes[held_out.predicted],
+        scores=held_out.scores,
+        classes=classes,
+        positive=positive,
+        sample_weight=None if examples.weights is None else examples.weights[rows],
+    )
