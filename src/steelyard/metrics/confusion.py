@@ -23,6 +23,11 @@ def confusion_counts(
 ) -> Values:
     """The rows, or their weight, by ``[true class, predicted class]``, from class codes."""
     counts = np.zeros(n_classes**2)
+    if weights is None and n_classes == 2:
+        actual, flagged = np.count_nonzero(truth), np.count_nonzero(predicted)
+        wrong = np.count_nonzero(truth != predicted)
+        hits = (actual + flagged - wrong) / 2
+        return np.array([[len(truth) - wrong - hits, flagged - hits], [actual - hits, hits]])
     for block in blocks(len(truth), max(_ROWS_IN_CACHE, 4 * len(counts))):
         cells = np.multiply(truth[block], n_classes, dtype=np.intp)
         cells += predicted[block]

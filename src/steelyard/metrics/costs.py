@@ -1,22 +1,62 @@
 """The cost of each kind of mistake, laid out as a confusion matrix is."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from steelyard.metrics.confusion import Values
+from steelyard.metrics.confusion import Values, ratio
 from steelyard.metrics.labels import find_label, plain
 from steelyard.runtime.errors import InputError
 
 
+class Amounts(NamedTuple):
+    """Sums over the rows of each cell of a confusion matrix, for weights w and amounts a."""
+
+    wa: Values
+    wwa: Values
+    wwaa: Values
+
+
+class Bill(NamedTuple):
+    """What the rows cost, on average."""
+
+    mean: float
+    variance: float
+    """Of the mean."""
+
+    cheapest: float
+    """The cost of a row at the best answer."""
+
+    dearest: float
+    """The cost of a typical row at the worst answer."""
+
+    baseline: float
+    """The mean cost of always giving the one cheapest answer."""
+
+
+def bill(
+    counts: Values, squares: Values, fixed: Values, per_amount: Values, amounts: Amounts | None
+) -> Bill:
+    """A row costs ``fixed + amount * per_amount``; ``squares`` sums the squared weights."""
+    wa, wwa, wwaa = amounts or np.zeros((3, 1, 1))
+    weight, support = counts.sum(), counts.sum(1)
+    mean = (counts * fixed + wa * per_amount).sum() / weight
+    apart = fixed - mean
+    variance = (squares * apart**2 + 2 * wwa * apart * per_amount + wwaa * per_amount**2).sum()
+    typical = fixed + per_amount * np.sqrt(ratio(wwaa.sum(1), squares.sum(1)))[:, None]
+    constant = (support[:, None] * fixed + wa.sum(1)[:, None] * per_amount).sum(0) / weight
+    cheapest, dearest = typical[support > 0].min(), typical[support > 0].max()
+    return Bill(*map(float, (mean, variance / weight**2, cheapest, dearest, constant.min())))
+
+
 def cost_matrix(costs: Any, classes: Iterable[Any]) -> Values:
-    """Costs by ``[true class, predicted class]``, from such an array or ``{true: {predicted: cost}}``.
+    """Costs by ``[true class, predicted class]``, from such an array or a mapping of mappings.
 
     In a mapping, a mistake that is left out costs 1, and a right answer 0.
     """
     labels = plain(classes)
-    cells = costs
+    cells = costs = costs.to_dict("index") if hasattr(costs, "loc") else costs
     if isinstance(costs, Mapping):
         cells = (1 - np.eye(len(labels))).astype(object)
         for truth, row in costs.items():

@@ -23,6 +23,7 @@ def evaluate(
     sample_weight: Any = None,
     threshold: float | None = None,
     costs: Any = None,
+    amounts: Any = None,
 ) -> Evaluation:
     """Judge predictions, scores or both against the true labels.
 
@@ -44,12 +45,15 @@ def evaluate(
         The lone score from which a row is predicted positive. 0.5 for probabilities by default.
     costs
         For ``expected_cost``: ``{true class: {predicted class: cost}}``, or such a matrix.
+    amounts
+        A number per row, such as a payment's size, by which its cost is multiplied.
     """
-    evaluator = Evaluator(
-        classes=classes, positive=positive, threshold=threshold, costs=costs, max_scores=None
-    )
-    evaluator.add(y_true, y_pred, scores=scores, sample_weight=sample_weight)
-    return evaluator.result()
+    evaluator = Evaluator(classes=classes, positive=positive, threshold=threshold, max_scores=None)
+    evaluator.add(y_true, y_pred, scores=scores, sample_weight=sample_weight, amounts=amounts)
+    result = evaluator.result()
+    if costs is None:
+        return result
+    return result.with_costs(costs) if amounts is None else result.with_costs(per_amount=costs)
 
 
 def evaluate_confusion(
@@ -61,7 +65,7 @@ def evaluate_confusion(
     in ``evaluate``.
     """
     labels = list(range(len(matrix))) if classes is None else plain(classes)
-    counts = np.array(numbers(matrix, len(matrix), "counts"), dtype=np.float64)
+    counts = np.array(numbers(matrix, "counts"), dtype=np.float64)
     if counts.shape != (len(set(labels)), len(labels)) or (counts < 0).any() or not counts.any():
         raise InputError(
             "A confusion matrix needs a row and a column for each class, no count below zero, "
@@ -70,4 +74,5 @@ def evaluate_confusion(
     support = counts.sum(1)
     place = positive_class(labels, support, positive, or_rarer=True)
     summary = Summary(support, counts, {}, False, place)
-    return Evaluation(labels, summary, n_rows=round(counts.sum()), costs=costs)
+    result = Evaluation(labels, summary, n_rows=round(counts.sum()))
+    return result if costs is None else result.with_costs(costs)

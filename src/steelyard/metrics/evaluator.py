@@ -1,41 +1,32 @@
 """Rows in, a batch at a time; an evaluation out."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from steelyard.data.features import Floats, Integers
-from steelyard.data.labels import encode_labels
-from steelyard.metrics import batch
+from steelyard.metrics.alignment import PREDICTED, TRUTH, Alignment
+from steelyard.metrics.batch import Batch, read_batch, rows_add_up
 from steelyard.metrics.confusion import Values, confusion_counts
-from steelyard.metrics.labels import (
-    ClassList,
-    conventional_pair,
-    listed,
-    matching,
-    meaning,
-    plain,
-    positive_class,
-)
+from steelyard.metrics.costs import Amounts
+from steelyard.metrics.labels import plain, positive_class
 from steelyard.metrics.mistakes import Mistake, find_mistakes, worst
-from steelyard.metrics.ranking import Ranking
+from steelyard.metrics.ranking import jobs_for
 from steelyard.metrics.result import Evaluation
-from steelyard.metrics.sorted_scores import SortedScores
+from steelyard.metrics.score_store import ScoreStore
 from steelyard.metrics.summary import Summary, constant_ranking, rank_columns
-from steelyard.runtime.errors import InputError, note
-
-_TRUTH, _PREDICTED, _GIVEN = "true labels", "predictions", "classes"
-_FEWEST_KEPT = 512
+from steelyard.runtime.errors import InputError
+from steelyard.runtime.threads import map_threads
 
 
 class Evaluator:
     """Builds an ``Evaluation`` from batches of rows, in bounded memory.
 
-    Counts are always exact. So are the figures of scores, until more than ``max_scores`` distinct
-    ones have been added; then neighbours are pooled, and the result is marked ``approximate``.
-    With scores, give ``classes`` (and ``positive``, for a lone column) unless the first batch is
-    typical. The other parameters are those of ``evaluate``.
+    Counts are always exact. So are the figures of scores, up to ``max_scores`` of them; past that,
+    close scores may be pooled, and the result is then marked ``approximate``. With scores, give
+    ``classes`` (and ``positive``, for a lone column) unless the first batch is typical. The other
+    parameters are those of ``evaluate``.
     """
 
     def __init__(
@@ -44,206 +35,134 @@ class Evaluator:
         classes: Iterable[Any] | None = None,
         positive: Any = None,
         threshold: float | None = None,
-        costs: Any = None,
         max_scores: int | None = 4_000_000,
     ) -> None:
-        self._named_positive, self._threshold = positive, threshold
-        self._costs, self._max_scores = costs, max_scores
-        self._classes = ClassList()
-        if classes is not None:
-            self._name_classes(plain(classes))
-        self._given: tuple[bool, int, bool] | None = None
-        self._owners: list[int] = []
-        self._probabilities = True
-        self._n_seen = 0
-        self._rows = np.zeros((0, 0))
-        self._weights = np.zeros((0, 0))
-        self._squared_weights = np.zeros((0, 0))
-        self._scores: dict[int, tuple[list[SortedScores], list[SortedScores]]] = {}
+        if threshold is not None and not math.isfinite(threshold):
+            raise InputError(f"The threshold must be a finite number, not {threshold}.")
+        self._positive, self._threshold = positive, threshold
+        self._cut = 0.5 if threshold is None else float(threshold)
+        self._classes = Alignment(classes, positive)
+        self._scores = ScoreStore(max_scores)
+        self._shapes: dict[str, tuple[int, ...]] = {}
+        self._sums: dict[tuple[int, int], Values] = {}
+        """Confusion matrices, by the powers of a row's weight and amount that they add up."""
+
         self._mistakes: list[Mistake] = []
+        self._rows_add_up = True
+        self._n_seen = 0
 
     def add(
-        self, y_true: Any, y_pred: Any = None, *, scores: Any = None, sample_weight: Any = None
+        self,
+        y_true: Any,
+        y_pred: Any = None,
+        *,
+        scores: Any = None,
+        sample_weight: Any = None,
+        amounts: Any = None,
     ) -> None:
         """Count a batch of rows. The arguments are those of ``evaluate``."""
         if y_pred is None and scores is None:
             raise InputError("There is nothing to evaluate. Give predictions, scores or both.")
-        if len(y_true) == 0:
+        if hasattr(y_true, "__len__") and len(y_true) == 0:
             return
-        true_labels, truth = encode_labels(y_true)
-        predicted_labels, predicted = np.array([]), None
-        if y_pred is not None:
-            batch.check_length(y_pred, len(truth), _PREDICTED)
-            predicted_labels, predicted = _encode_predictions(y_pred)
-        columns = None if scores is None else batch.score_columns(scores, len(truth))
-        weights = None
-        if sample_weight is not None:
-            weights = batch.row_values(sample_weight, len(truth), "weights")
-        width = 0 if columns is None else columns.shape[1]
-        if self._given not in (None, (predicted is not None, width, weights is not None)):
+        batch, true_labels, answers = read_batch(y_true, y_pred, scores, sample_weight, amounts)
+        width = self._check_columns(batch)
+        classes = self._classes
+        if width > 1 and not classes.owners:
+            names = getattr(scores, "column_names", getattr(scores, "columns", []))
+            classes.assign_columns(width, plain(names), true_labels, answers)
+        batch = batch._replace(truth=classes.coded(true_labels, batch.truth, TRUTH))
+        if batch.predicted is not None:
+            batch = batch._replace(predicted=classes.coded(answers, batch.predicted, PREDICTED))
+        if width == 1 and not classes.owners:
+            classes.assign_lone_column(batch.truth)
+
+        positions: Any = range(self._n_seen, self._n_seen + len(batch.truth))
+        self._n_seen = positions.stop
+        if batch.weights is not None and not batch.weights.all():
+            kept = np.flatnonzero(batch.weights)
+            batch, positions = batch.take(kept), kept + positions.start
+        if len(positions):
+            steps = [lambda: self._rank(batch), lambda: self._count(batch, positions)]
+            map_threads(lambda step: step(), steps, jobs_for(width * len(positions)))
+
+    def _check_columns(self, batch: Batch) -> int:
+        """Refuse a batch unlike the first, and say how many columns of scores there are."""
+        shapes = {
+            name: column.shape[1:] for name, column in batch._asdict().items() if column is not None
+        }
+        self._shapes = self._shapes or shapes
+        if shapes != self._shapes:
             raise InputError("The batches differ in their columns. Give the same ones each time.")
-        self._given = (predicted is not None, width, weights is not None)
+        width = 0 if batch.scores is None else batch.scores.shape[1]
+        if self._threshold is not None and (width != 1 or batch.predicted is not None):
+            raise InputError("A threshold goes with one column of scores and no predictions.")
+        return int(width)
 
-        if width > 1 and not self._owners:
-            self._assign_columns(width, true_labels, predicted_labels, scores)
-        truth = self._coded(true_labels, truth, _TRUTH)
-        if predicted is not None:
-            predicted = self._coded(predicted_labels, predicted, _PREDICTED)
-        if width == 1 and not self._owners:
-            self._owners = [self._lone_owner(truth)]
-        self._count(truth, predicted, columns, weights)
+    def _rank(self, batch: Batch) -> None:
+        if batch.scores is not None:
+            owners = self._classes.owners
+            self._scores.add(rank_columns(batch.truth, batch.scores, owners, batch.weights))
 
-    def _name_classes(self, labels: list[Any]) -> None:
-        if len(set(self._classes.place(labels, _GIVEN))) != len(labels):
-            raise InputError(f"The classes {listed(labels)} name one twice. List each once.")
-
-    def _coded(self, labels: Iterable[Any], codes: Integers, source: str) -> Integers:
-        places = self._classes.place(labels, source)
-        return (
-            codes if places == list(range(len(places))) else np.array(places, np.int32).take(codes)
-        )
-
-    def _assign_columns(self, width: int, true_labels: Any, answers: Any, scores: Any) -> None:
-        """Columns of scores follow ``classes``, or their own names, or the labels in order."""
-        if not self._classes.used_by(_GIVEN):
-            met = ClassList()
-            met.place(true_labels, _TRUTH)
-            met.place(answers, _PREDICTED)
-            names = plain(getattr(scores, "column_names", getattr(scores, "columns", [])))
-            if names and all(matching(names, label) is not None for label in met.labels):
-                self._name_classes([_as_known(name, met.labels) for name in names])
-            else:
-                self._classes.place(conventional_pair(met.labels) or sorted(met.labels), "columns")
-        if width != len(self._classes):
-            raise InputError(
-                f"There are {width} columns of scores, but the classes are "
-                f"{listed(self._classes.labels)}. Name the class of each column with classes=."
-            )
-        self._owners = list(range(width))
-
-    def _complete_pair(self) -> None:
-        """Rows of a single class may still be one side of a yes-or-no question."""
-        labels, named = self._classes.labels, self._named_positive
-        if len(labels) == 1:
-            pair = conventional_pair(labels)
-            if named is not None and matching(pair or labels, named) is None:
-                pair = [named]
-            self._classes.place(pair or [], "positive class")
-
-    def _lone_owner(self, truth: Integers) -> int:
-        self._complete_pair()
-        labels = self._classes.labels
-        owner = positive_class(labels, [1] * len(labels), self._named_positive)
-        if owner is None:
-            owner = positive_class(labels, np.bincount(truth, minlength=len(labels)))
-        if owner is None:
-            raise InputError(
-                f"One column of scores could belong to any of the classes {listed(labels)}. "
-                "Name its class with positive= (--positive), or give one column per class."
-            )
-        return owner
-
-    def _count(
-        self,
-        truth: Integers,
-        predicted: Integers | None,
-        scores: Floats | None,
-        weights: Values | None,
-    ) -> None:
-        positions = self._n_seen
-        self._n_seen += len(truth)
-        kept = None
-        if weights is not None and not weights.all():
-            kept = np.flatnonzero(weights)
-            if not len(kept):
-                return
-            truth, weights = truth[kept], weights[kept]
-            predicted = None if predicted is None else predicted[kept]
-            scores = None if scores is None else scores[kept]
+    def _count(self, batch: Batch, positions: Any) -> None:
+        truth, predicted, scores, weights, amounts = batch
         if scores is not None:
-            self._probabilities &= batch.are_probabilities(scores)
-            self._keep(rank_columns(truth, scores, self._owners, weights))
-            predicted = self._decide(scores) if predicted is None else predicted
-            lone_owner = self._owners[0] if len(self._owners) == 1 else None
+            self._rows_add_up = self._rows_add_up and rows_add_up(scores)
+            lone_owner = self._classes.owners[0] if scores.shape[1] == 1 else None
+            if predicted is None and lone_owner is None:
+                predicted = scores.argmax(1)
+            elif predicted is None:
+                flagged = scores[:, 0] >= self._cut
+                predicted = (flagged if lone_owner == 1 else ~flagged).view(np.int8)
             found = find_mistakes(truth, predicted, scores, lone_owner, self._cut)
-            self._mistakes = worst(
-                self._mistakes
-                + [
-                    m._replace(row=positions + int(m.row if kept is None else kept[m.row]))
-                    for m in found
-                ]
-            )
+            found = [mistake._replace(row=int(positions[mistake.row])) for mistake in found]
+            self._mistakes = worst(self._mistakes + found)
         assert predicted is not None
-        size = max(len(self._classes), 2)
-        self._rows = _padded(self._rows, size) + confusion_counts(truth, predicted, size)
-        if weights is not None:
-            self._weights, self._squared_weights = (
-                _padded(total, size) + confusion_counts(truth, predicted, size, part)
-                for total, part in ((self._weights, weights), (self._squared_weights, weights**2))
-            )
-
-    @property
-    def _cut(self) -> float:
-        return 0.5 if self._threshold is None else self._threshold
-
-    def _decide(self, scores: Floats) -> Integers:
-        if scores.shape[1] == 1:
-            flagged = scores[:, 0] >= self._cut
-            return (flagged if self._owners[0] == 1 else ~flagged).view(np.uint8)
-        return np.asarray(scores.argmax(1))
-
-    def _keep(self, rankings: dict[int, Ranking]) -> None:
-        for code, ranking in rankings.items():
-            own, rest = self._scores.setdefault(code, ([], []))
-            own.append(ranking.own)
-            rest.append(ranking.rest)
-        sides = [parts for pair in self._scores.values() for parts in pair]
-        if self._max_scores and sum(len(p) for parts in sides for p in parts) > self._max_scores:
-            size = max(self._max_scores // (4 * len(sides)), _FEWEST_KEPT)
-            for parts in sides:
-                plain_parts = [part for part in parts if part.weights is None]
-                merged = [part for part in parts if part.weights is not None]
-                if plain_parts:
-                    merged.append(SortedScores.merging(plain_parts).shrunk(size))
-                parts[:] = [SortedScores.merging(merged).shrunk(size)]
+        powers = [(0, 0)]
+        powers += [] if weights is None else [(1, 0), (2, 0)]
+        powers += [] if amounts is None else [(1, 1), (2, 1), (2, 2)]
+        size = max(len(self._classes.labels), 2)
+        for pair in powers:
+            factors = [
+                column**power
+                for column, power in zip((weights, amounts), pair, strict=True)
+                if power and column is not None
+            ]
+            terms = math.prod(factors[1:], start=factors[0]) if factors else None
+            sums = confusion_counts(truth, predicted, size, terms)
+            if (earlier := self._sums.get(pair)) is not None:
+                sums[: len(earlier), : len(earlier)] += earlier
+            self._sums[pair] = sums
 
     def result(self) -> Evaluation:
         """The evaluation of all the rows added so far."""
-        if not self._rows.any():
+        if not self._sums:
             raise InputError("There are no rows to evaluate, or none with a weight above zero.")
-        assert self._given is not None
-        has_predictions, width, weighted = self._given
-        self._complete_pair()
-        self._check_labels_agree(width)
-        labels, size = self._classes.labels, len(self._classes)
-        ordered = self._classes.used_by(_GIVEN)
-        order = sorted(ordered) + sorted(set(range(size)) - ordered, key=labels.__getitem__)
-        rows, weights, squares = (
-            _padded(matrix, size)[np.ix_(order, order)]
-            for matrix in (self._rows, self._weights, self._squared_weights)
-        )
-        counts = weights if weighted else rows
+        order, labels, owners = self._classes.finish(), self._classes.labels, self._classes.owners
+        sums = {pair: _reordered(matrix, order) for pair, matrix in self._sums.items()}
+        rows = sums[0, 0].sum(1)
+        counts = sums.get((1, 0), sums[0, 0])
         classes, support = [labels[code] for code in order], counts.sum(1)
-        positive = positive_class(classes, rows.sum(1), self._named_positive, or_rarer=True)
-        if width == 1 and positive != order.index(self._owners[0]):
+        positive = positive_class(classes, rows, self._positive, or_rarer=True)
+        if len(owners) == 1 and positive != order.index(owners[0]):
             raise InputError("The first batch was not typical. Name the positive class.")
-        rankings = {}
-        for place, code in enumerate(order):
-            if code in self._scores:
-                rankings[place] = Ranking(*map(SortedScores.merging, self._scores[code]))
-            elif width > 1:
-                rankings[place] = constant_ranking(0.0, support, place)
-        cut = width == 1 and not has_predictions
-        decided = not cut or (size == 2 and (self._probabilities or self._threshold is not None))
-        summary = Summary(
-            support, counts if decided else None, rankings, self._probabilities, positive
-        )
+
+        ranked = self._scores.rankings()
+        probabilities = self._rows_add_up and all(r.within_unit_range for r in ranked.values())
+        rankings = {
+            # A class that the model does not know has no column: it is never thought likely.
+            place: ranked.get(code) or constant_ranking(0.0, support, place)
+            for place, code in enumerate(order)
+            if code in ranked or len(ranked) > 1
+        }
+        cut = len(owners) == 1 and "predicted" not in self._shapes
+        decided = not cut or (len(order) == 2 and (probabilities or self._threshold is not None))
         return Evaluation(
             classes,
-            summary,
+            Summary(support, counts if decided else None, rankings, probabilities, positive),
             n_rows=int(rows.sum()),
-            squared_weights=squares if weighted else None,
-            costs=self._costs,
+            squared_weights=sums.get((2, 0)),
+            amounts=Amounts(sums[1, 1], sums[2, 1], sums[2, 2]) if (1, 1) in sums else None,
             threshold=self._cut if cut and decided else None,
             mistakes=[
                 mistake._replace(truth=labels[mistake.truth], predicted=labels[mistake.predicted])
@@ -251,47 +170,8 @@ class Evaluator:
             ],
         )
 
-    def _check_labels_agree(self, width: int) -> None:
-        true, predicted, given = map(self._classes.used_by, (_TRUTH, _PREDICTED, _GIVEN))
-        labels = self._classes.labels
 
-        def names(places: set[int]) -> str:
-            return listed(labels[place] for place in sorted(places))
-
-        meanings = [{meaning(labels[place]) for place in side} for side in (true, predicted)]
-        clash = meanings in ([{0, 1}, {-1, 1}], [{-1, 1}, {0, 1}])
-        apart = not true & predicted and min(len(true), len(predicted)) > 1
-        if (given and not true & given) or (not given and (clash or apart)):
-            raise InputError(
-                f"The true labels are {names(true)}, but the {_GIVEN if given else _PREDICTED} are "
-                f"{names(given or predicted)}. Write the labels in the same way everywhere."
-            )
-        if width > 1 and not given and len(labels) > width:
-            raise InputError("The first batch lacked a class. Name the columns with classes=.")
-        if given and true - given:
-            note(f"The model does not know the classes {names(true - given)}; it misses them all.")
-        elif not given and predicted - true and true - predicted:
-            note(
-                f"{names(predicted - true)} is predicted but never true, and "
-                f"{names(true - predicted)} is true but never predicted. Check their spelling."
-            )
-
-
-def _encode_predictions(y_pred: Any) -> tuple[Any, Integers]:
-    try:
-        return encode_labels(y_pred)
-    except InputError as error:
-        raise InputError(
-            f"The predictions are not class labels (give probabilities as scores). {error}"
-        ) from error
-
-
-def _as_known(name: Any, labels: list[Any]) -> Any:
-    place = matching(labels, name)
-    if place is not None:
-        return labels[place]
-    return name if isinstance(labels[0], str) else type(labels[0])(meaning(name))
-
-
-def _padded(matrix: Values, size: int) -> Values:
-    return np.pad(matrix, (0, max(size - len(matrix), 0)))
+def _reordered(matrix: Values, order: list[int]) -> Values:
+    if len(matrix) < len(order):
+        matrix = np.pad(matrix, (0, len(order) - len(matrix)))
+    return matrix if order == list(range(len(matrix))) else matrix[np.ix_(order, order)]

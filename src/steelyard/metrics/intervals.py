@@ -13,6 +13,7 @@ from scipy import sparse as sp
 from scipy.special import betaincinv, gammaincinv, ndtri
 
 from steelyard.metrics.confusion import Tally, Values, ratio
+from steelyard.metrics.costs import Bill
 from steelyard.metrics.ranking import Ranking
 from steelyard.metrics.registry import Metric
 from steelyard.metrics.summary import Summary
@@ -183,9 +184,7 @@ def loss_interval(name: str, summary: Summary, row_weight: float, level: float) 
     """For log loss or the Brier score."""
     losses = summary.brier_losses() if name == "brier" else summary.log_losses()
     mean, weight = summary.mean_loss(losses), summary.support.sum()
-    squared = summary.mean_loss(
-        [(side, lambda p, loss=loss: loss(p) ** 2) for side, loss in losses]
-    )  # type: ignore[misc]
+    squared = summary.mean_loss(losses, power=2)
     if name == "brier" and len(summary.rankings) > 1:
         # A row's error shows in its true class's column, and about as much again in another.
         squared *= 2
@@ -195,10 +194,7 @@ def loss_interval(name: str, summary: Summary, row_weight: float, level: float) 
     return total_interval(mean, max(squared - mean**2, 0) / n_rows, largest / n_rows, level)
 
 
-def cost_interval(counts: Values, squares: Values, costs: Values, level: float) -> Interval:
-    weight, above = counts.sum(), costs - costs.min()
-    mean = (counts * above).sum() / weight
-    variance = (squares * (above - mean) ** 2).sum() / weight**2
-    largest = above[counts.any(1)].max() * squares.sum() / weight**2
-    low, high = total_interval(mean, variance, largest, level)
-    return Interval(low + costs.min(), high + costs.min())
+def cost_interval(bill: Bill, n_rows: float, level: float) -> Interval:
+    one_more = (bill.dearest - bill.cheapest) / n_rows
+    low, high = total_interval(bill.mean - bill.cheapest, bill.variance, one_more, level)
+    return Interval(low + bill.cheapest, high + bill.cheapest)

@@ -1,6 +1,5 @@
 """Which class a label means, however it is spelled, and which class is the positive one."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -27,8 +26,7 @@ def listed(labels: Iterable[Any]) -> str:
 
 def meaning(label: Any) -> Decimal | str:
     """What is equal for 1, 1.0, True, "1" and "true", and for "Spam" and "spam "."""
-    text = (label.decode(errors="replace") if isinstance(label, bytes) else str(label)).strip()
-    text = text.casefold()
+    text = str(label).strip().casefold()
     try:
         number = Decimal({"true": "1", "false": "0"}.get(text, text))
     except InvalidOperation:
@@ -38,11 +36,12 @@ def meaning(label: Any) -> Decimal | str:
 
 def matching(classes: Sequence[Any], name: Any) -> int | None:
     """The place of the one class that ``name`` spells, if there is one."""
-    for same in (lambda label: label, str, meaning):
-        places = [place for place, label in enumerate(classes) if same(label) == same(name)]
-        if len(places) == 1:
-            return places[0]
-    return None
+    if name in classes:
+        return classes.index(name)
+    meant = meaning(name)
+    places = [place for place, label in enumerate(classes) if meaning(label) == meant]
+    exact = [place for place in places if str(classes[place]) == str(name)] or places
+    return exact[0] if len(exact) == 1 else None
 
 
 def find_label(classes: Iterable[Any], name: Any) -> int:
@@ -86,50 +85,3 @@ def positive_class(
     sizes = np.asarray(support)
     clear = or_rarer or sizes.max() >= _CLEARLY_RARER * sizes.min()
     return int(sizes[1] <= sizes[0]) if clear else None
-
-
-class ClassList:
-    """The classes met so far, in the order met. Each source may spell them in its own way."""
-
-    def __init__(self) -> None:
-        self.labels: list[Any] = []
-        self._places: dict[Any, int] = {}
-        self._spellings: dict[str, dict[Any, int]] = defaultdict(dict)
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def used_by(self, source: str) -> set[int]:
-        return set(self._spellings[source].values())
-
-    def place(self, labels: Iterable[Any], source: str) -> list[int]:
-        """The place of each distinct label. One that spells no known class becomes a new class."""
-        labels, spellings = plain(labels), self._spellings[source]
-        spellings |= {label: self._places[label] for label in labels if label in self._places}
-        if unknown := [label for label in labels if label not in spellings]:
-            # Two labels that one source tells apart, such as "01" and "1", are two classes.
-            free = defaultdict(list)
-            for place in set(range(len(self))) - self.used_by(source):
-                free[meaning(self.labels[place])].append(place)
-            for label in unknown:
-                places = free.pop(meaning(label), [])
-                spellings[label] = places[0] if len(places) == 1 else self._add(label, source)
-        return [spellings[label] for label in labels]
-
-    def _add(self, label: Any, source: str) -> int:
-        if self.labels and isinstance(label, str) != isinstance(self.labels[0], str):
-            label = self._retyped(label, source)
-        self._places[label] = len(self)
-        self.labels.append(label)
-        return len(self) - 1
-
-    def _retyped(self, label: Any, source: str) -> Any:
-        number = meaning(label)
-        if isinstance(number, Decimal) and any(
-            isinstance(meaning(known), Decimal) for known in self.labels
-        ):
-            return int(number) if isinstance(label, str) and number % 1 == 0 else str(label)
-        raise InputError(
-            f"The {source} hold {listed([label])}, but the classes are {listed(self.labels)}. "
-            "Write the labels in the same way everywhere."
-        )

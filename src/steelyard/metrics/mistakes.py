@@ -8,7 +8,7 @@ import numpy as np
 
 from steelyard.data.features import Floats, Integers
 
-KEPT = 20
+KEPT = 16
 
 
 class Mistake(NamedTuple):
@@ -36,7 +36,7 @@ def find_mistakes(
     else:
         given = scores[wrong, 0]
         margins = np.where(actual == lone_owner, threshold - given, given - threshold)
-    found = []
+    found: list[Mistake] = []
     for code in np.flatnonzero(np.bincount(actual)):
         places = np.flatnonzero(actual == code)
         if len(places) > KEPT:

@@ -6,11 +6,14 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steelyard.data.features import Floats
 from steelyard.metrics.confusion import Values, ratio
 from steelyard.metrics.sorted_scores import SortedScores
 from steelyard.runtime.threads import blocks, map_threads
+
+Flags = NDArray[np.bool_]
 
 _STEPS_IN_CACHE = 1 << 15
 _ROWS_WORTH_THREADS = 200_000
@@ -51,6 +54,11 @@ def jobs_for(n_rows: int) -> int:
     return -1 if n_rows >= _ROWS_WORTH_THREADS else 1
 
 
+def _chosen(scores: Floats, flags: Flags) -> Floats:
+    # Indexing copies runs of rows, which is quick only when the runs are long.
+    return scores[flags] if np.count_nonzero(flags) > 0.9 * len(flags) else scores.compress(flags)
+
+
 @dataclass(frozen=True)
 class Ranking:
     """One class's scores: those given to its own rows, and those given to the rest."""
@@ -59,13 +67,28 @@ class Ranking:
     rest: SortedScores
 
     @classmethod
-    def of(cls, scores: Floats, is_own: np.ndarray, weights: Values | None, n_jobs: int) -> Self:
-        def side(chosen: np.ndarray) -> SortedScores:
-            return SortedScores.sorting(
-                scores.compress(chosen), None if weights is None else weights.compress(chosen)
-            )
+    def of(cls, scores: Floats, is_own: Flags, weights: Values | None, n_jobs: int) -> Self:
+        sides = [is_own, ~is_own]
+        if weights is not None:
 
-        return cls(*map_threads(side, [is_own, ~is_own], n_jobs))
+            def weighted(side: Flags) -> SortedScores:
+                return SortedScores.sorting(scores.compress(side), weights.compress(side))
+
+            return cls(*map_threads(weighted, sides, n_jobs))
+        own, rest = map_threads(lambda side: _chosen(scores, side), sides, n_jobs)
+        pieces = sorted([own, rest], key=len, reverse=True)
+        if n_jobs != 1 and len(pieces[0]) > 3 * len(pieces[1]):
+            # The common side is nearly all the work, so its lower and upper halves sort apart.
+            common, middle = pieces[0], len(pieces[0]) // 2
+            common.partition(middle)
+            pieces[:1] = common[:middle], common[middle:]
+        map_threads(np.ndarray.sort, pieces, n_jobs)
+        return cls(SortedScores(own), SortedScores(rest))
+
+    @property
+    def within_unit_range(self) -> bool:
+        sides = [side.values for side in (self.own, self.rest) if len(side)]
+        return all(values[0] >= 0 and values[-1] <= 1 for values in sides)
 
     @property
     def roc_auc(self) -> float:

@@ -134,7 +134,7 @@ class Metric:
         weights: NDArray[Any] | None = None,
         positive: int | None = None,
     ) -> float:
-        """The value on rows already coded and checked. With no ``predicted``, the likeliest class."""
+        """The value on rows already coded and checked. ``predicted`` defaults to the likeliest."""
         n_classes = probabilities.shape[1]
         if self.needs == "labels":
             answers = probabilities.argmax(1) if predicted is None else predicted

@@ -1,16 +1,17 @@
 """The figures of one evaluation."""
 
+import copy
 import importlib
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from steelyard.metrics import intervals
 from steelyard.metrics.confusion import Tally, Values, ratio
-from steelyard.metrics.costs import cost_matrix
+from steelyard.metrics.costs import Amounts, Bill, bill, cost_matrix
 from steelyard.metrics.intervals import Interval
 from steelyard.metrics.labels import find_label, listed
 from steelyard.metrics.mistakes import Mistake
@@ -57,14 +58,15 @@ class Evaluation:
         summary: Summary,
         n_rows: int,
         squared_weights: Values | None = None,
-        costs: Any = None,
+        amounts: Amounts | None = None,
         threshold: float | None = None,
         mistakes: Sequence[Mistake] = (),
     ) -> None:
         self.classes, self.summary, self.n_rows = classes, summary, n_rows
         self.positive = None if summary.positive is None else classes[summary.positive]
         self.threshold, self.mistakes = threshold, list(mistakes)
-        self.costs = None if costs is None else cost_matrix(costs, classes)
+        self._amounts = amounts
+        self._bill: Bill | None = None
         self.weighted = squared_weights is not None
         self.support = _whole(summary.support)
         self.confusion = None if summary.confusion is None else _whole(summary.confusion)
@@ -88,21 +90,37 @@ class Evaluation:
         """Per class: its rows, or as many evenly weighted rows as would say as much."""
         return np.nan_to_num(ratio(self.summary.support**2, self._squares.sum(1)))
 
-    def _metric(self, name: str) -> Metric:
-        return find_metric(name, costs=self.costs)
+    def with_costs(self, costs: Any = None, per_amount: Any = None) -> Self:
+        """A copy with an ``expected_cost``, where a row costs ``costs + amount * per_amount``.
+
+        Each is ``{true class: {predicted class: cost}}``, or such a matrix.
+        """
+        if self.summary.confusion is None:
+            raise InputError(f"Costs need predictions: {self.why_undefined('accuracy')}.")
+        fixed, scaled = (
+            np.zeros((1, 1)) if cells is None else cost_matrix(cells, self.classes)
+            for cells in (costs, per_amount)
+        )
+        if scaled.any() and self._amounts is None:
+            raise InputError("These costs depend on an amount. Pass amounts= to evaluate.")
+        priced = copy.copy(self)
+        priced._bill = bill(self.summary.confusion, self._squares, fixed, scaled, self._amounts)
+        return priced
 
     def value(self, name: str, label: Any = None) -> float | None:
         """A metric by name."""
         if label is not None:
             return _defined(self.class_values(name)[find_label(self.classes, label)])
-        metric = self._metric(name)
+        metric = find_metric(name)
+        if metric.name == "expected_cost":
+            return None if self._bill is None else self._bill.mean
         if missing_input(metric, self.summary):
             return None
         return _defined(metric.of_summary(self.summary))
 
     def class_values(self, name: str) -> Values:
         """A per-class figure in the order of ``classes``, with NaN where it is undefined."""
-        metric, values = self._metric(name), np.full(len(self.classes), np.nan)
+        metric, values = find_metric(name), np.full(len(self.classes), np.nan)
         if metric.name in _AREAS:
             for code, ranking in self.summary.rankings.items():
                 values[code] = getattr(ranking, metric.name)
@@ -117,23 +135,25 @@ class Evaluation:
         if self.value(name, label) is not None:
             return None
         if label is None:
-            return reason(self._metric(name), self.summary, self.classes)
+            return reason(find_metric(name), self.summary, self.classes)
         code = find_label(self.classes, label)
-        return class_reason(self._metric(name), self.summary, self.classes, code)
+        return class_reason(find_metric(name), self.summary, self.classes, code)
 
     def baseline(self, name: str) -> float | None:
         """What a model with no skill would score, knowing only the sizes of the classes."""
-        metric, summary = self._metric(name), self.summary
+        metric, summary = find_metric(name), self.summary
+        if metric.name == "expected_cost":
+            return None if self._bill is None else self._bill.baseline
         if missing_input(metric, summary):
             return None
         shares = summary.support / summary.support.sum()
-        if metric.costs is not None and metric.name == "expected_cost":
-            return float((shares @ metric.costs).min())
-        answers = [shares]
-        if metric.needs == "labels" and not metric.needs_positive:
-            answers.append(np.eye(1, len(shares), int(shares.argmax()))[0])
-        values = [metric.of_summary(summary.answering(answer)) for answer in answers]
-        value = _defined(np.fmax.reduce(values))
+        if metric.needs != "labels":
+            return _defined(metric.of_summary(summary.scoring(shares)))
+        # The better of guessing in the classes' shares and always naming the largest.
+        answers = np.array([shares, np.arange(len(shares)) == shares.argmax()])
+        answers = answers[:1] if metric.needs_positive else answers
+        tally = Tally(shares * answers, np.broadcast_to(shares, answers.shape), answers)
+        value = _defined(np.fmax.reduce(metric.of_tally(tally, summary.positive)))
         return None if value is None else round(value, 14) + 0.0
 
     def interval(self, name: str, label: Any = None, level: float = 0.95) -> Interval | None:
@@ -143,7 +163,7 @@ class Evaluation:
         value = self.value(name, label)
         if value is None:
             return None
-        metric = self._metric(name)
+        metric = find_metric(name)
         code = self.summary.positive if metric.needs_positive else None
         code = code if label is None else find_label(self.classes, label)
         low, high = self._interval(metric, code, level)
@@ -162,8 +182,8 @@ class Evaluation:
             return intervals.loss_interval(metric.name, summary, row_weight, level)
         counts = summary.confusion
         assert counts is not None
-        if metric.costs is not None:
-            return intervals.cost_interval(counts, squares, metric.costs, level)
+        if self._bill is not None and metric.name == "expected_cost":
+            return intervals.cost_interval(self._bill, counts.sum() / row_weight, level)
         if metric.name == "accuracy":
             hits, total = counts.trace() / row_weight, counts.sum() / row_weight
             return Interval(*map(float, intervals.share_interval(hits, total, level)))
@@ -221,10 +241,8 @@ class Evaluation:
     def headline(self) -> list[str]:
         """The names of the few figures to read first."""
         names = ["macro_f1", "balanced_accuracy", "accuracy", "mcc", *_AREAS, "log_loss", "brier"]
-        return [name for name in [*names, "expected_cost"] if self._available(name)]
-
-    def _available(self, name: str) -> bool:
-        return not missing_input(self._metric(name), self.summary)
+        usable = [name for name in names if not missing_input(find_metric(name), self.summary)]
+        return usable if self._bill is None else ["expected_cost", *usable[:7]]
 
     @cached_property
     def per_class(self) -> dict[Any, dict[str, Any]]:
@@ -244,7 +262,7 @@ class Evaluation:
         for code, (label, row) in enumerate(self.per_class.items()):
             if missing := [name for name, value in row.items() if value is None]:
                 per_class[str(label)]["undefined"] = {
-                    name: class_reason(self._metric(name), self.summary, self.classes, code)
+                    name: class_reason(find_metric(name), self.summary, self.classes, code)
                     for name in missing
                 }
         result = {

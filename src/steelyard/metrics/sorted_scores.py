@@ -11,6 +11,9 @@ from scipy.special import expit
 
 from steelyard.data.features import Floats, Integers
 from steelyard.metrics.confusion import Values
+from steelyard.runtime.threads import blocks
+
+_SCORES_IN_CACHE = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -75,9 +78,12 @@ class SortedScores:
         """The weight above each threshold; on the left side, at it too."""
         return self.weight_from(np.searchsorted(self.values, thresholds, side))
 
-    def sum_of(self, function: Callable[[Values], Values]) -> float:
-        terms = function(np.asarray(self.values, dtype=np.float64))
-        return float(terms.sum() if self.weights is None else terms @ self.weights)
+    def sum_of(self, function: Callable[[Values], Values], power: int = 1) -> float:
+        total = 0.0
+        for block in blocks(len(self), _SCORES_IN_CACHE):
+            terms = function(self.values[block].astype(np.float64)) ** power
+            total += (terms if self.weights is None else terms * self.weights[block]).sum()
+        return total
 
     def run_starts(self) -> NDArray[np.intp]:
         """Where each distinct score first stands."""

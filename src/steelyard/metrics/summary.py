@@ -79,16 +79,16 @@ class Summary:
             losses.append((ranking.rest, lambda probability: scale * probability**2))
         return losses
 
-    def mean_loss(self, losses: list[tuple[SortedScores, Loss]]) -> float:
-        return float(sum(scores.sum_of(loss) for scores, loss in losses) / self.support.sum())
+    def mean_loss(self, losses: list[tuple[SortedScores, Loss]], power: int = 1) -> float:
+        total = sum(scores.sum_of(loss, power) for scores, loss in losses)
+        return float(total / self.support.sum())
 
-    def answering(self, shares: Values) -> Self:
-        """What a model would get that gave these answers at random, whatever the row."""
+    def scoring(self, shares: Values) -> Self:
+        """What a model would get that gave these probabilities to every row."""
         rankings = {
             code: constant_ranking(shares[code], self.support, code) for code in self.rankings
         }
-        confusion = None if self.confusion is None else np.outer(self.support, shares)
-        return replace(self, confusion=confusion, rankings=rankings)
+        return replace(self, rankings=rankings)
 
 
 def constant_ranking(score: float, support: Values, code: int) -> Ranking:

@@ -24,7 +24,7 @@ def missing_input(metric: Metric, summary: Summary) -> str | None:
         return "the scores are not probabilities, and no threshold or predictions were given"
     if metric.needs_positive and summary.positive is None:
         return "there is no positive class"
-    if metric.name == "expected_cost" and metric.costs is None:
+    if metric.name == "expected_cost":
         return "no costs were given"
     return None
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from steelyard.metrics.ranking import Curve
 from steelyard.metrics.registry import find_metric
 from steelyard.metrics.result import Evaluation
 from steelyard.report import wording
@@ -21,6 +22,7 @@ _SLIDER_STOPS = 4000
 _LONGEST_DESCRIPTION = 300
 _MEANS = ("macro", "weighted", "micro")
 _FIGURES = ("precision", "recall", "f1")
+_WHY_UNDEFINED = {"precision": "never predicted", "recall": "no rows", "f1": "no rows"}
 _MEANINGS = {
     "macro_f1": "Precision and recall in one, with every class counted equally",
     "balanced_accuracy": "The share of a class that is found, on average",
@@ -115,10 +117,7 @@ def _classes(result: Evaluation) -> list[dict[str, Any]]:
     for code in wording.by_size(result):
         label = result.classes[code]
         row = result.per_class[label]
-        cells = [
-            (row[name], ends[name][code], row[name] is None and result.why_undefined(name, label))
-            for name in _FIGURES
-        ]
+        cells = [(row[name], ends[name][code], _WHY_UNDEFINED[name]) for name in _FIGURES]
         rows.append({"label": label, "cells": cells, "average_precision": None, **row})
     return rows
 
@@ -190,6 +189,11 @@ def _slider(result: Evaluation) -> list[dict[str, Any]]:
         flagged = result.support if result.confusion is None else result.summary.tally.predicted
         start = ranking.edge(flagged[code])
         curve = ranking.curve(min(_SLIDER_STOPS // len(codes), 400), including=start)
+        # Past the threshold that finds the whole class, a few stops say it all.
+        stops = np.arange(len(curve.thresholds))
+        idle = stops > np.argmax(curve.recall == 1)
+        shown = ~idle | (stops % 4 == stops[-1] % 4) | (curve.thresholds == start)
+        curve = Curve(*(column[shown] for column in curve)) if len(stops) > 40 else curve
         classes.append(
             {
                 "name": wording.shortened(result.classes[code]),

@@ -75,7 +75,9 @@ def draw_precision_recall(result: Evaluation, ax: Axes, label: Any = None) -> No
         ax.plot(*path, color=line.colour, label=line.name, drawstyle="steps-pre")
         _mark_predictions(result, ax, line, lambda get: (get("recall"), get("precision")))
         share = result.support[line.codes].mean() / result.support.sum()
-        ax.axhline(share, **(GUIDE | ({"color": line.colour} if len(lines) > 1 else {})), alpha=0.7)
+        guide = ax.axhline(share, **GUIDE)
+        if len(lines) > 1:
+            guide.set(color=line.colour, alpha=0.7)
     _unit_square(ax, "Recall", "Precision")
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steelyard.metrics.confusion import Values
+from steelyard.metrics.ranking import Flags
 from steelyard.metrics.registry import find_metric
 from steelyard.metrics.result import Evaluation
 from steelyard.runtime.printable import printable
@@ -162,7 +163,7 @@ def _misses(result: Evaluation) -> list[Finding]:
     def found(code: int) -> str:
         return f"{count(hits[code])} of {count(actual[code])} found"
 
-    def weakest_first(chosen: Values, values: Values) -> list[int]:
+    def weakest_first(chosen: Flags, values: Values) -> list[int]:
         return sorted(np.flatnonzero(chosen).tolist(), key=lambda c: (values[c], -actual[c]))
 
     findings = []
@@ -178,7 +179,7 @@ def _misses(result: Evaluation) -> list[Finding]:
         weakest = int(np.nanargmin(recall))
         text = f"{_names(result, [weakest], [found(weakest)])}, at {percent(recall[weakest])}"
         findings.append(Finding("good", f"No class is mostly missed. Recall is lowest for {text}."))
-    if noisy := weakest_first((precision < _MISSED_BELOW) & (actual > 0), precision):
+    if noisy := weakest_first((precision < _MISSED_BELOW) & (hits > 0), precision):
         details = [f"{count(hits[code])} of {count(predicted[code])} right" for code in noisy]
         text = _names(result, noisy, details)
         findings.append(Finding("warning", f"Most predictions of {text} are false alarms."))
