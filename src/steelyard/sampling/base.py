@@ -13,7 +13,7 @@ from steelyard.data.features import Integers
 from steelyard.data.labels import encode_labels
 from steelyard.runtime.errors import InputError
 from steelyard.sampling.balance import Counts, within_budget
-from steelyard.sampling.containers import Container, container_of, label_vector
+from steelyard.sampling.containers import Container, container_of, label_vector, names_categories
 from steelyard.sampling.parameters import check_parameters
 from steelyard.sampling.pool import Pool, Resampled
 from steelyard.sampling.provenance import Provenance
@@ -84,6 +84,9 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, Saveable):
     def resample(self, pool: Pool) -> Resampled:
         """Treat rows that are already features. This changes nothing in the sampler."""
         check_parameters(self.get_params(deep=False))
+        if pool.in_learner and names_categories(self.categorical_features):
+            # The learner has encoded X, so the columns that were named can no longer be told.
+            pool = replace(pool, copies_whole_numbers=True)
         return self._resample(pool)
 
     def _resample(self, pool: Pool) -> Resampled:
@@ -95,6 +98,9 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, Saveable):
 
     def _container(self, X: Any) -> Container:
         return container_of(X, self.categorical_features)
+
+    def _seed(self) -> Any:
+        return self.random_state
 
     def _space(self, pool: Pool) -> Space:
         return Space.of(pool, self.standardize)
@@ -111,7 +117,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, Saveable):
         vars(self).pop("feature_names_in_", None)
         if container.names and all(isinstance(name, str) for name in container.names):
             self.feature_names_in_ = np.array(container.names, object)
-        rng = np.random.default_rng(self.random_state)
+        rng = np.random.default_rng(self._seed())
         pool = Pool(container.features, codes, classes, np.arange(n_rows), rng, self.n_jobs)
         labels = classes.tolist()
         self.sampling_strategy_ = {labels[code]: rows for code, rows in self._plan(pool).items()}

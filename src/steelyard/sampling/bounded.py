@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from steelyard.data.features import Features, Floats, Integers
 from steelyard.sampling.balance import balance_of
-from steelyard.sampling.base import Sampler
-from steelyard.sampling.foreign import resample_foreign
+from steelyard.sampling.foreign import resample_with
 from steelyard.sampling.pool import Pool, Resampled
 
 _LEAST_BUDGET = 2_000
@@ -66,10 +65,8 @@ def balance_for_learner(
     pool = replace(pool, budget=row_budget(pool) if budget is None else budget)
     if sampler is None or np.count_nonzero(pool.counts) < 2:
         result = Resampled.selection(pool, rows)
-    elif isinstance(sampler, Sampler):
-        result = sampler.resample(pool)
     else:
-        result = resample_foreign(sampler, pool)
+        result = resample_with(sampler, pool)
     weights = np.ones(n_classes) * result.shortfall
     balance = balance_of((pool.count(result.kept) + pool.count(result.parents)) * weights)
     new_codes = codes[result.parents].astype(np.int32)

@@ -9,7 +9,7 @@ from scipy import sparse as sp
 
 from steelyard.data.features import Features, Floats, Integers
 from steelyard.runtime.threads import blocks
-from steelyard.sampling.synthesis_kernels import COPIED, TERM, WHOLE
+from steelyard.sampling.synthesis_kernels import COPIED, COUNT, TERM, WHOLE
 
 Kinds = NDArray[np.uint8]
 
@@ -19,7 +19,9 @@ _BLOCK_CELLS = 2**17
 
 @dataclass(frozen=True)
 class Columns:
-    """Per column, the bits COPIED, WHOLE and TERM. With none set, it is a real number.
+    """Per column, the bits COPIED, WHOLE, TERM and COUNT. With none set, it is a real number.
+
+    A term that is drawn twice adds up if it is a COUNT, and else keeps its first value.
 
     Categories and two-valued columns are COPIED, all from the same parent, so that one-hot groups
     and nested categories stay consistent without having to be found.
@@ -37,6 +39,11 @@ class Columns:
             return cls(dense, np.zeros(0, np.uint8))
         block = features.sparse if len(rows) == len(features) else features.sparse[rows]
         return cls(dense, _sparse_kinds(block, features.terms))
+
+    def with_whole_numbers_copied(self) -> Self:
+        dense, sparse = self.dense.copy(), self.sparse.copy()
+        dense[dense == WHOLE] = sparse[sparse == WHOLE] = COPIED
+        return type(self)(dense, sparse)
 
     @property
     def all_copied(self) -> bool:
@@ -70,11 +77,13 @@ def _sparse_kinds(block: sp.csr_array, terms: bool) -> Kinds:
         clear[columns[entries]] = False
         return clear
 
-    whole = none_where(np.abs(values - np.rint(values)) > 0)
+    whole = none_where(np.floor(values) < values)
     filled = np.bincount(columns, minlength=n_columns)
     if terms:
         # Numbers and one-hot groups are often stacked beside the terms of a text.
         kinds = whole * WHOLE | (filled < n_rows) * TERM
+        if (kinds[columns[values > 1]] == WHOLE | TERM).any():
+            kinds[whole] |= COUNT
         if np.count_nonzero(values == 1) * 2 >= n_rows:
             kinds[_in_one_hot_group(block, none_where(values != 1), filled)] = COPIED
         return kinds.astype(np.uint8)

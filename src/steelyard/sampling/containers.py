@@ -28,8 +28,12 @@ EXACT_INTEGERS = 2**53
 _BLOCK_CELLS = 2**20
 
 
+def names_categories(choice: Any) -> bool:
+    return not (choice is None or (isinstance(choice, str) and choice == "auto"))
+
+
 def container_of(X: Any, categorical: Any = None) -> "Container":
-    plain = categorical is None or (isinstance(categorical, str) and categorical == "auto")
+    plain = not names_categories(categorical)
     if sp.issparse(X):
         return _Sparse(X, None if plain else categorical)
     if isinstance(X, np.ndarray) and plain and _fits_floats(X):

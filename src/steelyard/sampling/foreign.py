@@ -13,12 +13,20 @@ from steelyard.data.matrices import sparse_block
 from steelyard.data.row_keys import row_keys
 from steelyard.runtime.errors import InputError
 from steelyard.sampling.balance import within_budget
+from steelyard.sampling.base import Sampler
 from steelyard.sampling.neighbours import nearest
 from steelyard.sampling.pool import Pool, Resampled
 from steelyard.sampling.space import Space
 
 
-def resample_foreign(sampler: Any, pool: Pool) -> Resampled:
+def resample_with(sampler: Any, pool: Pool) -> Resampled:
+    """Treat a pool with any sampler, ours or another library's."""
+    return (
+        sampler.resample(pool) if isinstance(sampler, Sampler) else _resample_foreign(sampler, pool)
+    )
+
+
+def _resample_foreign(sampler: Any, pool: Pool) -> Resampled:
     """To bound what it adds, the sampler sees the large classes cut to the budget's level."""
     if not hasattr(sampler, "fit_resample"):
         raise InputError(f"sampler must have a fit_resample method, as ARSABM() has: {sampler!r}.")

@@ -47,6 +47,22 @@ def nearest(space: Space, queries: Integers, among: Integers, k: int) -> Neighbo
     return Neighbours(found.rows, np.sqrt(found.squares.clip(0), dtype=np.float64))
 
 
+def squared_distances(points: Any, others: Any) -> Floats:
+    """Between all the rows of two of a space's matrices."""
+    points, others = points.astype(np.float64), others.astype(np.float64)
+    products = (-2 * points) @ others.T
+    squares: Floats = products.toarray() if sp.issparse(products) else products
+    squares += _squared_norms(points)[:, None]
+    squares += _squared_norms(others)
+    return np.maximum(squares, 0, out=squares)
+
+
+def _squared_norms(points: Any) -> Any:
+    if not sp.issparse(points):
+        return np.einsum("ij,ij->i", points, points)
+    return sp.csr_array((points.data**2, points.indices, points.indptr), points.shape).sum(axis=1)
+
+
 def _search_dense(space: Space, among: Integers, found: Found) -> None:
     points = _points(space, among)
     n_numbers = -(-len(space.numbers) // 4) * 4
@@ -153,8 +169,7 @@ class _Columns(NamedTuple):
 
     def dense_and_norms(self, space: Space, rows: Integers, block: Any) -> tuple[Points, Points]:
         numbers = space.scaled_numbers(rows)
-        squares = sp.csr_array((block.data**2, block.indices, block.indptr), shape=block.shape)
-        norms = np.einsum("ij,ij->i", numbers, numbers) + squares.sum(axis=1)
+        norms = _squared_norms(numbers) + _squared_norms(block)
         return np.hstack([numbers, block[:, self.common].toarray()]), norms
 
 

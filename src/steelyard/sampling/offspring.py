@@ -9,7 +9,7 @@ from steelyard.data.features import Features, Floats, Integers
 from steelyard.sampling.balance import Counts
 from steelyard.sampling.neighbours import nearest
 from steelyard.sampling.pool import Pool, Resampled
-from steelyard.sampling.space import Space
+from steelyard.sampling.space import Space, extremes
 from steelyard.sampling.synthesis import Targets, distinct, synthesise
 
 
@@ -71,6 +71,19 @@ def stepped(
         sparse_step=sparse_step,
         n_jobs=pool.n_jobs,
     )
+
+
+def within_range(pool: Pool, new: Features) -> Features:
+    """Clip, in place, rows that went past their parents to the values that each column spans."""
+    low, high = extremes(pool.features.dense, pool.rows, np.arange(new.dense.shape[1]))
+    # A column that is all missing has NaN bounds, and nothing but NaN to clip.
+    np.clip(new.dense, low, high, out=new.dense)
+    if new.sparse.nnz:
+        real, columns = pool.features.sparse[pool.rows], new.sparse.indices
+        low, high = real.nanmin(axis=0).toarray(), real.nanmax(axis=0).toarray()
+        np.clip(new.sparse.data, low[columns], high[columns], out=new.sparse.data)
+        new.sparse.eliminate_zeros()
+    return new
 
 
 def note_copies(pool: Pool, extra: Counts, k: int = 0) -> None:

@@ -46,7 +46,7 @@ _RULES = {
     "kind_sel": _one_of("all", "mode"),
     "m_neighbors": _COUNT,
     "max_iter": _COUNT,
-    "max_step": _or("auto", _SHARE),
+    "max_step": _SHARE,
     "n_neighbors": _COUNT,
     "n_neighbors_ver3": _COUNT,
     "n_seeds_S": _COUNT,

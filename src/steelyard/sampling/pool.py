@@ -26,6 +26,9 @@ class Pool:
     budget: int | None = None
     """The most new rows that may be made, or None to make all that are asked for."""
 
+    copies_whole_numbers: bool = False
+    """Whether any column of whole numbers may be a category."""
+
     @cached_property
     def counts(self) -> Counts:
         return self.count(self.rows)
@@ -38,7 +41,8 @@ class Pool:
 
     @cached_property
     def columns(self) -> Columns:
-        return Columns.of(self.features, self.rows)
+        columns = Columns.of(self.features, self.rows)
+        return columns.with_whole_numbers_copied() if self.copies_whole_numbers else columns
 
     @property
     def minority(self) -> int:

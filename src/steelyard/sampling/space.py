@@ -1,7 +1,8 @@
 """The one distance between rows, which does not depend on any column's units.
 
 Numbers are standardised, a flag that differs adds 1 to the squared distance, and a category that
-differs adds 2. A missing number stands at its column's mean. Terms are taken as they are.
+differs adds 2. A missing number stands at its column's mean. The terms of a row are scaled to
+length 1, so that short texts are not everyone's neighbours.
 """
 
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from scipy import sparse as sp
 from steelyard.data.features import Features, Floats, Integers
 from steelyard.runtime.threads import blocks, map_threads
 from steelyard.sampling.pool import Pool
-from steelyard.sampling.synthesis_kernels import COPIED
+from steelyard.sampling.synthesis_kernels import COPIED, TERM
 
 _BLOCK_CELLS = 2**16
 _DENSE_ENOUGH = 8
@@ -29,31 +30,38 @@ class Space:
     centre: Floats
     scale: Floats
     sparse_scale: Floats | None
+    terms: NDArray[np.bool_] | None
+    """Which sparse columns are scaled together, by row."""
+
     n_jobs: int | None
 
     @classmethod
     def of(cls, pool: Pool, standardize: bool = True) -> Self:
         features, kinds = pool.features, pool.columns.dense
         block = features.sparse
-        sparse_scale = None
-        if block.shape[1] and not features.terms:
+        sparse_scale, terms = None, None
+        if block.shape[1]:
+            if features.terms and standardize:
+                terms = pool.columns.sparse & TERM > 0
             # Read from the pool alone, since held-out rows must not decide even the rounding.
-            block = block[pool.rows]
-            if np.prod(block.shape, dtype=float) <= _DENSE_ENOUGH * block.nnz:
+            block = block if len(pool.rows) == len(features) else block[pool.rows]
+            if not features.terms and _is_crowded(block):
                 features = _densified(features)
                 kinds = np.concatenate([kinds, pool.columns.sparse])
-            elif standardize:
+            elif standardize and not (terms is not None and terms.all()):
                 sparse_scale = _sparse_scale(block, pool.columns.sparse)
         numbers = np.flatnonzero(features.levels == 0)
-        centre, spread = _moments(features.dense, pool.rows, pool.n_jobs)
+        centre, spread = moments(features.dense, pool.rows, pool.n_jobs)
         flags = np.flatnonzero((kinds == COPIED) & (features.levels == 0) & (spread > 0))
-        spread[flags] = _ranges(features.dense, pool.rows, flags)
+        spread[flags] = np.ptp(extremes(features.dense, pool.rows, flags), axis=0)
         if not standardize:
             # Any common unit gives the same neighbours; this one keeps squares within float32.
             unit = spread[numbers].max(initial=0)
             spread[:] = unit if unit > 1e12 or unit < 1e-12 else 1
         scale = 1 / np.where(spread > 0, spread, np.inf)
-        return cls(features, numbers, centre[numbers], scale[numbers], sparse_scale, pool.n_jobs)
+        return cls(
+            features, numbers, centre[numbers], scale[numbers], sparse_scale, terms, pool.n_jobs
+        )
 
     def scaled_numbers(self, rows: Integers) -> NDArray[np.float32]:
         scaled = np.empty((len(rows), len(self.numbers)), np.float32)
@@ -77,11 +85,7 @@ class Space:
 
     def sparse_part(self, rows: Integers) -> sp.csr_array:
         """The sparse block, and the categories as one-hot columns."""
-        block = self.features.sparse[rows].astype(np.float32, copy=self.sparse_scale is not None)
-        if self.sparse_scale is not None:
-            values = self.features.sparse[rows].data * self.sparse_scale[block.indices]
-            block.data = values.astype(np.float32)
-        block.data[~np.isfinite(block.data)] = 0
+        block = self._scaled_entries(rows)
         widths = self.features.levels[self.features.levels > 0] + 1
         if not len(widths):
             return block
@@ -97,8 +101,24 @@ class Space:
         if not rest.shape[1]:
             return numbers
         whole = sp.hstack([sp.csr_array(numbers), rest], format="csr")
-        crowded = np.prod(whole.shape, dtype=float) <= _DENSE_ENOUGH * whole.nnz
-        return whole.toarray() if crowded else whole
+        return whole.toarray() if _is_crowded(whole) else whole
+
+    def _scaled_entries(self, rows: Integers) -> sp.csr_array:
+        block = self.features.sparse[rows]
+        block.data[~np.isfinite(block.data)] = 0
+        if self.sparse_scale is not None:
+            block.data = block.data * self.sparse_scale[block.indices]
+        if self.terms is not None:
+            is_term = True if self.sparse_scale is None else self.terms[block.indices]
+            squares = (block.data**2 * is_term, block.indices, block.indptr)
+            lengths = np.sqrt(sp.csr_array(squares, block.shape).sum(axis=1))
+            lengths = np.repeat(np.where(lengths > 0, lengths, 1), np.diff(block.indptr))
+            np.divide(block.data, lengths, out=block.data, where=is_term)
+        return block.astype(np.float32, copy=False)
+
+
+def _is_crowded(block: sp.csr_array) -> bool:
+    return bool(block.shape[0] * block.shape[1] <= _DENSE_ENOUGH * block.nnz)
 
 
 def _densified(features: Features) -> Features:
@@ -112,7 +132,7 @@ def _row_blocks(n_rows: int, n_columns: int) -> list[slice]:
     return blocks(n_rows, max(64, _BLOCK_CELLS // max(1, n_columns)))
 
 
-def _moments(dense: Floats, rows: Integers, n_jobs: int | None) -> tuple[Floats, Floats]:
+def moments(dense: Floats, rows: Integers, n_jobs: int | None) -> tuple[Floats, Floats]:
     """Each column's mean and standard deviation, over its finite values."""
     if not dense.shape[1]:
         return np.zeros(0), np.zeros(0)
@@ -135,14 +155,13 @@ def _moments(dense: Floats, rows: Integers, n_jobs: int | None) -> tuple[Floats,
     return origin + mean, np.sqrt((squares / count.clip(1) - mean**2).clip(0))
 
 
-def _ranges(dense: Floats, rows: Integers, columns: Integers) -> Floats:
-    if not len(columns):
-        return np.zeros(0)
+def extremes(dense: Floats, rows: Integers, columns: Integers) -> Floats:
+    """The least and the greatest value of each of the columns."""
     low, high = np.full((2, len(columns)), np.nan)
-    for block in _row_blocks(len(rows), dense.shape[1]):
+    for block in _row_blocks(len(rows), dense.shape[1]) if len(columns) else []:
         values = dense[rows[block]][:, columns]
         low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
-    return high - low
+    return np.array([low, high])
 
 
 def _sparse_scale(block: sp.csr_array, kinds: Integers) -> Floats:
@@ -153,4 +172,4 @@ def _sparse_scale(block: sp.csr_array, kinds: Integers) -> Floats:
     with np.errstate(invalid="ignore", divide="ignore"):
         # A flag's one stored value is the ratio of its two moments.
         spread = np.where(kinds == COPIED, np.abs(squares / mean), np.sqrt(squares - mean**2))
-        return np.where(spread > 0, 1 / spread, 0)
+        return np.where(kinds & TERM, 1, np.where(spread > 0, 1 / spread, 0))

@@ -12,8 +12,7 @@ from steelyard.runtime.jit import kernel, step
 
 Array = NDArray[Any]
 
-COPIED, WHOLE, TERM = 1, 2, 4
-LITERAL, SUPPORT, SAMPLED = 0, 1, 2
+COPIED, WHOLE, TERM, COUNT = 1, 2, 4, 8
 
 
 class Moves(NamedTuple):
@@ -139,4 +138,6 @@ def sample_terms(
             if end == begin or new.columns[end - 1] != drawn_column:
                 new.columns[end], new.values[end] = drawn_column, value
                 end += 1
+            elif kinds[drawn_column] & COUNT:
+                new.values[end - 1] += value
         new.starts[row + 1] = end

@@ -5,6 +5,8 @@ texts, dates, decimals, lists) is copied, so it is valid, and consistent with th
 """
 
 import copy
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import narwhals as nw
@@ -69,9 +71,17 @@ class _Table(Container):
             exact = dtype.is_float() or (
                 dtype.is_integer() and not (np.abs(values) >= EXACT_INTEGERS).any()
             )
-            if exact and not levels[position]:
+            if exact and not levels[position] and not self._holds_decimals(position):
                 self.blended.append(position)
         return Features(dense, levels, empty_block(self.shape[0]), False)
+
+    def _holds_decimals(self, position: int) -> bool:
+        """Python's exact numbers, which are read as floats."""
+        table = self.table
+        if not isinstance(table, np.ndarray) and not hasattr(table, "iloc"):
+            return False
+        cells = table[:, position] if isinstance(table, np.ndarray) else table.iloc[:, position]
+        return cells.dtype.name == "object" and bool(set(map(type, cells)) & {Decimal, Fraction})
 
     def _columns(self) -> list[pl.Series]:
         names = [str(position) for position in range(self.shape[1])]

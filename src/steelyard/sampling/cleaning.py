@@ -1,0 +1,242 @@
+"""Samplers that drop rows by their neighbours: noise, overlap, or what is far from any border."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard.data.features import Integers
+from steelyard.sampling.base import Cleaner
+from steelyard.sampling.foreign import resample_with
+from steelyard.sampling.neighbours import nearest
+from steelyard.sampling.pool import Pool
+from steelyard.sampling.space import Space
+from steelyard.sampling.strategy import cleaned_classes
+
+Mask = NDArray[np.bool_]
+
+
+def commonest(votes: Integers) -> Integers:
+    """The commonest value in each row; of equals, the least."""
+    ordered = np.sort(votes, axis=1)
+    support = sum(ordered == ordered[:, [place]] for place in range(votes.shape[1]))
+    return ordered[np.arange(len(votes)), np.argmax(support, axis=1)]
+
+
+def tomek_links(pool: Pool, space: Space) -> Integers:
+    """Rows of different classes that are each other's nearest neighbour.
+
+    Every link has an end outside the largest class, so the search can start from those rows.
+    """
+    ends = pool.rows[pool.codes[pool.rows] != pool.counts.argmax()]
+    closest = np.full(len(pool.codes), -1)
+    closest[ends] = nearest(space, ends, pool.rows, 1).rows[:, 0]
+    ends = ends[pool.codes[closest[ends]] != pool.codes[ends]]
+    unknown = np.unique(closest[ends][closest[closest[ends]] < 0])
+    closest[unknown] = nearest(space, unknown, pool.rows, 1).rows[:, 0]
+    ends = ends[closest[closest[ends]] == ends]
+    return np.concatenate([ends, closest[ends]])
+
+
+def _outvoted(own: Integers, votes: Integers, kind: str) -> Mask:
+    differs = votes != own[:, None] if kind == "all" else (commonest(votes) != own)[:, None]
+    return np.asarray(differs.any(axis=1))
+
+
+class TomekLinks(Cleaner):
+    """Drop rows whose nearest neighbour is of another class, and has them as its own.
+
+    Args:
+        sampling_strategy: The classes that may lose rows: a list, or a word. "auto" is all but
+            the smallest.
+
+    The other parameters are as for `SMOTE`.
+    """
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: Any = "auto",
+        categorical_features: Any = None,
+        standardize: bool = True,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.categorical_features = categorical_features
+        self.standardize = standardize
+        self.n_jobs = n_jobs
+
+    def _unwanted(self, pool: Pool, cleaned: Mask) -> Integers:
+        linked = tomek_links(pool, self._space(pool))
+        return linked[cleaned[pool.codes[linked]]]  # type: ignore[no-any-return]
+
+
+class EditedNearestNeighbours(Cleaner):
+    """Drop the rows whose neighbours disagree with them.
+
+    Args:
+        sampling_strategy: As for `TomekLinks`.
+        n_neighbors: How many neighbours vote.
+        kind_sel: "all" keeps a row only if all of them agree, and "mode" if most do.
+
+    The other parameters are as for `SMOTE`.
+    """
+
+    allow_minority = False
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: Any = "auto",
+        n_neighbors: int = 3,
+        kind_sel: str = "all",
+        categorical_features: Any = None,
+        standardize: bool = True,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.n_neighbors = n_neighbors
+        self.kind_sel = kind_sel
+        self.categorical_features = categorical_features
+        self.standardize = standardize
+        self.n_jobs = n_jobs
+
+    def _rounds(self) -> Iterable[int]:
+        """How many neighbours vote in each round."""
+        return [self.n_neighbors]
+
+    def _unwanted(self, pool: Pool, cleaned: Mask) -> Integers:
+        """After the first round, only a row that has lost a neighbour is searched for again."""
+        space, left = self._space(pool), pool
+        gone = np.zeros(len(pool.codes) + 1, bool)
+        gone[-1] = True
+        near = np.full((len(pool.codes), min(self.n_neighbors, len(pool.rows) - 1)), -1)
+        others = (np.arange(len(cleaned)) != pool.minority) & (pool.counts > 0)
+        for k in self._rounds():
+            rows = left.rows[cleaned[pool.codes[left.rows]]]
+            k = min(k, len(left.rows) - 1)
+            stale = rows[gone[near[rows, :k]].any(axis=1)]
+            found = nearest(space, stale, left.rows, self.n_neighbors).rows
+            near[stale, : found.shape[1]] = found
+            dropped = rows[_outvoted(pool.codes[rows], pool.codes[near[rows, :k]], self.kind_sel)]
+            emptied = (pool.count(dropped) == left.counts) & (left.counts > 0)
+            if left is not pool:
+                dropped = dropped[~emptied[pool.codes[dropped]]]
+            gone[dropped] = True
+            left = pool.narrowed(left.rows[~gone[left.rows]])
+            overtaken = (left.counts[others] < pool.counts[pool.minority]).any()
+            settled = not len(dropped) and k >= min(self.n_neighbors, len(left.rows) - 1)
+            if settled or emptied.any() or (overtaken and not self.allow_minority):
+                break
+            if self.allow_minority:
+                cleaned = cleaned_classes(self.sampling_strategy, left)
+        return np.flatnonzero(gone[:-1])
+
+
+class RepeatedEditedNearestNeighbours(EditedNearestNeighbours):
+    """`EditedNearestNeighbours`, until nothing changes or a class falls below the smallest.
+
+    Args:
+        max_iter: The most rounds.
+    """
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: Any = "auto",
+        n_neighbors: int = 3,
+        max_iter: int = 100,
+        kind_sel: str = "all",
+        categorical_features: Any = None,
+        standardize: bool = True,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.n_neighbors = n_neighbors
+        self.max_iter = max_iter
+        self.kind_sel = kind_sel
+        self.categorical_features = categorical_features
+        self.standardize = standardize
+        self.n_jobs = n_jobs
+
+    def _rounds(self) -> Iterable[int]:
+        return (self.n_neighbors for _ in range(self.max_iter))
+
+
+class AllKNN(EditedNearestNeighbours):
+    """`EditedNearestNeighbours` with 1 neighbour, then 2, and so on up to `n_neighbors`.
+
+    Args:
+        allow_minority: Whether to go on once a class has fallen below the smallest.
+    """
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: Any = "auto",
+        n_neighbors: int = 3,
+        kind_sel: str = "all",
+        allow_minority: bool = False,
+        categorical_features: Any = None,
+        standardize: bool = True,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.n_neighbors = n_neighbors
+        self.kind_sel = kind_sel
+        self.allow_minority = allow_minority
+        self.categorical_features = categorical_features
+        self.standardize = standardize
+        self.n_jobs = n_jobs
+
+    def _rounds(self) -> Iterable[int]:
+        return range(1, self.n_neighbors + 1)
+
+
+class NeighbourhoodCleaningRule(Cleaner):
+    """Drop outvoted rows, and the neighbours that outvote a row of the smallest class.
+
+    Args:
+        sampling_strategy: As for `TomekLinks`.
+        edited_nearest_neighbours: The sampler of the first step. The default edits by the mode.
+        n_neighbors: How many neighbours vote.
+        threshold_cleaning: The second step spares classes of at most this many times the smallest.
+
+    The other parameters are as for `SMOTE`.
+    """
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: Any = "auto",
+        edited_nearest_neighbours: Any = None,
+        n_neighbors: int = 3,
+        threshold_cleaning: float = 0.5,
+        categorical_features: Any = None,
+        standardize: bool = True,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.edited_nearest_neighbours = edited_nearest_neighbours
+        self.n_neighbors = n_neighbors
+        self.threshold_cleaning = threshold_cleaning
+        self.categorical_features = categorical_features
+        self.standardize = standardize
+        self.n_jobs = n_jobs
+
+    def _unwanted(self, pool: Pool, cleaned: Mask) -> Integers:
+        editor = self.edited_nearest_neighbours or EditedNearestNeighbours(
+            sampling_strategy=self.sampling_strategy,
+            n_neighbors=self.n_neighbors,
+            kind_sel="mode",
+            standardize=self.standardize,
+        )
+        edited = pool.rows[~np.isin(pool.rows, resample_with(editor, pool).kept)]
+        rare = pool.members[pool.minority]
+        near = nearest(self._space(pool), rare, pool.rows, self.n_neighbors).rows
+        # As in imbalanced-learn, a rare row is one of its own voters.
+        voters = np.column_stack([rare, near])[:, : self.n_neighbors]
+        blamed = near[commonest(pool.codes[voters]) != pool.minority].ravel()
+        large = cleaned & (pool.counts > self.threshold_cleaning * len(rare))
+        return np.concatenate([edited, blamed[large[pool.codes[blamed]]]])

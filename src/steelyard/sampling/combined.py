@@ -1,0 +1,123 @@
+"""SMOTE, and then a cleaner over the real and the new rows together."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from steelyard.sampling.base import Sampler
+from steelyard.sampling.cleaning import EditedNearestNeighbours, TomekLinks
+from steelyard.sampling.containers import Container, container_of
+from steelyard.sampling.foreign import resample_with
+from steelyard.sampling.over import SMOTE
+from steelyard.sampling.pool import Pool, Resampled
+
+
+class _Combined(Sampler):
+    smote: Any
+
+    def _cleaner(self) -> Any:
+        raise NotImplementedError
+
+    def _maker(self) -> Any:
+        return self.smote or SMOTE(
+            sampling_strategy=self.sampling_strategy,
+            categorical_features=self.categorical_features,
+            standardize=self.standardize,
+        )
+
+    def _own_or_makers(self, name: str) -> Any:
+        own = getattr(self, name)
+        return getattr(self.smote, name, None) if own is None else own
+
+    def _seed(self) -> Any:
+        return self._own_or_makers("random_state")
+
+    def _container(self, X: Any) -> Container:
+        return container_of(X, self._own_or_makers("categorical_features"))
+
+    def _plan(self, pool: Pool) -> dict[int, int]:
+        return SMOTE(sampling_strategy=self._maker().sampling_strategy)._plan(pool)
+
+    def _resample(self, pool: Pool) -> Resampled:
+        made = resample_with(self._maker(), pool)
+        sources, n_real = np.concatenate([made.kept, made.parents]), len(made.kept)
+        features = pool.features.take(made.kept).stacked_on([made.new])
+        both = replace(
+            pool, features=features, codes=pool.codes[sources], rows=np.arange(len(sources))
+        )
+        stay = resample_with(self._cleaner(), both).kept
+        new = stay[stay >= n_real] - n_real
+        return Resampled(
+            made.kept[stay[stay < n_real]],
+            made.new.take(new),
+            made.parents[new],
+            made.partners[new],
+            made.steps[new],
+            made.shortfall,
+        )
+
+
+class SMOTEENN(_Combined):
+    """`SMOTE`, then `EditedNearestNeighbours` on every class.
+
+    Args:
+        smote, enn: Samplers to use in place of the default two.
+
+    The other parameters are as for `SMOTE`.
+    """
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: Any = "auto",
+        random_state: Any = None,
+        smote: Any = None,
+        enn: Any = None,
+        categorical_features: Any = None,
+        standardize: bool = True,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.random_state = random_state
+        self.smote = smote
+        self.enn = enn
+        self.categorical_features = categorical_features
+        self.standardize = standardize
+        self.n_jobs = n_jobs
+
+    def _cleaner(self) -> Any:
+        default = EditedNearestNeighbours(sampling_strategy="all", standardize=self.standardize)
+        return self.enn or default
+
+
+class SMOTETomek(_Combined):
+    """`SMOTE`, then `TomekLinks` on every class.
+
+    Args:
+        smote, tomek: Samplers to use in place of the default two.
+
+    The other parameters are as for `SMOTE`.
+    """
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: Any = "auto",
+        random_state: Any = None,
+        smote: Any = None,
+        tomek: Any = None,
+        categorical_features: Any = None,
+        standardize: bool = True,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.random_state = random_state
+        self.smote = smote
+        self.tomek = tomek
+        self.categorical_features = categorical_features
+        self.standardize = standardize
+        self.n_jobs = n_jobs
+
+    def _cleaner(self) -> Any:
+        return self.tomek or TomekLinks(sampling_strategy="all", standardize=self.standardize)

@@ -1,0 +1,168 @@
+"""Oversamplers that treat every row of a class alike."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from steelyard.data.features import Features, Integers
+from steelyard.runtime.errors import InputError
+from steelyard.sampling.balance import Counts
+from steelyard.sampling.base import OverSampler
+from steelyard.sampling.containers import Container, container_of
+from steelyard.sampling.offspring import (
+    bred,
+    draw_evenly,
+    note_copies,
+    stepped,
+    toward_neighbours,
+    within_range,
+)
+from steelyard.sampling.pool import Pool, Resampled
+from steelyard.sampling.space import moments
+from steelyard.sampling.synthesis import Targets
+
+
+class RandomOverSampler(OverSampler):
+    """Copy random rows of the smaller classes.
+
+    Args:
+        sampling_strategy: The classes to fill ("auto" is all but the largest), a ratio to the
+            largest class, a dict of counts by class, or a function of y that returns one.
+        random_state: A seed, or a NumPy generator.
+        shrinkage: If given, numbers in the copies get Gaussian noise of this many kernel
+            bandwidths, within their column's range. A number, or a dict by class.
+    """
+
+    _only_selects = True
+
+    def __init__(
+        self, *, sampling_strategy: Any = "auto", random_state: Any = None, shrinkage: Any = None
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.random_state = random_state
+        self.shrinkage = shrinkage
+
+    def _container(self, X: Any) -> Container:
+        return container_of(X) if self.shrinkage else container_of(X).unread()
+
+    def _add(self, pool: Pool, extra: Counts) -> Resampled:
+        codes = np.flatnonzero(extra)
+        drawn = [draw_evenly(pool.members[code], extra[code], pool.rng) for code in codes]
+        parents = np.concatenate(drawn)
+        count = len(parents)
+        if self.shrinkage:
+            first, *rest = (self._noisy(pool, *pair) for pair in zip(codes, drawn, strict=True))
+            each = np.arange(count)
+            targets = Targets.of(first.stacked_on(rest), each, np.ones(count, np.int64))
+            new = within_range(
+                pool, stepped(pool, parents, targets, each, each * 0 + 1.0, "support")
+            )
+        else:
+            new = pool.features.take(parents)
+        return Resampled(pool.rows, new, parents, np.full(count, -1), np.zeros(count))
+
+    def _noisy(self, pool: Pool, code: int, parents: Integers) -> Features:
+        """Noise by Silverman's bandwidth. In a sparse block, only stored values get any."""
+        shrinkage = self.shrinkage
+        if isinstance(shrinkage, Mapping):
+            if pool.classes[code] not in shrinkage:
+                raise InputError(f"shrinkage has no value for {pool.named([code])}. Add one.")
+            shrinkage = shrinkage[pool.classes[code]]
+        width, rows = pool.features.n_features, pool.members[code]
+        bandwidth = shrinkage * (4 / ((width + 2) * len(pool.rows))) ** (1 / (width + 4))
+        copies = pool.features.take(parents)
+        spread = moments(pool.features.dense, rows, pool.n_jobs)[1]
+        noise = pool.rng.standard_normal(copies.dense.shape) * (bandwidth * spread)
+        if copies.sparse.nnz:
+            own, block = pool.features.sparse[rows], copies.sparse
+            spread = np.sqrt((own.power(2).mean(axis=0) - own.mean(axis=0) ** 2).clip(0))
+            block.data += pool.rng.standard_normal(block.nnz) * bandwidth * spread[block.indices]
+        return replace(copies, dense=copies.dense + noise)
+
+
+class SMOTE(OverSampler):
+    """Make rows between a row and one of its nearest neighbours in its class.
+
+    Any mix of columns works: numbers are blended, categories come from the parent, and terms are
+    drawn from both rows.
+
+    Args:
+        sampling_strategy: The classes to fill ("auto" is all but the largest), a ratio to the
+            largest class, a dict of counts by class, or a function of y that returns one.
+        random_state: A seed, or a NumPy generator.
+        k_neighbors: How many nearest rows a partner is drawn from.
+        categorical_features: Names, positions or a mask of categories that are stored as numbers.
+        standardize: Whether distances ignore each column's units. False is plain Euclidean.
+        n_jobs: Threads; -1 is every core.
+    """
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: Any = "auto",
+        random_state: Any = None,
+        k_neighbors: int = 5,
+        categorical_features: Any = None,
+        standardize: bool = True,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.random_state = random_state
+        self.k_neighbors = k_neighbors
+        self.categorical_features = categorical_features
+        self.standardize = standardize
+        self.n_jobs = n_jobs
+
+    def _add(self, pool: Pool, extra: Counts) -> Resampled:
+        note_copies(pool, extra, self.k_neighbors)
+        space, pairs = self._space(pool), []
+        for code in np.flatnonzero(extra):
+            rows = pool.members[code]
+            parents = draw_evenly(rows, extra[code], pool.rng)
+            pairs.append(toward_neighbours(pool, space, parents, rows, self.k_neighbors))
+        return bred(pool, pairs)
+
+
+class SMOTENC(SMOTE):
+    """`SMOTE`, with `categorical_features` as its first parameter."""
+
+    def __init__(
+        self,
+        categorical_features: Any = "auto",
+        *,
+        sampling_strategy: Any = "auto",
+        random_state: Any = None,
+        k_neighbors: int = 5,
+        standardize: bool = True,
+        n_jobs: int | None = -1,
+    ) -> None:
+        super().__init__(
+            sampling_strategy=sampling_strategy,
+            random_state=random_state,
+            k_neighbors=k_neighbors,
+            categorical_features=categorical_features,
+            standardize=standardize,
+            n_jobs=n_jobs,
+        )
+
+
+class SMOTEN(SMOTE):
+    """`SMOTE`, with every column a category. New rows repeat combinations that exist."""
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: Any = "auto",
+        random_state: Any = None,
+        k_neighbors: int = 5,
+        n_jobs: int | None = -1,
+    ) -> None:
+        super().__init__(
+            sampling_strategy=sampling_strategy,
+            random_state=random_state,
+            k_neighbors=k_neighbors,
+            categorical_features="all",
+            n_jobs=n_jobs,
+        )

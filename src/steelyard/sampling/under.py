@@ -1,0 +1,199 @@
+"""Undersamplers that bring each class down to an exact count."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse as sp
+from sklearn.base import clone
+
+from steelyard.data.features import Floats, Integers
+from steelyard.runtime.errors import InputError
+from steelyard.runtime.threads import blocks, map_threads
+from steelyard.sampling.base import UnderSampler
+from steelyard.sampling.clusters import cluster_labels
+from steelyard.sampling.containers import Container, container_of
+from steelyard.sampling.neighbours import nearest, squared_distances
+from steelyard.sampling.offspring import stepped
+from steelyard.sampling.pool import Pool, Resampled
+from steelyard.sampling.space import Space
+from steelyard.sampling.synthesis import Targets
+
+
+def lowest(rows: Integers, scores: Floats, count: int) -> Integers:
+    """The rows of lowest score; of equals, the first."""
+    edge = np.partition(scores, count - 1)[count - 1]
+    return np.concatenate([rows[scores < edge], rows[scores == edge]])[:count]
+
+
+class RandomUnderSampler(UnderSampler):
+    """Keep random rows of the larger classes.
+
+    Args:
+        sampling_strategy: The classes to cut ("auto" is all but the smallest), the smallest
+            class's ratio to them, a dict of counts by class, or a function of y that returns one.
+        random_state: A seed, or a NumPy generator.
+        replacement: Whether a row may be drawn more than once.
+    """
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: Any = "auto",
+        random_state: Any = None,
+        replacement: bool = False,
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.random_state = random_state
+        self.replacement = replacement
+
+    def _container(self, X: Any) -> Container:
+        return container_of(X).unread()
+
+    def _choose(self, pool: Pool, wanted: dict[int, int]) -> list[Integers]:
+        return [
+            pool.rng.choice(pool.members[code], count, replace=self.replacement)
+            for code, count in wanted.items()
+        ]
+
+
+def make_imbalance(
+    X: Any, y: Any, *, sampling_strategy: Any, random_state: Any = None
+) -> tuple[Any, Any]:
+    """Cut classes at random to the counts in a dict, or in one that a function of y returns."""
+    if not (isinstance(sampling_strategy, Mapping) or callable(sampling_strategy)):
+        raise InputError("sampling_strategy must be a dict of counts by class, or return one.")
+    sampler = RandomUnderSampler(sampling_strategy=sampling_strategy, random_state=random_state)
+    return sampler.fit_resample(X, y)
+
+
+class NearMiss(UnderSampler):
+    """Keep the rows of the larger classes by their distance from the smallest class.
+
+    Args:
+        sampling_strategy: As for `RandomUnderSampler`.
+        version: 1 keeps the rows closest to their nearest rows of the smallest class, and 2 those
+            closest to their farthest. 3 lists the rows nearest to each row of the smallest class,
+            and keeps the most distant of them; a short list is filled as in version 1.
+        n_neighbors: How many rows a distance is summed over.
+        n_neighbors_ver3: How many rows each row adds to version 3's list.
+
+    The other parameters are as for `SMOTE`.
+    """
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: Any = "auto",
+        version: int = 1,
+        n_neighbors: int = 3,
+        n_neighbors_ver3: int = 3,
+        categorical_features: Any = None,
+        standardize: bool = True,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.version = version
+        self.n_neighbors = n_neighbors
+        self.n_neighbors_ver3 = n_neighbors_ver3
+        self.categorical_features = categorical_features
+        self.standardize = standardize
+        self.n_jobs = n_jobs
+
+    def _choose(self, pool: Pool, wanted: dict[int, int]) -> list[Integers]:
+        space, rare = self._space(pool), pool.members[pool.minority]
+        measure = self._to_farthest if self.version == 2 else self._to_nearest
+        kept = []
+        for code, count in wanted.items():
+            rows = pool.members[code]
+            if self.version == 3:
+                listed = np.unique(nearest(space, rare, rows, self.n_neighbors_ver3).rows)
+                kept.append(lowest(listed, -measure(space, listed, rare), min(count, len(listed))))
+                rows, count = rows[~np.isin(rows, listed)], count - len(listed)
+            if count > 0:
+                kept.append(lowest(rows, measure(space, rows, rare), count))
+        return kept
+
+    def _to_nearest(self, space: Space, rows: Integers, rare: Integers) -> Floats:
+        return np.einsum("ij->i", nearest(space, rows, rare, self.n_neighbors).distances)  # type: ignore[no-any-return]
+
+    def _to_farthest(self, space: Space, rows: Integers, rare: Integers) -> Floats:
+        k, points = min(self.n_neighbors, len(rare)), space.matrix(rare)
+
+        def measure(block: slice) -> Any:
+            squares = squared_distances(space.matrix(rows[block]), points)
+            return np.sqrt(np.partition(squares, -k)[:, -k:]).sum(axis=1)
+
+        parts = blocks(len(rows), max(64, 2**19 // len(rare)))
+        return np.concatenate(map_threads(measure, parts, space.n_jobs))
+
+
+class ClusterCentroids(UnderSampler):
+    """Let the centres of k-means clusters stand for the larger classes.
+
+    Args:
+        sampling_strategy: As for `RandomUnderSampler`.
+        estimator: A clusterer with `n_clusters`. The default is a quick k-means.
+        voting: "soft" makes a new row at each centre, with the categories of the row nearest to
+            it. "hard" keeps that row. "auto" is hard for sparse data and soft for the rest.
+
+    The other parameters are as for `SMOTE`.
+    """
+
+    _only_selects = False
+
+    def __init__(
+        self,
+        *,
+        sampling_strategy: Any = "auto",
+        random_state: Any = None,
+        estimator: Any = None,
+        voting: str = "auto",
+        categorical_features: Any = None,
+        standardize: bool = True,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.random_state = random_state
+        self.estimator = estimator
+        self.voting = voting
+        self.categorical_features = categorical_features
+        self.standardize = standardize
+        self.n_jobs = n_jobs
+
+    def _resample(self, pool: Pool) -> Resampled:
+        wanted, space = self._plan(pool), self._space(pool)
+        kept = [rows for code, rows in enumerate(pool.members) if code not in wanted]
+        medoids, members, sizes = [], [], []
+        for code, count in wanted.items():
+            rows = pool.members[code]
+            clusterer = self.estimator and clone(self.estimator).set_params(n_clusters=count)
+            labels = cluster_labels(pool, space, rows, clusterer or count)
+            sizes.append(np.bincount(labels))
+            members.append(rows[np.lexsort((_off_centre(space.matrix(rows), labels), labels))])
+            medoids.append(members[-1][np.cumsum(sizes[-1]) - sizes[-1]])
+            # Repeated rows can make fewer clusters than were asked for.
+            others = rows[~np.isin(rows, medoids[-1])]
+            kept.append(pool.rng.choice(others, count - len(sizes[-1]), replace=False))
+        sparse = space.features.sparse.shape[1] > 0
+        if not wanted or self.voting == "hard" or (self.voting == "auto" and sparse):
+            return Resampled.selection(pool, np.sort(np.concatenate(kept + medoids)))
+        parents = np.concatenate(medoids)
+        targets = Targets.of(pool.features, np.concatenate(members), np.concatenate(sizes))
+        each, steps = np.arange(len(parents)), np.ones(len(parents))
+        new = stepped(pool, parents, targets, each, steps, "literal")
+        real = Resampled.selection(pool, np.sort(np.concatenate(kept)))
+        return replace(real, new=new, parents=parents, partners=each * 0 - 1, steps=steps)
+
+
+def _off_centre(points: Any, labels: Integers) -> Floats:
+    """Each point's squared distance from its cluster's centre, less a constant per cluster."""
+    shares = (1 / np.bincount(labels)[labels]).astype(points.dtype)
+    centres = sp.csr_array((shares, (labels, np.arange(len(labels))))) @ points
+    if sp.issparse(points):
+        entries, centres = points.tocoo(), sp.csr_array(centres)
+        centres.sort_indices()
+        toward = centres[labels[entries.row], entries.col] if entries.nnz else 0
+        return np.bincount(entries.row, entries.data * (entries.data - 2 * toward), len(labels))
+    return np.einsum("ij,ij->i", points, points - 2 * centres[labels])  # type: ignore[no-any-return]
