@@ -1,0 +1,1 @@
+"""Files to typed columns, and tables back to files."""

@@ -1,0 +1,191 @@
+"""A training file as typed columns, labels and the columns that steer validation."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steelyard.archive.state import State
+from steelyard.data.files import corpus, dates
+from steelyard.data.files.columns import ColumnReader, read_numbers
+from steelyard.data.files.inference import typed_columns
+from steelyard.data.files.label_cells import choose_label, read_labels
+from steelyard.data.files.levels import tidied
+from steelyard.data.files.numbers import parse_numbers
+from steelyard.data.files.options import DecimalMark, Format, ReadOptions
+from steelyard.data.files.reading import Reading
+from steelyard.data.files.table import DEFAULTS, Table, read_table
+from steelyard.data.frames import spelled
+from steelyard.data.labels import encode_labels
+from steelyard.data.roles import Role, checked_roles
+from steelyard.runtime.errors import InputError, Note, note
+from steelyard.runtime.output import PathLike
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The labelled rows of a file."""
+
+    X: Any
+    """A Polars frame, or a sparse matrix for LIBSVM."""
+
+    y: NDArray[Any]
+    label: str
+    roles: dict[str, Role]
+    groups: NDArray[np.int32] | None
+    time: NDArray[Any] | None
+    weights: NDArray[np.float64] | None
+    aside: pl.DataFrame
+    table: Table
+    """The same rows, with every column as written."""
+
+    unlabelled: int
+    """How many rows were left out for want of a label."""
+
+    reading: State
+    """To save with a model, so that it reads new files in the same way."""
+
+
+def load_dataset(
+    path: PathLike,
+    label: str | None = None,
+    options: ReadOptions = DEFAULTS,
+    *,
+    group: str | None = None,
+    time: str | None = None,
+    weight: str | None = None,
+    aside: Iterable[str] = (),
+) -> Dataset:
+    """Read a file or a folder to learn from.
+
+    The group, time and weight columns are not features, unless ``options.roles`` gives them a
+    role. Nor are those of the ``aside`` columns that exist.
+    """
+    whole = read_table(path, replace(options, expected=(label,)) if label else options)
+    options = replace(options, roles={whole.find(name): it for name, it in options.roles.items()})
+    given = checked_roles(options.roles, whole.cells.columns)
+    group, time, weight = (name and whole.find(name) for name in (group, time, weight))
+    steering = {name for name in (group, time, weight) if name}
+    aside = [name for name in aside if name in whole.cells]
+    label = whole.find(label) if label else choose_label(whole, {*steering, *aside})
+    if label in steering:
+        raise InputError(f"Column {label!r} is the label, and can have no other use. Name another.")
+    y, table = _labelled(whole, label, options)
+    reader = ColumnReader(options)
+    first_index = None
+    if table.matrix is not None:
+        first_index = int(not table.cells["features"].str.contains(r"(^|\s)0:").any())
+        X, roles = table.matrix[:, first_index:], {}
+    else:
+        unused = {label, *aside, *steering.difference(given)}
+        if table.origin.format is Format.FOLDER:
+            unused, given = unused | {corpus.FILE}, {corpus.TEXT: Role.TEXT} | given
+        names = [name for name in table.cells.columns if name not in unused]
+        if not names:
+            raise InputError(
+                f"{table.origin.name} has no column to learn from beside {label!r}. "
+                "If its cells were not told apart, pass --separator."
+            )
+        X, roles = typed_columns(table, names, given, reader)
+    origin = table.origin
+    reading = Reading(
+        label,
+        table.cells.columns,
+        origin.has_header,
+        origin.separator,
+        options.missing,
+        reader.styles,
+        first_index,
+    )
+    return Dataset(
+        X,
+        y,
+        label,
+        roles,
+        _groups(table, group, options) if group else None,
+        read_times(table, time, options) if time else None,
+        _weights(table, weight, options) if weight else None,
+        _set_aside(table, aside),
+        table,
+        len(whole) - len(table),
+        reading.to_state(),
+    )
+
+
+def _labelled(table: Table, label: str, options: ReadOptions) -> tuple[NDArray[Any], Table]:
+    y, labelled = read_labels(table, label, options)
+    in_folder = table.origin.format is Format.FOLDER
+    if not len(y):
+        remedy = "Put the files in a subfolder per class" if in_folder else "Name another column"
+        raise InputError(f"No row of {table.origin.name} has a label in {label!r}. {remedy}.")
+    if len(y) < len(table):
+        first = int(np.argmin(labelled))
+        example = (
+            repr(table.cells[corpus.FILE][first]) if in_folder else f"row {table.rows[first]:,}"
+        )
+        note(f"Left out {len(table) - len(y):,} row(s) with no label, the first being {example}.")
+        table = table.take(labelled)
+    try:
+        encode_labels(_as_measured(table, label, y))
+    except InputError as error:
+        raise InputError(f"Column {label!r} cannot be the label. {error}") from None
+    return y, table
+
+
+def _as_measured(table: Table, label: str, y: NDArray[Any]) -> Any:
+    """The labels as numbers if they all are, since a price is no class however it is spelled."""
+    if y.dtype != object:
+        return y
+    cells = spelled(table.cells[label])
+    if cells.head(100).str.contains(r"\d").all() and cells.str.contains("[.,]").any():
+        for mark in DecimalMark:
+            if not (numbers := parse_numbers(cells, mark)).has_nulls():
+                return numbers.to_numpy()
+    return cells
+
+
+def _groups(table: Table, name: str, options: ReadOptions) -> NDArray[np.int32]:
+    """A row with no group is a group of its own."""
+    cells = tidied(spelled(ColumnReader(options).cells(table, name)))
+    codes = cells.rank("dense").fill_null(0).cast(pl.Int32).to_numpy(writable=True) - 1
+    if n_alone := cells.null_count():
+        note(f"Column {name!r} is empty in {n_alone:,} row(s). Each is a group of its own.")
+        codes[codes < 0] = codes.max() + 1 + np.arange(n_alone)
+    return codes
+
+
+def read_times(table: Table, name: str, options: ReadOptions) -> NDArray[Any]:
+    """A column of dates or of numbers, with none missing."""
+    reader = ColumnReader(options)
+    column = reader.cells(table, name)
+    if options.roles.get(name) == Role.DATE or (
+        column.dtype == pl.String and dates.looks_like_date(column.drop_nulls().head(100)).any()
+    ):
+        column = reader.dates(table, name)
+    else:
+        column = reader.numbers(table, name)
+    _refuse_gaps(table, name, column.is_null().to_numpy(), "time")
+    return column.to_numpy()
+
+
+def _weights(table: Table, name: str, options: ReadOptions) -> NDArray[np.float64]:
+    weights = read_numbers(table, name, options)
+    _refuse_gaps(table, name, ~(np.isfinite(weights) & (weights >= 0)), "weight of 0 or more")
+    return weights
+
+
+def _refuse_gaps(table: Table, name: str, gaps: NDArray[np.bool_], what: str) -> None:
+    if gaps.any():
+        raise InputError(
+            f"Column {name!r} of {table.origin.name} has no {what} in {gaps.sum():,} row(s), the "
+            f"first being row {table.rows[gaps.argmax()]:,}. Fill them in, or remove those rows."
+        )
+
+
+def _set_aside(table: Table, names: list[str]) -> pl.DataFrame:
+    with warnings.catch_warnings(action="ignore", category=Note):
+        return typed_columns(table, names, {}, ColumnReader(DEFAULTS))[0]
