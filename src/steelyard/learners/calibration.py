@@ -4,21 +4,24 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.optimize import minimize
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
 from scipy.special import softmax
 
 from steelyard.archive.state import Reader, State
 from steelyard.data.features import Floats, Integers
+from steelyard.metrics.confusion import Values
 
 # The first term suits log-odds; the second votes, which can be exactly 0; the third is near linear.
 FLOORS = (1e-12, 0.01, 1.0)
 _USUAL_SLOPES = np.array([0.2, 1.0, 0.0])
 _SLOPE_SPREADS = np.array([1.0, 2.0, 4.0])
 # Above zero, so that calibration never ties rows that the model told apart.
-_LEAST_SLOPE = 1e-3
+_LEAST_SLOPES = np.array([1e-3, 0, 0])
 _SHARE_SPREAD = 2.0
 _BIAS_SPREAD = 1.0
+_MOST_STEPS = 40
+_NEGLIGIBLE_GAIN = 0.01
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,8 @@ class Calibration:
     One rising curve serves every class, so a class of three rows borrows it from the others.
     """
 
-    slopes: NDArray[np.float64]
-    biases: NDArray[np.float64]
+    slopes: Values
+    biases: Values
 
     @classmethod
     def fit(cls, scores: Floats, codes: Integers, weights: Floats | None = None) -> Self:
@@ -38,32 +41,14 @@ class Calibration:
         n_classes = scores.shape[1]
         sizes = np.bincount(codes, weights, n_classes)
         log_shares = np.log((sizes + 1) / (sizes + 1).sum())
-        terms = np.stack([np.log(scores + floor, dtype=np.float64) for floor in FLOORS])
-        terms = np.concatenate([terms, np.broadcast_to(log_shares, (1, *scores.shape))])
-        # Seen from each row's own class, whose logit is then 0.
+        terms = np.empty((1 + len(FLOORS), *scores.shape))
+        terms[0] = log_shares
+        for term, floor in zip(terms[1:], FLOORS, strict=True):
+            np.log(np.add(scores, floor, dtype=np.float64), out=term)
+        # Seen from each row's own class, where they are then 0.
         terms -= terms[:, np.arange(len(codes)), codes][:, :, None]
-        usual = np.concatenate([_USUAL_SLOPES, [0], np.zeros(n_classes)])
-        spreads = np.concatenate([_SLOPE_SPREADS, [_SHARE_SPREAD], [_BIAS_SPREAD] * n_classes])
-        shared = len(terms)
-
-        def loss(values: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-            biases = values[shared:]
-            odds = np.einsum("t,trc->rc", values[:shared], terms) + biases
-            top = odds.max(axis=1)
-            odds -= top[:, None]
-            total = np.exp(odds, out=odds).sum(axis=1)
-            odds *= (weights / total)[:, None]
-            misfit = (weights * (np.log(total) + top - biases[codes])).sum()
-            gradient = np.append(np.einsum("rc,trc->t", odds, terms), odds.sum(axis=0) - sizes)
-            surprise = (values - usual) / spreads
-            return misfit + (surprise**2).sum() / 2, gradient + surprise / spreads
-
-        lowest = np.full(len(usual), -np.inf)
-        lowest[: len(FLOORS)] = [_LEAST_SLOPE, 0, 0]
-        found = minimize(
-            loss, usual, jac=True, method="L-BFGS-B", bounds=[(v, None) for v in lowest]
-        ).x
-        return cls(found[: len(FLOORS)], found[shared:] + found[len(FLOORS)] * log_shares)
+        found = _Posterior(terms, weights, sizes).mode()
+        return cls(found[n_classes + 1 :], found[:n_classes] + found[n_classes] * log_shares)
 
     @classmethod
     def identity(cls, n_classes: int) -> Self:
@@ -73,7 +58,7 @@ class Calibration:
         """For a population in which each class is this many times as common."""
         return type(self)(self.slopes, self.biases + np.log(factors))
 
-    def __call__(self, scores: Floats) -> NDArray[np.float64]:
+    def __call__(self, scores: Floats) -> Values:
         scores = np.asarray(scores, np.float64)
         logits = np.tile(self.biases, (len(scores), 1))
         for slope, floor in zip(self.slopes, FLOORS, strict=True):
@@ -90,3 +75,65 @@ class Calibration:
         biases = state.array("biases", np.float64, (n_classes,))
         state.require((np.abs(np.append(slopes, biases)) < 1e6).all(), "calibration is not finite")
         return cls(slopes, biases)
+
+
+class _Posterior:
+    """Over each class's bias, the power of the class shares, and the slopes, in that order."""
+
+    def __init__(self, terms: Values, weights: Floats, sizes: Floats) -> None:
+        self.terms, self.weights, self.sizes = terms, weights, sizes
+        self.usual = np.concatenate([np.zeros(len(sizes) + 1), _USUAL_SLOPES])
+        spreads = np.concatenate([[_BIAS_SPREAD] * len(sizes), [_SHARE_SPREAD], _SLOPE_SPREADS])
+        self.firmness = 1 / spreads**2
+
+    def mode(self) -> Values:
+        """By Newton's method, from the class shares alone."""
+        values = np.concatenate([np.zeros(len(self.sizes)), [1], _LEAST_SLOPES])
+        loss, fitted = self._loss(values)
+        for _ in range(_MOST_STEPS):
+            gradient, hessian = self._derivatives(values, fitted)
+            step = _bounded_step(gradient, hessian, _LEAST_SLOPES - values[-len(FLOORS) :])
+            while True:
+                if not -gradient @ step > _NEGLIGIBLE_GAIN:
+                    return values
+                lower, fitted = self._loss(values + step)
+                if lower < loss:
+                    break
+                step /= 2
+            values, loss = values + step, lower
+        return values
+
+    def _loss(self, values: Values) -> tuple[float, Values]:
+        biases, shared = np.split(values, [len(self.sizes)])
+        odds = np.einsum("t,trc->rc", shared, self.terms)
+        odds += biases
+        top = odds.max(axis=1)
+        odds -= top[:, None]
+        total = np.exp(odds, out=odds).sum(axis=1)
+        odds /= total[:, None]
+        misfit = (self.weights * (np.log(total) + top)).sum() - (biases * self.sizes).sum()
+        return misfit + (self.firmness * (values - self.usual) ** 2).sum() / 2, odds
+
+    def _derivatives(self, values: Values, fitted: Values) -> tuple[Values, Values]:
+        n_classes = len(self.sizes)
+        weighted = fitted * self.weights[:, None]
+        moments = self.terms * weighted
+        means = np.column_stack([fitted, np.einsum("trc,rc->rt", self.terms, fitted)])
+        expected = np.einsum("r,rp->p", self.weights, means)
+        mixed = np.einsum("trc->tc", moments)
+        squares = np.einsum("trc,urc->tu", moments, self.terms)
+        hessian = np.block([[np.diag(expected[:n_classes]), mixed.T], [mixed, squares]])
+        means *= np.sqrt(self.weights)[:, None]
+        hessian += np.diag(self.firmness) - means.T @ means
+        expected[:n_classes] -= self.sizes
+        return expected + self.firmness * (values - self.usual), hessian
+
+
+def _bounded_step(gradient: Values, hessian: Values, least: Values) -> Values:
+    """The least of the quadratic, where its last few coordinates are at least ``least``."""
+    root = cholesky(hessian)
+    target = solve_triangular(root, -gradient, trans="T")
+    corner, tail = root[-len(least) :, -len(least) :], target[-len(least) :]
+    # In a triangular system, the others can make up for any choice of the last few.
+    tail[:] = corner @ (least + nnls(corner, tail - corner @ least)[0])
+    return np.asarray(solve_triangular(root, target))

@@ -12,7 +12,7 @@ from steelyard.data.features import Floats, Integers
 from steelyard.metrics.confusion import ratio
 
 _MOST_ROWS = 40_000
-_MOST_CELLS = 1_000_000
+_MOST_CELLS = 600_000
 _FEWEST_PER_CLASS = 10
 
 

@@ -15,7 +15,7 @@ from steelyard.learners.weight_search import WeightSearch
 from steelyard.metrics.confusion import Tally, Values
 
 # With this many rows in a class, its labels count as much as its calibrated probabilities.
-_EVEN_TRUST = 100
+_EVEN_TRUST = 400
 _POWERS = np.linspace(0, 1, 11)
 _LEANS = np.linspace(0.6, 0, 7)
 _DRAWS = 40

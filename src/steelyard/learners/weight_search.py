@@ -56,7 +56,8 @@ class WeightSearch:
             before = offsets.copy()
             for code in order:
                 queue = self._queue(code, offsets, chosen)
-                cuts = self._cuts(queue, _TALLY_CELLS // len(offsets) ** 2, len(chosen))
+                reach = len(chosen) if len(order) == 1 else self._nearby(queue)
+                cuts = self._cuts(queue, _TALLY_CELLS // len(offsets) ** 2, reach)
                 tallies = self._tallies(queue, cuts, tally, weights)
                 values = self._judged(tallies)[:, 0]
                 best = values.argmax()
@@ -77,11 +78,8 @@ class WeightSearch:
         found = []
         for code in order:
             queue = self._queue(code, offsets, chosen)
-            reach = min(
-                len(chosen), 4 * max(queue.taken, np.count_nonzero(self.codes == code)) + 20
-            )
             most = _TALLY_CELLS // len(offsets) // len(order) // 8
-            cuts = self._cuts(queue, most, reach, every_hit=False)
+            cuts = self._cuts(queue, most, self._nearby(queue), every_hit=False)
             values = self._judged(self._tallies(queue, cuts, tally, draws))
             nearest_first = np.argsort(np.abs(cuts - queue.taken), kind="stable")
             best = cuts[
@@ -119,6 +117,11 @@ class WeightSearch:
         needed = needed[rows].clip(-_WIDEST_OFFSET, _WIDEST_OFFSET)
         edges = np.concatenate([needed[:1] - 1, needed, needed[-1:] + 1])
         return _Queue(code, rows, rivals[rows], edges, len(own))
+
+    def _nearby(self, queue: _Queue) -> int:
+        """The most rows that a class may take in one move."""
+        members = int(np.count_nonzero(self.codes == queue.code))
+        return min(len(self.codes), 4 * max(queue.taken, members) + 20)
 
     def _cuts(
         self, queue: _Queue, most: int, reach: int, every_hit: bool = True
