@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 from steelyard.archive.state import Reader, State
 from steelyard.data.limits import MAX_CLASSES, check_dense_size, check_limit
 from steelyard.runtime.errors import InputError
+from steelyard.runtime.threads import blocks
 
 Codes = NDArray[np.int32]
 
 _FEW_CLASSES = 20
 _MANY_CLASSES = 100
 _ROWS_PER_GRADE = 5
+_SAMPLE = 4096
+_BLOCK = 2**16
 _SAVED_DTYPES = {"str", "object"} | {np.dtype(code).name for code in "?bBhHiIqQefd"}
 _MEASUREMENT_REMEDY = "A classifier needs classes: cut it into ranges, or name another column."
 
@@ -35,7 +38,10 @@ def distinct_labels(y: Any) -> tuple[NDArray[Any], Codes]:
     """As ``encode_labels``, but for values that need not be fit to learn from, such as groups."""
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
-    return _encode_series(y) if _is_polars_text(y) else _encode_array(_as_vector(y))
+    if getattr(getattr(y, "dtype", None), "name", None) == "category":
+        return _encode_categorical(getattr(y, "array", y))
+    text = _text_column(y)
+    return _encode_array(_as_vector(y)) if text is None else _encode_series(text)
 
 
 def classes_to_state(classes: NDArray[Any]) -> State:
@@ -46,19 +52,30 @@ def classes_to_state(classes: NDArray[Any]) -> State:
 
 def classes_from_state(state: Reader) -> NDArray[Any]:
     dtype = state.value("dtype", str)
-    state.require(dtype in _SAVED_DTYPES, "the type of the labels")
+    state.require(dtype in _SAVED_DTYPES, "labels must be numbers or strings")
     labels = state.value("labels", list)
     plain = all(isinstance(label, str | int | float) for label in labels)
-    state.require(plain and 0 < len(set(labels)) == len(labels) <= MAX_CLASSES, "the classes")
+    state.require(
+        plain and 0 < len(set(labels)) == len(labels) <= MAX_CLASSES, "classes must be distinct"
+    )
     classes = np.array(labels, dtype)
-    state.require(classes.tolist() == labels, "the classes")
+    state.require(classes.tolist() == labels, "labels must fit their type")
     return classes
 
 
-def _is_polars_text(y: Any) -> bool:
-    if not type(y).__module__.startswith("polars.series"):
-        return False
-    return str(y.dtype.base_type()) in ("String", "Categorical", "Enum")
+def _text_column(y: Any) -> Any:
+    """A frame's column of strings as Polars holds it, if that needs no Python string per row."""
+    library = type(y).__module__.partition(".")[0]
+    if library not in ("polars", "pandas", "pyarrow") or len(getattr(y, "shape", [0])) != 1:
+        return None
+    import polars as pl
+
+    if library == "pandas":
+        if getattr(y.dtype, "storage", None) != "pyarrow":
+            return None
+        y = getattr(y, "array", y).__arrow_array__()
+    column = pl.Series(y)
+    return column if column.dtype in (pl.String, pl.Categorical, pl.Enum) else None
 
 
 def _encode_series(y: Any) -> tuple[NDArray[Any], Codes]:
@@ -70,6 +87,13 @@ def _encode_series(y: Any) -> tuple[NDArray[Any], Codes]:
     classes = y.unique().sort()
     codes = y.cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int32)
     return classes.to_numpy(), codes
+
+
+def _encode_categorical(y: Any) -> tuple[NDArray[Any], Codes]:
+    _refuse_missing(int(np.count_nonzero(y.codes < 0)))
+    used, codes = _encode_array(y.codes)
+    classes, position = _encode_array(np.asarray(y.categories[used]))
+    return classes, position.take(codes)
 
 
 def _as_vector(y: Any) -> NDArray[Any]:
@@ -103,13 +127,52 @@ def _encode_array(y: NDArray[Any]) -> tuple[NDArray[Any], Codes]:
         _refuse_missing(int(np.isnan(y).sum()))
         if np.isinf(y).any():
             raise InputError("Input y contains infinity, which is no class. Drop those rows.")
-    if kind in "biu" and len(y) and y.min() >= 0 and y.max() < 2**16:
-        small = y.astype(np.intp, copy=False)
-        present = np.bincount(small) > 0
-        position = np.cumsum(present, dtype=np.int32) - np.int32(1)
-        return np.flatnonzero(present).astype(y.dtype), position.take(small)
+    if kind in "biu" and len(y):
+        lowest, highest = int(y.min()), int(y.max())
+        if lowest > -(2**16) and highest < 2**16:
+            return _encode_small_integers(y, lowest, highest)
+    if kind == "U" and len(y) > _SAMPLE:
+        return _encode_strings(np.ascontiguousarray(y))
     classes = np.unique(y)
     return classes, classes.searchsorted(y).astype(np.int32)
+
+
+def _encode_small_integers(
+    y: NDArray[Any], lowest: int, highest: int
+) -> tuple[NDArray[Any], Codes]:
+    codes = y.astype(np.int32)
+    if lowest:
+        codes -= lowest
+    present = np.zeros(highest - lowest + 1, dtype=bool)
+    present[[0, -1]] = True
+    for block in blocks(len(y), _BLOCK):
+        if present.all():
+            break
+        present[codes[block]] = True
+    if not present.all():
+        codes = (np.cumsum(present, dtype=np.int32) - np.int32(1))[codes]
+    return (np.flatnonzero(present) + lowest).astype(y.dtype), codes
+
+
+def _encode_strings(y: NDArray[Any]) -> tuple[NDArray[Any], Codes]:
+    """Guess each row's class from a hash of its characters, and look up only the wrong guesses."""
+    characters = y.view(np.uint32).reshape(len(y), -1)
+    salt = np.random.default_rng(0).integers(2**32, size=characters.shape[1], dtype=np.uint32)
+    sample = np.unique(y[:: len(y) // _SAMPLE])
+    known = sample.view(np.uint32).reshape(len(sample), -1)
+    by_hash = np.zeros(2**16, np.int32)
+    by_hash[(known @ salt) >> 16] = np.arange(len(sample))
+    codes, wrong = np.empty(len(y), np.int32), np.zeros(len(y), dtype=bool)
+    for block in blocks(len(y), _SAMPLE):
+        codes[block] = by_hash.take((characters[block] @ salt) >> 16)
+        differs = known.take(codes[block], axis=0) != characters[block]
+        if differs.any():
+            wrong[block] = differs.any(axis=1)
+    classes = np.union1d(sample, y[wrong])
+    if len(classes) > len(sample):
+        codes = classes.searchsorted(sample).astype(np.int32)[codes]
+    codes[wrong] = classes.searchsorted(y[wrong])
+    return classes, codes
 
 
 def _encode_objects(labels: list[Any]) -> tuple[NDArray[Any], Codes]:
