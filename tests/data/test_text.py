@@ -78,10 +78,22 @@ def test_character_ngrams_stay_within_their_text():
 
 @pytest.mark.parametrize("sublinear", [True, False])
 def test_weights_match_scikit_learn(sublinear):
-    vectorizer = TextVectorizer(64, sublinear_tf=sublinear).fit(TEXTS[:6])
+    vectorizer = TextVectorizer(64, sublinear_tf=sublinear, damp_rare=False).fit(TEXTS[:6])
     counts = vectorizer.counter_.count(TEXTS, 1).counts
     expected = TfidfTransformer(sublinear_tf=sublinear).fit(counts[:6]).transform(counts)
     np.testing.assert_allclose(vectorizer.transform(TEXTS).toarray(), expected.toarray(), 1e-6)
+
+
+def test_rare_terms_are_damped_in_long_texts_and_hardly_in_short_ones():
+    def unseen_against_known(length):
+        filler = " ".join(f"w{i}" for i in range(length - 1))
+        vectorizer = TextVectorizer().fit([f"known {filler}", f"other {filler}"] * 10)
+        row = vectorizer.transform(["known unseen"])
+        weights = {bool(vectorizer.words(i)): x for i, x in zip(row.indices, row.data, strict=True)}
+        return weights[False] / weights[True]
+
+    assert 0 < unseen_against_known(200) < 0.2
+    assert unseen_against_known(2) > 1
 
 
 def test_buckets_never_change_since_saved_models_hold_them():

@@ -45,11 +45,12 @@ class Encoder:
             used = _used_levels(name, parsed.raw.dense[:, position], parsed.levels[name])
             self.categories[name] = {level: code for code, level in enumerate(used)}
             self.levels[position] = max(len(used), 1)
-        if self.schema.counter:
+        if weighting := self.schema.weighting:
             from steelyard.data.text.weighting import TermWeights
 
             for name, counts in self._term_counts(parsed).items():
-                self.term_weights[name] = TermWeights.learn(counts, parsed.vocabularies.get(name))
+                vocabulary = parsed.vocabularies.get(name)
+                self.term_weights[name] = TermWeights.learn(weighting, counts, vocabulary)
         self._refuse_infinity(parsed.raw)
         return self
 
@@ -74,7 +75,7 @@ class Encoder:
         if not (self.categories or self.term_weights):
             return self.transform(parsed.raw)
         weighted = [
-            self.term_weights[name].apply(counts, schema.sublinear_tf)
+            self.term_weights[name].apply(counts)
             for name, counts in self._term_counts(parsed).items()
         ]
         sparse = side_by_side(weighted, len(parsed))
@@ -149,13 +150,15 @@ class Encoder:
             expected[position] = max(len(levels), 1)
         matching = not schema.roles or np.array_equal(expected, self.levels)
         state.require(matching, "level counts must match the levels")
-        if schema.counter:
+        if schema.counter and schema.weighting:
             from steelyard.data.text.weighting import TermWeights
 
             names, saved = schema.having(Role.TEXT), state.sections("term_weights")
             state.require(len(names) == len(saved), "each text column needs weights")
             for name, section in zip(names, saved, strict=True):
-                self.term_weights[name] = TermWeights.from_state(section, schema.counter.n_buckets)
+                self.term_weights[name] = TermWeights.from_state(
+                    section, schema.weighting, schema.counter.n_buckets
+                )
         return self
 
     def _bucket(self, feature: int) -> tuple[str, int]:

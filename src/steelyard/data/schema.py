@@ -10,6 +10,7 @@ from steelyard.data.roles import Role
 
 if TYPE_CHECKING:
     from steelyard.data.text.counting import TermCounter
+    from steelyard.data.text.weighting import Weighting
 
 DATE_PARTS = ("days since 1970", "month", "day", "weekday", "hour")
 
@@ -30,7 +31,8 @@ class Schema:
     """The time zone of each date column that has one."""
 
     counter: "TermCounter | None" = None
-    sublinear_tf: bool = True
+    weighting: "Weighting | None" = None
+    """These two are set if there is a text column."""
 
     @property
     def n_columns(self) -> int:
@@ -72,12 +74,12 @@ class Schema:
             "naming": self.naming,
             "zones": [self.zones.get(name, "") for name in self.having(Role.DATE)],
         }
-        if self.counter:
+        if self.counter and self.weighting:
             state["text"] = {
                 "n_features": self.counter.n_buckets,
                 "char_ngrams": list(self.counter.char_ngrams or ()),
                 "user_words": list(self.counter.user_words),
-                "sublinear_tf": self.sublinear_tf,
+                **vars(self.weighting),
             }
         return state
 
@@ -92,7 +94,7 @@ class Schema:
         dense, sparse = widths
         within = 0 <= dense <= MAX_COLUMNS and 0 <= sparse <= MAX_SPARSE_COLUMNS
         state.require(within, "the widths must be within the limits")
-        counter, sublinear_tf = _text_settings(state) if Role.TEXT in spelled else (None, True)
+        counter, weighting = _text_settings(state) if Role.TEXT in spelled else (None, None)
         if roles:
             buckets = spelled.count(Role.TEXT) * counter.n_buckets if counter else 0
             expected = [sum(map(dense_width, roles.values())), buckets]
@@ -103,7 +105,7 @@ class Schema:
         state.require(all(map(_is_zone, filter(None, zones))), "time zones must be known")
         zoned = {name: zone for name, zone in zip(dates, zones, strict=True) if zone}
         terms, naming = state.value("terms", bool), state.value("naming", str)
-        return cls(dense, sparse, terms, roles, naming, zoned, counter, sublinear_tf)
+        return cls(dense, sparse, terms, roles, naming, zoned, counter, weighting)
 
 
 def dense_width(role: Role) -> int:
@@ -120,12 +122,14 @@ def _is_zone(name: str) -> bool:
     return True
 
 
-def _text_settings(state: Reader) -> "tuple[TermCounter, bool]":
+def _text_settings(state: Reader) -> "tuple[TermCounter, Weighting]":
     from steelyard.data.text.vectorizer import TextVectorizer
 
     text = state.section("text")
     vectorizer = TextVectorizer(text.value("n_features", int)).set_params(
         char_ngrams=text.values("char_ngrams", int) or None,
         user_words=text.values("user_words", str),
+        sublinear_tf=text.value("sublinear_tf", bool),
+        damp_rare=text.value("damp_rare", bool),
     )
-    return vectorizer.term_counter(), text.value("sublinear_tf", bool)
+    return vectorizer.term_counter(), vectorizer.weighting()

@@ -90,7 +90,7 @@ def _schema_of(
     counter = settings.term_counter()
     buckets = n_texts * counter.n_buckets
     check_limit(buckets, MAX_SPARSE_COLUMNS, "text features", "Lower n_features, or join texts.")
-    return Schema(width, buckets, True, roles, naming, zones, counter, bool(settings.sublinear_tf))
+    return Schema(width, buckets, True, roles, naming, zones, counter, settings.weighting())
 
 
 def _plain_numbers(table: Any) -> Features | None:

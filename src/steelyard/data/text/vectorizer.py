@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from steelyard.archive.state import Reader, Saveable, State
 from steelyard.data.limits import MAX_SPARSE_COLUMNS
 from steelyard.data.text.counting import TermCounter
-from steelyard.data.text.weighting import TermWeights
+from steelyard.data.text.weighting import TermWeights, Weighting
 from steelyard.runtime.errors import InputError
 
 _LONGEST_NGRAM = 10
@@ -32,6 +32,8 @@ class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):
         Words and phrases to keep whole, such as ``["长尾分布", "c++", "new york"]``.
     sublinear_tf : bool
         Count a term that occurs n times as ``1 + log(n)``.
+    damp_rare : bool
+        Lower the weight of terms found in very few training texts. False gives textbook IDF.
     n_jobs : int
         Cores to use; -1 is all of them. The result does not depend on it.
     """
@@ -43,12 +45,14 @@ class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):
         char_ngrams: tuple[int, int] | None = None,
         user_words: Sequence[str] | None = None,
         sublinear_tf: bool = True,
+        damp_rare: bool = True,
         n_jobs: int | None = -1,
     ) -> None:
         self.n_features = n_features
         self.char_ngrams = char_ngrams
         self.user_words = user_words
         self.sublinear_tf = sublinear_tf
+        self.damp_rare = damp_rare
         self.n_jobs = n_jobs
 
     def fit(self, X: Iterable[str], y: Any = None) -> Self:
@@ -59,13 +63,13 @@ class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):
     def fit_transform(self, X: Iterable[str], y: Any = None) -> sp.csr_array:
         """Learn from the texts and weight them, reading them only once."""
         counts = self._learn(X)
-        return self.weights_.apply(counts, self.sublinear_tf)
+        return self.weights_.apply(counts)
 
     def transform(self, X: Iterable[str]) -> sp.csr_array:
         """One float32 row of unit length per text. A missing or empty text gives zeros."""
         check_is_fitted(self)
         counts = self.counter_.count(_as_texts(X), self.n_jobs).counts
-        return self.weights_.apply(counts, self.sublinear_tf)
+        return self.weights_.apply(counts)
 
     def words(self, column: int) -> list[str]:
         """The words behind a column of the matrix, commonest first."""
@@ -95,19 +99,25 @@ class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):
         ngrams = None if lengths is None else (int(lengths[0]), int(lengths[1]))
         return TermCounter(int(n_features), ngrams, tuple(sorted(words or ())))
 
+    def weighting(self) -> Weighting:
+        return Weighting(bool(self.sublinear_tf), bool(self.damp_rare))
+
     def fitted_state(self) -> State:
         return {"weights": self.weights_.to_state()}
 
     def restore(self, state: Reader) -> None:
         self.counter_ = self.term_counter()
-        self.weights_ = TermWeights.from_state(state.section("weights"), self.n_features)
+        self.weights_ = TermWeights.from_state(
+            state.section("weights"), self.weighting(), self.n_features
+        )
 
     def _learn(self, X: Iterable[str]) -> sp.csr_array:
         counter = self.term_counter()
         (counts, _), vocabulary = counter.count_and_name(_as_texts(X), self.n_jobs)
         if not counts.shape[0]:
             raise InputError("There are no texts to learn from.")
-        self.counter_, self.weights_ = counter, TermWeights.learn(counts, vocabulary)
+        self.counter_ = counter
+        self.weights_ = TermWeights.learn(self.weighting(), counts, vocabulary)
         return counts
 
     def __sklearn_tags__(self) -> Tags:

@@ -74,7 +74,7 @@ class Vocabulary:
         vocabulary = cls(steps.cumsum(dtype=np.int32), spellings)
         starts = vocabulary._starts
         complete = len(starts) == len(steps) + 1 and starts[-1] == len(spellings)
-        state.require(bool(in_range and complete), "the words of a text column")
+        state.require(bool(in_range and complete), "each word must have one bucket, in range")
         return vocabulary
 
 
