@@ -7,18 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steelyard.metrics.ranking import Curve
 from steelyard.metrics.registry import find_metric
 from steelyard.metrics.result import Evaluation
 from steelyard.report import wording
 from steelyard.report.page import render, write_page
+from steelyard.report.slider import slider_data
 from steelyard.runtime.output import PathLike
 from steelyard.sampling.balance import balance_of
 
 _CLASSES_SHOWN = 60
 _CONFUSIONS_SHOWN = 8
 _FEATURES_SHOWN = 20
-_SLIDER_STOPS = 4000
 _LONGEST_DESCRIPTION = 300
 _MEANS = ("macro", "weighted", "micro")
 _FIGURES = ("precision", "recall", "f1")
@@ -75,7 +74,7 @@ def write_report(result: Evaluation, path: PathLike, extras: Extras | None = Non
         stages=_stages(extras.balance or [own_sizes]),
         confusion=_confusion(result),
         curves=_curves(result),
-        slider=_slider(result),
+        slider=None if result.roc_auc is None else slider_data(result),
         features=sorted(extras.features, key=lambda pair: -pair[1])[:_FEATURES_SHOWN],
         mistakes=_mistakes(result, extras),
     )
@@ -175,35 +174,6 @@ def _curves(result: Evaluation) -> dict[str, Any] | None:
         "roc": svg(partial(plots.draw_roc, result)),
         "reliability": has_probabilities and svg(partial(plots.draw_reliability, result)),
     }
-
-
-def _slider(result: Evaluation) -> list[dict[str, Any]]:
-    """Per class, rarest first: the counts at some thresholds, and the stop to begin at."""
-    if result.roc_auc is None:
-        return []
-    judged = result.summary.judged
-    codes = [code for code in wording.by_size(result)[::-1] if code in judged][:_CLASSES_SHOWN]
-    classes = []
-    for code in codes:
-        ranking = result.summary.rankings[code]
-        flagged = result.support if result.confusion is None else result.summary.tally.predicted
-        start = ranking.edge(flagged[code])
-        curve = ranking.curve(min(_SLIDER_STOPS // len(codes), 400), including=start)
-        # Past the threshold that finds the whole class, a few stops say it all.
-        stops = np.arange(len(curve.thresholds))
-        idle = stops > np.argmax(curve.recall == 1)
-        shown = ~idle | (stops % 4 == stops[-1] % 4) | (curve.thresholds == start)
-        curve = Curve(*(column[shown] for column in curve)) if len(stops) > 40 else curve
-        classes.append(
-            {
-                "name": wording.shortened(result.classes[code]),
-                "thresholds": [float(str(threshold)) for threshold in curve.thresholds[::-1]],
-                "found": curve.true_positives[::-1].tolist(),
-                "raised": curve.false_positives[::-1].tolist(),
-                "start": int((curve.thresholds < start).sum()),
-            }
-        )
-    return classes
 
 
 def _mistakes(result: Evaluation, extras: Extras) -> list[tuple[Any, str]]:

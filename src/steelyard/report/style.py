@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
-from cycler import cycler
 from markupsafe import Markup
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 INK, MUTED, RULE = "#1c2430", "#667085", "#e4e7ec"
 # Okabe and Ito's colours, which readers with colour blindness tell apart, and two darker ones.

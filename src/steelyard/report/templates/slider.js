@@ -13,17 +13,6 @@ function outcome({ found, raised }, stop) {
   };
 }
 
-// The fewest digits that still fall above the stop below.
-function written(thresholds, stop) {
-  for (let digits = 3; digits < 17; digits++) {
-    const step = 10 ** (Math.floor(Math.log10(Math.abs(thresholds[stop]))) + 1 - digits);
-    const near = Number(thresholds[stop].toPrecision(digits));
-    const floor = near > thresholds[stop] ? Number((near - step).toPrecision(digits)) : near;
-    if (stop === 0 || floor > thresholds[stop - 1]) return String(floor);
-  }
-  return String(thresholds[stop]);
-}
-
 const across = (stop) => (100 * stop) / Math.max(slider.max, 1);
 
 function showStop() {
@@ -34,7 +23,7 @@ function showStop() {
     part(`slider-${name}`).value = count.toLocaleString("en", digits);
   }
   for (const [name, rate] of Object.entries(rates)) part(`slider-${name}`).value = rate.toFixed(3);
-  part("slider-threshold").value = slider.ariaValueText = written(chosen.thresholds, stop);
+  part("slider-threshold").value = slider.ariaValueText = chosen.thresholds[stop];
   for (const end of ["x1", "x2"]) part("line-cursor").setAttribute(end, across(stop));
 }
 
