@@ -2,7 +2,7 @@ from .archive.model_file import load as load
 from .data.parsed import parse as parse
 from .data.schemes import Validation as Validation
 from .data.text.vectorizer import TextVectorizer as TextVectorizer
-from .learners.deciding import Decisions as Decisions
+from .learners.decisions import Decisions as Decisions
 from .learners.tuned import TunedClassifier as TunedClassifier
 from .metrics.evaluation import evaluate as evaluate
 from .metrics.evaluation import evaluate_confusion as evaluate_confusion

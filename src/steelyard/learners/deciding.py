@@ -1,6 +1,5 @@
 """The base of classifiers that calibrate their scores, and decide by a rule tuned for a goal."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,42 +10,15 @@ from steelyard.archive.state import Reader, State
 from steelyard.data.classifier import Classifier
 from steelyard.learners.amounts import amount_position, read_amounts
 from steelyard.learners.calibration import Calibration
+from steelyard.learners.decisions import Decisions, explained
 from steelyard.learners.evidence import Evidence
 from steelyard.learners.examples import Examples, takes_parsed
 from steelyard.learners.goals import AIMS, GOAL_PARAMETERS, Goal
-from steelyard.learners.held_out import HeldOut, class_scores
+from steelyard.learners.held_out import HeldOut, class_scores, predicted_codes
 from steelyard.learners.rules import Rule
 from steelyard.learners.tuning import Tuning
 from steelyard.metrics.labels import plain
 from steelyard.runtime.errors import InputError
-
-
-@dataclass(frozen=True, eq=False)
-class Decisions:
-    """What `decide` returns. Every array has one row for each row of X.
-
-    Attributes
-    ----------
-    labels, codes
-        The rule's answer, and its place in ``classes_``. They are there for abstentions too.
-    probabilities, confidence
-        Of every class, and of the answer.
-    abstained
-        Whether the confidence is below the least that was asked for.
-    top_labels, top_probabilities
-        The answer first, then the other classes from the likeliest down.
-    reasons
-        If asked for: the features that counted most toward the answer, as in ``explain``.
-    """
-
-    labels: NDArray[Any]
-    codes: NDArray[np.intp]
-    probabilities: NDArray[np.float64]
-    confidence: NDArray[np.float64]
-    abstained: NDArray[np.bool_]
-    top_labels: NDArray[Any]
-    top_probabilities: NDArray[np.float64]
-    reasons: list[Any] | None
 
 
 class DecidingClassifier(Classifier):
@@ -67,8 +39,8 @@ class DecidingClassifier(Classifier):
         examples = Examples.of(X, y, sample_weight, groups, time, self)
         if len(examples.classes) < 2:
             raise InputError("There is only one class, so nothing to tell apart. Check the labels.")
-        goal = self._goal(examples)
-        amounts = self._amounts_of(examples)
+        goal = self.goal_for(examples)
+        amounts = self.amounts_of(examples)
         estimator, held_out = self._learn(examples)
         self._adopt(estimator, examples.classes)
         self.class_sizes_ = examples.sizes
@@ -99,8 +71,8 @@ class DecidingClassifier(Classifier):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class that serves the goal best, for each row."""
-        rows = self._rows(X)
-        return self.classes_.take(self.rule_.decide(self.predict_proba(rows), self.amounts(rows)))
+        codes = self._answers(X)[2]
+        return self.classes_.take(codes)
 
     def decide(
         self, X: Any, top_k: int = 0, min_confidence: float = 0.0, reasons: int = 0
@@ -109,28 +81,14 @@ class DecidingClassifier(Classifier):
 
         A row abstains when its answer's probability is below ``min_confidence``.
         """
-        if top_k < 0 or reasons < 0 or not 0 <= min_confidence <= 1:
-            raise InputError("Counts cannot be negative, and a confidence is between 0 and 1.")
-        rows = self._rows(X)
-        probabilities = self.predict_proba(rows)
-        codes = self.rule_.decide(probabilities, self.amounts(rows))
-        confidence = probabilities[np.arange(len(codes)), codes]
-        top = _ranked(probabilities, codes, top_k)
-        labels = self.classes_.take(codes)
-        return Decisions(
-            labels,
-            codes,
-            probabilities,
-            confidence,
-            confidence < min_confidence,
-            self.classes_.take(top),
-            np.take_along_axis(probabilities, top, axis=1),
-            self._reasons(rows, labels, reasons) if reasons else None,
-        )
+        return decide(self, X, top_k, min_confidence, reasons)
 
-    def explain(self, X: Any, top: int = 5) -> list[Any]:
-        """For each row, the features that counted most toward the rule's answer."""
-        return self.decide(X, reasons=top).reasons or []
+    def explain(self, X: Any, top: int = 5, labels: Any = None) -> list[Any]:
+        """For each row, the features that counted most toward the rule's answer, or ``labels``."""
+        rows = self._rows(X)
+        return explained(
+            self.estimator_, rows, top, self.predict(rows) if labels is None else labels
+        )
 
     def amounts(self, X: Any) -> NDArray[np.float64] | None:
         """Each row's amount, if the costs depend on one."""
@@ -158,18 +116,18 @@ class DecidingClassifier(Classifier):
         check_is_fitted(self)
         return self._parse(X) if takes_parsed(self) else X
 
-    def _reasons(self, rows: Any, labels: NDArray[Any], count: int) -> list[Any]:
-        if not hasattr(self.estimator_, "explain"):
-            raise InputError(f"{type(self.estimator_).__name__} gives no reasons. Use a forest.")
-        return list(self.estimator_.explain(rows, top=count, labels=labels))
+    def _answers(self, X: Any) -> tuple[Any, NDArray[np.float64], NDArray[np.intp]]:
+        rows = self._rows(X)
+        probabilities = self.predict_proba(rows)
+        return rows, probabilities, self.rule_.decide(probabilities, self.amounts(rows))
 
     def _stated_goal(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in GOAL_PARAMETERS}
 
-    def _goal(self, examples: Examples) -> Goal:
+    def goal_for(self, examples: Examples) -> Goal:
         return Goal.of(examples.classes, examples.sizes, **self._stated_goal())
 
-    def _amounts_of(self, examples: Examples) -> NDArray[np.float64] | None:
+    def amounts_of(self, examples: Examples) -> NDArray[np.float64] | None:
         return None if self.amount is None else read_amounts(examples.X, self.amount)
 
     def _evidence_of(
@@ -227,11 +185,17 @@ class DecidingClassifier(Classifier):
         )
 
 
-def _ranked(
-    probabilities: NDArray[np.float64], codes: NDArray[np.intp], count: int
-) -> NDArray[np.intp]:
-    if not count:
-        return np.empty((len(codes), 0), np.intp)
-    keys = -probabilities
-    keys[np.arange(len(codes)), codes] = -2
-    return np.argsort(keys, axis=1, kind="stable")[:, :count]
+def decide(
+    model: Classifier, X: Any, top_k: int = 0, min_confidence: float = 0.0, reasons: int = 0
+) -> Decisions:
+    """`DecidingClassifier.decide`, for any of our classifiers."""
+    if top_k < 0 or reasons < 0 or not 0 <= min_confidence <= 1:
+        raise InputError("Counts cannot be negative, and a confidence is between 0 and 1.")
+    if isinstance(model, DecidingClassifier):
+        rows, probabilities, codes = model._answers(X)
+    else:
+        rows = model._parse(X) if takes_parsed(model) else X
+        probabilities = model.predict_proba(rows)
+        codes = predicted_codes(model, rows, probabilities)
+    why = explained(model, rows, reasons, model.classes_.take(codes)) if reasons else None
+    return Decisions.of(model.classes_, probabilities, codes, top_k, min_confidence, why)

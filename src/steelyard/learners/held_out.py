@@ -99,6 +99,14 @@ def class_scores(model: Any, X: Any) -> NDArray[np.float64]:
     return scores
 
 
+def predicted_codes(model: Any, X: Any, scores: NDArray[np.float64]) -> NDArray[np.intp]:
+    """The model's own answers, with no second pass if they are just its best scores."""
+    if type(model).predict is Classifier.predict:
+        return np.asarray(scores.argmax(axis=1))
+    order = np.argsort(model.classes_)
+    return order[np.searchsorted(model.classes_, np.ravel(model.predict(X)), sorter=order)]
+
+
 def _answers(
     model: Any, X: Any, classes: NDArray[Any]
 ) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
@@ -107,12 +115,9 @@ def _answers(
     if hasattr(model, "decide"):
         decisions = model.decide(X)
         own, predicted = decisions.probabilities, known[decisions.codes]
-    elif type(model).predict is Classifier.predict:
-        own = class_scores(model, X)
-        predicted = known[own.argmax(axis=1)]
     else:
         own = class_scores(model, X)
-        predicted = np.searchsorted(classes, np.ravel(model.predict(X)))
+        predicted = known[predicted_codes(model, X, own)]
     scores = np.zeros((len(own), len(classes)))
     scores[:, known] = own
     return scores, predicted

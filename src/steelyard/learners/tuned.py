@@ -90,7 +90,7 @@ class TunedClassifier(DecidingClassifier):
 
     def out_of_bag(self, examples: Examples, validation: Validation, random_state: Any) -> HeldOut:
         """The estimator's votes, each decided by a calibration and a rule tuned on other rows."""
-        goal, amounts = self._goal(examples), self._amounts_of(examples)
+        goal, amounts = self.goal_for(examples), self.amounts_of(examples)
         votes = held_out_scores(self.estimator, examples, validation, random_state)
         rng = np.random.default_rng(random_state)
         rows, scores, predicted = votes.rows, votes.scores.copy(), votes.predicted.copy()

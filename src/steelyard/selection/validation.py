@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from steelyard.data.schemes import Validation
+from steelyard.learners.deciding import DecidingClassifier
 from steelyard.learners.examples import Examples
 from steelyard.learners.held_out import HeldOut, governed, held_out_scores
 from steelyard.learners.tuned import TunedClassifier
@@ -34,16 +35,17 @@ class CrossValidation:
     validation: Validation
     held_out: HeldOut
     positive: Any = None
+    estimator: Any = None
 
     @cached_property
     def evaluation(self) -> Evaluation:
-        return judge(self.held_out, self.examples, self.positive)
+        return judge(self.held_out, self.examples, self.positive, self.estimator)
 
     @cached_property
     def folds(self) -> list[Evaluation]:
         folds = self.held_out.folds
         parts = (self.held_out.take(folds == fold) for fold in np.unique(folds))
-        return [judge(part, self.examples, self.positive) for part in parts]
+        return [judge(part, self.examples, self.positive, self.estimator) for part in parts]
 
     @property
     def description(self) -> str:
@@ -114,7 +116,7 @@ def validate(
         held_out = tuned.out_of_bag(examples, validation, random_state)
     else:
         held_out = held_out_scores(estimator, examples, validation, random_state, keep_models)
-    result = CrossValidation(examples, validation, held_out, positive)
+    result = CrossValidation(examples, validation, held_out, positive, estimator)
     if result.unscored:
         note(f"No row of {listed(result.unscored)} could be held out, so it is not scored.")
     return result
@@ -122,18 +124,36 @@ def validate(
 
 def positive_label(estimator: Any, examples: Examples, named: Any) -> Any:
     """Settled on all the rows, so that every split reports on the same class."""
-    named = getattr(estimator, "positive", None) if named is None else named
+    if named is None and isinstance(estimator, DecidingClassifier):
+        place = estimator.goal_for(examples).positive
+        named = None if place is None else examples.classes[place]
     place = positive_class(examples.classes, examples.sizes, named, or_rarer=True)
     return None if place is None else plain(examples.classes)[place]
 
 
-def judge(held_out: HeldOut, examples: Examples, positive: Any) -> Evaluation:
+def judge(
+    held_out: HeldOut, examples: Examples, positive: Any, estimator: Any = None
+) -> Evaluation:
+    """With the expected cost too, if the estimator's goal has costs."""
     rows, classes = held_out.rows, examples.classes
-    return evaluate(
+    weights = None if examples.weights is None else examples.weights[rows]
+    repeats = len(rows) / np.count_nonzero(np.bincount(rows))
+    if repeats > 1:
+        weights = (np.ones(len(rows)) if weights is None else weights) / repeats
+    costs = (
+        estimator.goal_for(examples).costs if isinstance(estimator, DecidingClassifier) else None
+    )
+    amounts = estimator.amounts_of(examples) if costs else None
+    result = evaluate(
         classes[examples.codes[rows]],
         classes[held_out.predicted],
         scores=held_out.scores,
         classes=classes,
         positive=positive,
-        sample_weight=None if examples.weights is None else examples.weights[rows],
+        sample_weight=weights,
+        amounts=None
+        if amounts is None
+        else np.nan_to_num(amounts[rows], nan=np.nanmedian(amounts)),
     )
+    result = result.counted_once(repeats) if repeats > 1 else result
+    return result.with_costs(costs.fixed, costs.per_amount) if costs else result
