@@ -51,3 +51,12 @@ def test_intervals_narrow_with_rows_and_ignore_the_unit_of_weight():
     for name in METRIC_NAMES:
         assert np.ptp(many.interval(name)) < np.ptp(few.interval(name)) / 4, name
         assert scaled.interval(name) == pytest.approx(few.interval(name)), name
+
+
+def test_rows_judged_again_are_no_more_evidence():
+    truth, predicted = [0] * 30 + [1] * 7, [0] * 28 + [1] * 7 + [0] * 2
+    once = evaluate(truth, predicted)
+    thrice = evaluate(truth * 3, predicted * 3, sample_weight=[1 / 3] * 111).counted_once(3)
+    assert (thrice.n_rows, thrice.weighted, thrice.support.tolist()) == (37, False, [30, 7])
+    for name in ("recall", "accuracy", "macro_f1"):
+        assert thrice.interval(name) == pytest.approx(once.interval(name))

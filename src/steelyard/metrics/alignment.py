@@ -136,7 +136,7 @@ class Alignment:
             raise InputError(
                 f"The true labels are {names(true)}, but the classes are {names(given)}. {_ALIKE}"
             )
-        if not given and self._clash(true, predicted):
+        if predicted - given and self._clash(true, predicted):
             raise InputError(
                 f"The true labels are {names(true)}, but the predictions are {names(predicted)}. "
                 + _ALIKE
@@ -145,9 +145,9 @@ class Alignment:
             raise InputError("The first batch lacked a class. Name the columns with classes=.")
         if true - given - predicted and given:
             note(f"The model does not know {names(true - given)}, so those rows count as missed.")
-        elif not given and predicted - true and true - predicted:
+        elif (strays := predicted - true - given) and true - predicted:
             note(
-                f"{names(predicted - true)} is predicted but never true, and "
+                f"{names(strays)} is predicted but never true, and "
                 f"{names(true - predicted)} is true but never predicted. Check their spelling."
             )
         others = set(range(len(self.labels))) - given

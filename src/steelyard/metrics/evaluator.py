@@ -86,6 +86,11 @@ class Evaluator:
             steps = [lambda: self._rank(batch), lambda: self._count(batch, positions)]
             map_threads(lambda step: step(), steps, jobs_for(width * len(positions)))
 
+    @property
+    def worst_rows(self) -> list[int]:
+        """The positions of the worst mistakes so far, for a caller that keeps their details."""
+        return [mistake.row for mistake in self._mistakes]
+
     def _check_columns(self, batch: Batch) -> int:
         """Refuse a batch unlike the first, and say how many columns of scores there are."""
         shapes = {

@@ -107,6 +107,20 @@ class Evaluation:
         priced._bill = bill(self.summary.confusion, self._squares, fixed, scaled, self._amounts)
         return priced
 
+    def counted_once(self, repeats: float) -> Self:
+        """For rows each judged ``repeats`` times at a share of their weight: honest intervals."""
+        squares, amounts = self._squares * repeats, self._amounts
+        even = self.confusion is not None and np.allclose(squares, self.confusion)
+        return type(self)(
+            self.classes,
+            self.summary,
+            round(self.n_rows / repeats),
+            None if even else squares,
+            amounts and Amounts(amounts.wa, amounts.wwa * repeats, amounts.wwaa * repeats),
+            self.threshold,
+            self.mistakes,
+        )
+
     def value(self, name: str, label: Any = None) -> float | None:
         """A metric by name."""
         if label is not None:
@@ -322,5 +336,5 @@ def _pair(ends: Sequence[Any] | None) -> list[float] | None:
 
 
 def _whole(counts: Values) -> Any:
-    whole = counts.max() < 2**53 and (counts == np.rint(counts)).all()
-    return counts.astype(np.int64) if whole else counts
+    whole = counts.max() < 2**53 and (np.abs(counts - np.rint(counts)) <= 1e-11 * counts).all()
+    return np.rint(counts).astype(np.int64) if whole else counts
