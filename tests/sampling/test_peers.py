@@ -43,7 +43,7 @@ def test_imbalanced_learn_s_checks(sampler):
     ids=str,
 )
 @pytest.mark.parametrize("form", ["standardised", "raw", "sparse"])
-@pytest.mark.parametrize("sizes", [[700, 200, 60], [150, 110]], ids=str)
+@pytest.mark.parametrize("sizes", [[700, 200, 60], [150, 110], [500, 25]], ids=str)
 def test_deterministic_samplers_select_the_same_rows(name, params, form, sizes):
     X, y = blobs(sizes, 40 if form == "sparse" else 3, apart=0.3 if form == "sparse" else 1)
     X[:, 0] *= 3
@@ -53,7 +53,10 @@ def test_deterministic_samplers_select_the_same_rows(name, params, form, sizes):
     theirs = getattr(under_sampling, name)(**params)
     ours.fit_resample(X, y)
     theirs.fit_resample(StandardScaler().fit_transform(X) if form == "standardised" else X, y)
-    assert ours.sample_indices_.tolist() == sorted(theirs.sample_indices_)
+    emptied = ~np.isin(y, y[theirs.sample_indices_])  # We keep what is left of such a class.
+    assert [row for row in ours.sample_indices_ if not emptied[row]] == sorted(
+        theirs.sample_indices_
+    )
 
 
 def test_borderline_parents_are_the_rows_in_danger():

@@ -119,6 +119,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, Saveable):
             self.feature_names_in_ = np.array(container.names, object)
         rng = np.random.default_rng(self._seed())
         pool = Pool(container.features, codes, classes, np.arange(n_rows), rng, self.n_jobs)
+        pool = replace(pool, room=container.room)
         labels = classes.tolist()
         self.sampling_strategy_ = {labels[code]: rows for code, rows in self._plan(pool).items()}
         return container, pool

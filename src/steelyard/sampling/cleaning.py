@@ -16,6 +16,8 @@ from steelyard.sampling.strategy import cleaned_classes
 
 Mask = NDArray[np.bool_]
 
+_SAMPLE_STRIDE = 32
+
 
 def commonest(votes: Integers) -> Integers:
     """The commonest value in each row; of equals, the least."""
@@ -37,6 +39,29 @@ def tomek_links(pool: Pool, space: Space) -> Integers:
     closest[unknown] = nearest(space, unknown, pool.rows, 1).rows[:, 0]
     ends = ends[closest[closest[ends]] == ends]
     return np.concatenate([ends, closest[ends]])
+
+
+def _voters(pool: Pool, space: Space, rows: Integers, k: int) -> Integers:
+    """For each row, `k` rows of the same classes as its nearest neighbours, in order.
+
+    In many dimensions a search is nearly brute force. But a row of the dominant class needs none
+    if a small sample of its class already has `k` rows nearer than any row of another class.
+    """
+    largest = pool.counts.argmax()
+    sample = pool.members[largest][::_SAMPLE_STRIDE]
+    if (
+        pool.features.n_features <= 8
+        or pool.counts[largest] < 0.8 * len(pool.rows)
+        or len(sample) <= k
+    ):
+        return nearest(space, rows, pool.rows, k).rows
+    common = np.flatnonzero(pool.codes[rows] == largest)
+    friends = nearest(space, rows[common], sample, k)
+    enemy = nearest(space, rows[common], pool.rows[pool.codes[pool.rows] != largest], 1)
+    found, unsure = np.empty((len(rows), k), np.int64), np.ones(len(rows), bool)
+    found[common], unsure[common] = friends.rows, friends.distances[:, -1] >= enemy.distances[:, 0]
+    found[unsure] = nearest(space, rows[unsure], pool.rows, k).rows
+    return found
 
 
 def _outvoted(own: Integers, votes: Integers, kind: str) -> Mask:
@@ -117,7 +142,7 @@ class EditedNearestNeighbours(Cleaner):
             rows = left.rows[cleaned[pool.codes[left.rows]]]
             k = min(k, len(left.rows) - 1)
             stale = rows[gone[near[rows, :k]].any(axis=1)]
-            found = nearest(space, stale, left.rows, self.n_neighbors).rows
+            found = _voters(left, space, stale, self.n_neighbors)
             near[stale, : found.shape[1]] = found
             dropped = rows[_outvoted(pool.codes[rows], pool.codes[near[rows, :k]], self.kind_sel)]
             emptied = (pool.count(dropped) == left.counts) & (left.counts > 0)

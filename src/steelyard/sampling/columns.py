@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy import sparse as sp
 
 from steelyard.data.features import Features, Floats, Integers
-from steelyard.runtime.threads import blocks
 from steelyard.sampling.synthesis_kernels import COPIED, COUNT, TERM, WHOLE
 
 Kinds = NDArray[np.uint8]
@@ -54,17 +53,16 @@ def _dense_kinds(dense: Floats, rows: Integers, columns: Integers) -> Kinds:
     """Columns leave the scan once they are known to be real numbers, most of them at a glance."""
     whole, paired = np.ones((2, len(columns)), bool)
     low, high = np.full((2, len(columns)), np.nan)
-    later = blocks(len(rows), max(_GLANCE_ROWS, _BLOCK_CELLS // max(1, len(columns))))
-    for block in [slice(_GLANCE_ROWS), *later]:
-        open_ = np.flatnonzero(whole | paired)
-        if not len(open_):
-            break
-        known = [low[open_], high[open_]]
-        values = np.vstack([dense[rows[block]][:, columns[open_]], *known])
-        missing = np.isnan(values)
-        low[open_], high[open_] = np.fmin.reduce(values), np.fmax.reduce(values)
-        whole[open_] &= ((values == np.rint(values)) | missing).all(axis=0)
-        paired[open_] &= ((values == low[open_]) | (values == high[open_]) | missing).all(axis=0)
+    start = 0
+    while start < len(rows) and len(open_ := np.flatnonzero(whole | paired)):
+        size = max(_GLANCE_ROWS, _BLOCK_CELLS // len(open_)) if start else _GLANCE_ROWS
+        values = dense[rows[start : start + size], columns[open_, None]]
+        start += size
+        least = low[open_] = np.fmin(was_low := low[open_], np.fmin.reduce(values, axis=1))
+        most = high[open_] = np.fmax(was_high := high[open_], np.fmax.reduce(values, axis=1))
+        whole[open_] &= ~(np.floor(values) < values).any(axis=1)
+        for seen in (values, was_low[:, None], was_high[:, None]):
+            paired[open_] &= ~((least[:, None] < seen) & (seen < most[:, None])).any(axis=1)
     return np.where(paired, COPIED, whole * WHOLE).astype(np.uint8)
 
 

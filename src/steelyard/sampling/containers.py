@@ -115,6 +115,10 @@ class Container:
         rows = np.concatenate([result.kept, result.parents])
         return self._take(rows, renumber=len(result.parents) > 0)
 
+    def room(self, n_new: int) -> Floats | None:
+        """The part of the result that new rows will take, if they can be made in place."""
+        return None
+
     def unread(self) -> "Container":
         """For a sampler that never looks at the values, which may then be anything."""
         self.features = number_features(np.empty((self.shape[0], 0)))
@@ -141,20 +145,29 @@ def _fits_floats(array: NDArray[Any]) -> bool:
 class _Array(Container):
     def __init__(self, X: NDArray[Any]) -> None:
         super().__init__(np.asarray(X), X.shape)
+        self.result = self.X[:0]
+
+    def room(self, n_new: int) -> Floats | None:
+        if self.X.dtype != self.features.dense.dtype:
+            return None
+        self.result = np.empty((len(self.X) + n_new, self.shape[1]), self.X.dtype)
+        return self.result[len(self.X) :]
 
     def _read(self) -> Features:
         return number_features(dense_block(self.X))
 
     def _write(self, result: Resampled) -> Any:
-        return self._joined(result.kept, result.new.dense)
+        kept, new = result.kept, result.new.dense
+        if new.base is self.result and len(kept) == len(self.X):
+            self._fill(self.result[: len(kept)], kept, new[:0])
+            return self.result
+        return self._fill(np.empty((len(kept) + len(new), self.shape[1]), self.X.dtype), kept, new)
 
     def _take(self, rows: Integers, renumber: bool) -> Any:
-        return self._joined(rows, self.X[:0])
+        return self._fill(np.empty((len(rows), self.shape[1]), self.X.dtype), rows, self.X[:0])
 
-    def _joined(self, rows: Integers, new: Floats) -> Any:
+    def _fill(self, joined: NDArray[Any], rows: Integers, new: Floats) -> Any:
         """On threads, since touching fresh memory is most of the cost of a large result."""
-        width = self.shape[1]
-        joined = np.empty((len(rows) + len(new), width), self.X.dtype)
 
         def fill(block: slice) -> None:
             taken = rows[block]
@@ -166,7 +179,7 @@ class _Array(Container):
             if split < block.stop:
                 joined[split : block.stop] = new[split - len(rows) : block.stop - len(rows)]
 
-        map_threads(fill, blocks(len(joined), max(1, _BLOCK_CELLS // width)))
+        map_threads(fill, blocks(len(joined), max(1, _BLOCK_CELLS // self.shape[1])))
         return joined
 
 

@@ -64,49 +64,32 @@ def _squared_norms(points: Any) -> Any:
 
 
 def _search_dense(space: Space, among: Integers, found: Found) -> None:
-    points = _points(space, among)
-    n_numbers = -(-len(space.numbers) // 4) * 4
-    leaf_size = 64 if points.shape[1] <= 8 or points.shape[1] > 256 else 256
-    sort = min(len(found.own), len(among)) > _WORTH_SORTING
-    tree = _build_tree(points, among, n_numbers, leaf_size, sort)
-    queries = points if np.array_equal(found.own, among) else _points(space, found.own)
-    order, _ = _spatial_order(queries, n_numbers, GROUP, sort)
+    width = len(space.layout.place)
+    leaf_size = 256 if 8 < width <= 256 else 64
+    sort = min(len(found.own), len(among)) > _WORTH_SORTING + 16 * width
+    tree = _build_tree(space, among, leaf_size, sort)
+    order = _spatial_order(space, found.own, GROUP)[0] if sort else np.arange(len(found.own))
 
     def search(block: slice) -> None:
         at = order[block]
-        part = Found(found.own[at], found.rows[at], found.squares[at])
+        part = Found(found.own[at], found.rows.take(at, axis=0), found.squares.take(at, axis=0))
         scratch = np.empty(128, np.int64), np.empty(GROUP, "f4"), np.empty(leaf_size, "f4")
-        search_tree(tree, _tiles(queries, at, GROUP), part, *scratch)
+        search_tree(tree, space.tiles(part.own, GROUP), part, *scratch)
         found.rows[at], found.squares[at] = part.rows, part.squares
 
-    groups = int(np.clip(2**26 // points.size, 1, 64)) * (4 if sort else 1)
+    groups = int(np.clip(2**22 // tree.leaves.size, 1, 64)) * (16 if sort else 1)
     map_threads(search, blocks(len(order), GROUP * groups), space.n_jobs)
 
 
-def _points(space: Space, rows: Integers) -> Points:
-    """Numbers, padded to a multiple of four, then category codes spaced beyond a mismatch."""
-    numbers, levels = space.scaled_numbers(rows), space.levels(rows) * 2
-    padding = np.zeros((len(rows), -numbers.shape[1] % 4))
-    return np.hstack([numbers, padding, levels], dtype=np.float32)
-
-
-def _tiles(points: Points, order: Integers, size: int) -> Points:
-    """(tile, column, point), with the last point repeated to fill the last tile."""
-    padded = np.pad(order, (0, -len(order) % size), mode="edge")
-    tiles = points.take(padded, axis=0).reshape(-1, size, points.shape[1])
-    return np.ascontiguousarray(tiles.transpose(0, 2, 1))
-
-
-def _spatial_order(
-    points: Points, n_numbers: int, size: int, sort: bool
-) -> tuple[Integers, Integers]:
-    """Points in the order of a k-d tree with leaves of `size`, and each inner node's column."""
+def _spatial_order(space: Space, rows: Integers, size: int) -> tuple[Integers, Integers]:
+    """Positions in the order of a k-d tree with leaves of `size`, and each inner node's column."""
+    points = space.tiles(rows, 1, space.n_jobs)[..., 0]
     n_points, n_columns = points.shape
-    n_leaves = 1 << (-(-n_points // size) - 1).bit_length()
+    n_leaves, n_numbers = _leaf_slots(n_points, size), _first_category(space)
     split = np.zeros(n_leaves, np.int64)
     order = np.arange(n_points)
     n_nodes = 1
-    while sort and n_nodes < n_leaves:
+    while n_nodes < n_leaves:
         span = n_leaves * size // n_nodes
         used = -(-n_points // span)
         nodes = np.pad(order, (0, used * span - n_points), mode="edge").reshape(used, span)
@@ -122,21 +105,33 @@ def _spatial_order(
     return order, split
 
 
-def _build_tree(points: Points, rows: Integers, n_numbers: int, size: int, sort: bool) -> Tree:
-    order, split = _spatial_order(points, n_numbers, size, sort)
-    leaves = _tiles(points, order, size)
-    leaf_rows = np.pad(rows[order], (0, -len(order) % size), constant_values=-1).reshape(-1, size)
-    level = len(split)
-    low = np.full((2 * level, points.shape[1]), np.inf, np.float32)
+def _leaf_slots(n_points: int, size: int) -> int:
+    return 1 << (-(-n_points // size) - 1).bit_length()
+
+
+def _first_category(space: Space) -> int:
+    return -(-space.n_numbers // 4) * 4
+
+
+def _build_tree(space: Space, rows: Integers, size: int, sort: bool) -> Tree:
+    """Unsorted leaves get boxes that hold everything, so the search is by brute force."""
+    level = _leaf_slots(len(rows), size)
+    split = np.zeros(level, np.int64)
+    if sort:
+        order, split = _spatial_order(space, rows, size)
+        rows = rows[order]
+    leaves = space.tiles(rows, size, space.n_jobs)
+    leaf_rows = np.concatenate([rows, np.full(-len(rows) % size, -1)]).reshape(-1, size)
+    low = np.full((2 * level, leaves.shape[1]), np.inf, np.float32)
     high = -low
-    low[level : level + len(leaves)] = leaves.min(axis=2)
-    high[level : level + len(leaves)] = leaves.max(axis=2)
+    low[level : level + len(leaves)] = leaves.min(axis=2) if sort else -np.inf
+    high[level : level + len(leaves)] = leaves.max(axis=2) if sort else np.inf
     while level > 1:
         left, right = slice(level, 2 * level, 2), slice(level + 1, 2 * level, 2)
         low[level // 2 : level] = np.minimum(low[left], low[right])
         high[level // 2 : level] = np.maximum(high[left], high[right])
         level //= 2
-    return Tree(leaves, leaf_rows, low, high, split, n_numbers)
+    return Tree(leaves, leaf_rows, low, high, split, _first_category(space))
 
 
 def _search_sparse(space: Space, among: Integers, found: Found) -> None:

@@ -39,7 +39,9 @@ def toward_neighbours(
     """Pair each parent with one of its `k` nearest rows, at a random step of at most `reach`."""
     used, position = distinct(parents, len(pool.codes))
     near = neighbourhoods(space, used, among, k)
-    partners = near[position, pool.rng.integers(near.shape[1], size=len(parents))]
+    partners = near.take(
+        position * near.shape[1] + pool.rng.integers(near.shape[1], size=len(parents))
+    )
     return Pairs(parents, partners, pool.rng.random(len(parents)) * reach)
 
 
@@ -70,6 +72,7 @@ def stepped(
         pool.rng,
         sparse_step=sparse_step,
         n_jobs=pool.n_jobs,
+        out=pool.room(len(parents)),
     )
 
 

@@ -1,5 +1,6 @@
 """What a sampler is given, and what it gives back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -29,15 +30,23 @@ class Pool:
     copies_whole_numbers: bool = False
     """Whether any column of whole numbers may be a category."""
 
+    room: Callable[[int], Floats | None] = lambda n_rows: None
+    """Where the dense block of so many new rows could be written, to save copying it later."""
+
     @cached_property
     def counts(self) -> Counts:
-        return self.count(self.rows)
+        return np.bincount(self._own_codes, minlength=len(self.classes))
+
+    @cached_property
+    def _own_codes(self) -> Integers:
+        """As narrow as can be, since NumPy sorts small integers by radix."""
+        return self.codes.take(self.rows).astype(np.min_scalar_type(len(self.classes)))
 
     @cached_property
     def members(self) -> list[Integers]:
         """Each class's rows, in order."""
-        narrow = self.codes[self.rows].astype(np.min_scalar_type(len(self.classes)))
-        return np.split(self.rows[np.argsort(narrow, kind="stable")], np.cumsum(self.counts)[:-1])
+        order = np.argsort(self._own_codes, kind="stable")
+        return np.split(self.rows.take(order), np.cumsum(self.counts)[:-1])
 
     @cached_property
     def columns(self) -> Columns:

@@ -6,7 +6,7 @@ length 1, so that short texts are not everyone's neighbours.
 """
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,20 +15,29 @@ from scipy import sparse as sp
 from steelyard.data.features import Features, Floats, Integers
 from steelyard.runtime.threads import blocks, map_threads
 from steelyard.sampling.pool import Pool
+from steelyard.sampling.space_kernels import add_moments, fill_tiles
 from steelyard.sampling.synthesis_kernels import COPIED, TERM
 
-_BLOCK_CELLS = 2**16
+_BLOCK_CELLS = 2**18
 _DENSE_ENOUGH = 8
+
+
+class Layout(NamedTuple):
+    """Per dense column, its place in a point, and how its values are moved and scaled.
+
+    Numbers come first, padded to a multiple of four. Category codes follow, spaced wider than a
+    mismatch, with 0 for a missing one.
+    """
+
+    place: Integers
+    centre: Floats
+    scale: Floats
 
 
 @dataclass(frozen=True)
 class Space:
     features: Features
-    numbers: Integers
-    """Which columns of the dense block are numbers."""
-
-    centre: Floats
-    scale: Floats
+    layout: Layout
     sparse_scale: Floats | None
     terms: NDArray[np.bool_] | None
     """Which sparse columns are scaled together, by row."""
@@ -50,35 +59,30 @@ class Space:
                 kinds = np.concatenate([kinds, pool.columns.sparse])
             elif standardize and not (terms is not None and terms.all()):
                 sparse_scale = _sparse_scale(block, pool.columns.sparse)
-        numbers = np.flatnonzero(features.levels == 0)
-        centre, spread = moments(features.dense, pool.rows, pool.n_jobs)
-        flags = np.flatnonzero((kinds == COPIED) & (features.levels == 0) & (spread > 0))
-        spread[flags] = np.ptp(extremes(features.dense, pool.rows, flags), axis=0)
-        if not standardize:
-            # Any common unit gives the same neighbours; this one keeps squares within float32.
-            unit = spread[numbers].max(initial=0)
-            spread[:] = unit if unit > 1e12 or unit < 1e-12 else 1
-        scale = 1 / np.where(spread > 0, spread, np.inf)
-        return cls(
-            features, numbers, centre[numbers], scale[numbers], sparse_scale, terms, pool.n_jobs
-        )
+        layout = _layout(features, kinds, pool, standardize)
+        return cls(features, layout, sparse_scale, terms, pool.n_jobs)
+
+    @property
+    def n_numbers(self) -> int:
+        return int(np.count_nonzero(self.features.levels == 0))
+
+    def tiles(self, rows: Integers, size: int, n_jobs: int | None = 1) -> NDArray[np.float32]:
+        """The dense block as (tile, place, point). The last row is repeated to fill its tile."""
+        width = len(self.layout.place) + -self.n_numbers % 4
+        padded = np.concatenate([rows, rows[-1:].repeat(-len(rows) % size)], dtype=np.int64)
+        tiles = np.zeros((len(padded) // size, width, size), np.float32)
+
+        def fill(part: slice) -> None:
+            fill_tiles(self.features.dense, padded[part.start * size :], self.layout, tiles[part])
+
+        if width:
+            map_threads(fill, blocks(len(tiles), max(1, _BLOCK_CELLS // (width * size))), n_jobs)
+        return tiles
 
     def scaled_numbers(self, rows: Integers) -> NDArray[np.float32]:
-        scaled = np.empty((len(rows), len(self.numbers)), np.float32)
-        all_numbers = len(self.numbers) == len(self.features.levels)
+        return self.tiles(rows, 1)[:, : self.n_numbers, 0]
 
-        def fill(block: slice) -> None:
-            values = self.features.dense[rows[block]]
-            with np.errstate(invalid="ignore"):
-                values = (values if all_numbers else values[:, self.numbers]) - self.centre
-                values *= self.scale
-            values[~np.isfinite(values)] = 0
-            scaled[block] = values
-
-        map_threads(fill, _row_blocks(len(rows), len(self.features.levels)), self.n_jobs)
-        return scaled
-
-    def levels(self, rows: Integers) -> Floats:
+    def _levels(self, rows: Integers) -> Floats:
         """Category codes, with 0 for a missing one."""
         codes = self.features.dense[np.ix_(rows, np.flatnonzero(self.features.levels))]
         return np.nan_to_num(codes + 1, nan=0)
@@ -89,7 +93,7 @@ class Space:
         widths = self.features.levels[self.features.levels > 0] + 1
         if not len(widths):
             return block
-        columns = (self.levels(rows) + np.cumsum(widths) - widths).astype(np.int32).ravel()
+        columns = (self._levels(rows) + np.cumsum(widths) - widths).astype(np.int32).ravel()
         starts = np.arange(len(rows) + 1, dtype=np.int32) * len(widths)
         entries = (np.ones(len(columns), np.float32), columns, starts)
         one_hot = sp.csr_array(entries, shape=(len(rows), widths.sum()))
@@ -97,10 +101,10 @@ class Space:
 
     def matrix(self, rows: Integers) -> Any:
         """Points with this distance as their Euclidean one, for scikit-learn's estimators."""
-        numbers, rest = self.scaled_numbers(rows), self.sparse_part(rows)
-        if not rest.shape[1]:
+        numbers = np.ascontiguousarray(self.scaled_numbers(rows))
+        if self.n_numbers == self.features.n_features:
             return numbers
-        whole = sp.hstack([sp.csr_array(numbers), rest], format="csr")
+        whole = sp.hstack([sp.csr_array(numbers), self.sparse_part(rows)], format="csr")
         return whole.toarray() if _is_crowded(whole) else whole
 
     def _scaled_entries(self, rows: Integers) -> sp.csr_array:
@@ -115,6 +119,21 @@ class Space:
             lengths = np.repeat(np.where(lengths > 0, lengths, 1), np.diff(block.indptr))
             np.divide(block.data, lengths, out=block.data, where=is_term)
         return block.astype(np.float32, copy=False)
+
+
+def _layout(features: Features, kinds: Integers, pool: Pool, standardize: bool) -> Layout:
+    is_number = features.levels == 0
+    centre, spread = moments(features.dense, pool.rows, pool.n_jobs)
+    if standardize:
+        flags = np.flatnonzero((kinds == COPIED) & is_number & (spread > 0))
+        spread[flags] = np.ptp(extremes(features.dense, pool.rows, flags), axis=0)
+    else:
+        # Any common unit gives the same neighbours; this one keeps squares within float32.
+        unit = spread[is_number].max(initial=0)
+        spread[:] = unit if unit > 1e12 or unit < 1e-12 else 1
+    scale = 1 / np.where(spread > 0, spread, np.inf)
+    place = np.argsort(np.argsort(~is_number, kind="stable")) + ~is_number * (-is_number.sum() % 4)
+    return Layout(place, np.where(is_number, centre, -1), np.where(is_number, scale, 2))
 
 
 def _is_crowded(block: sp.csr_array) -> bool:
@@ -141,13 +160,9 @@ def moments(dense: Floats, rows: Integers, n_jobs: int | None) -> tuple[Floats, 
     origin = np.nan_to_num(np.fmin.reduce(np.where(np.isfinite(head), head, np.nan)))
 
     def sums(block: slice) -> Floats:
-        values = dense[rows[block]] - origin
-        total, count = np.einsum("ij->j", values), np.full(len(origin), len(values))
-        if not np.isfinite(total).all():
-            finite = np.isfinite(values)
-            values[~finite] = 0
-            total, count = values.sum(axis=0), finite.sum(axis=0)
-        return np.array([count, total, np.einsum("ij,ij->j", values, values)])
+        found = np.zeros((3, len(origin)))
+        add_moments(dense, rows[block].astype(np.int64, copy=False), origin, found)
+        return found
 
     parts = map_threads(sums, _row_blocks(len(rows), dense.shape[1]), n_jobs)
     count, total, squares = np.sum(parts, axis=0)

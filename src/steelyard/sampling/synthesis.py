@@ -79,20 +79,24 @@ def synthesise(
     *,
     sparse_step: str = "sampled",
     n_jobs: int | None = -1,
+    out: Floats | None = None,
 ) -> Features:
     """New row i goes `steps[i]` of the way from row `parents[i]` to target `target_of[i]`.
 
-    Terms take `sparse_step`, and numbers the literal step however they are stored.
+    Terms take `sparse_step`, and numbers the literal step however they are stored. The dense
+    block is written to `out`, if that is given.
     """
     used, position = distinct(parents, len(features))
     own = features.take(used)
     seeds = rng.bit_generator.random_raw(len(parents))
-    moves = Moves(position, target_of.astype(np.int64), steps.astype(np.float64), seeds)
+    moves = Moves(position, np.asarray(target_of, np.int64), np.asarray(steps, np.float64), seeds)
     sparse = empty_block(len(parents))
     if own.sparse.shape[1]:
         form = sparse_step if own.terms else "literal"
         sparse = _new_sparse(own.sparse, targets, columns, moves, form, n_jobs)
-    dense = _new_dense(own.dense, targets, columns, moves, n_jobs)
+    dense = np.empty((len(parents), own.dense.shape[1]), own.dense.dtype) if out is None else out
+    if dense.size:
+        _fill_dense(dense, own.dense, targets, columns, moves, n_jobs)
     return replace(features, dense=dense, sparse=sparse)
 
 
@@ -103,25 +107,23 @@ def distinct(rows: Integers, n_rows: int) -> tuple[Integers, NDArray[np.int64]]:
     used = np.flatnonzero(seen)
     position = np.empty(n_rows, np.int64)
     position[used] = np.arange(len(used))
-    return used, position[rows]
+    return used, position.take(rows)
 
 
 def _part(moves: Moves, block: slice) -> Moves:
     return Moves(*(field[block] for field in moves))
 
 
-def _new_dense(
-    own: Floats, targets: Targets, columns: Columns, moves: Moves, n_jobs: int | None
-) -> Floats:
-    new = np.empty((len(moves.parent), own.shape[1]), own.dtype)
-    if new.size:
-        parents, centres = np.ascontiguousarray(own, np.float64), targets.dense_centres
-        map_threads(
-            lambda rows: step_dense(parents, centres, columns.dense, _part(moves, rows), new[rows]),
-            blocks(len(new), max(1, _BLOCK_CELLS // own.shape[1])),
-            n_jobs,
-        )
-    return new
+def _fill_dense(
+    new: Floats, own: Floats, targets: Targets, columns: Columns, moves: Moves, n_jobs: int | None
+) -> None:
+    parents, centres = np.ascontiguousarray(own, np.float64), targets.dense_centres
+    kinds, special = columns.dense, np.flatnonzero(columns.dense)
+    map_threads(
+        lambda rows: step_dense(parents, centres, kinds, special, _part(moves, rows), new[rows]),
+        blocks(len(new), max(1, _BLOCK_CELLS // own.shape[1])),
+        n_jobs,
+    )
 
 
 def _as_rows(block: sp.csr_array) -> Rows:

@@ -53,12 +53,18 @@ def _blend(own: float, target: float, u: float, kind: int, seed: np.uint64, colu
 
 
 @kernel
-def step_dense(parents: Array, targets: Array, kinds: Array, moves: Moves, new: Array) -> None:
+def step_dense(
+    parents: Array, targets: Array, kinds: Array, special: Array, moves: Moves, new: Array
+) -> None:
+    """Every column steps as a real number, in vectors; then the `special` ones are put right."""
     for row in range(len(new)):
         own, target = parents[moves.parent[row]], targets[moves.target[row]]
-        u, seed = moves.step[row], moves.seed[row]
+        u, seed, values = moves.step[row], moves.seed[row], new[row]
         for column in range(len(kinds)):
-            new[row, column] = _blend(own[column], target[column], u, kinds[column], seed, column)
+            gap = target[column] - own[column]
+            values[column] = own[column] + (u * gap if gap - gap == 0 else 0.0)
+        for column in special:
+            values[column] = _blend(own[column], target[column], u, kinds[column], seed, column)
 
 
 @step

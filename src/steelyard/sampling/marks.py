@@ -1,0 +1,62 @@
+"""The provenance columns of a balanced table. Each row's marks stand alone, in any order."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steelyard.data.features import Integers
+from steelyard.runtime.errors import InputError
+from steelyard.sampling.provenance import Provenance
+
+SYNTHETIC = "steelyard_synthetic"
+ROW = "steelyard_row"
+PARTNER = "steelyard_partner"
+HAS_OFFSPRING = "steelyard_has_offspring"
+MARK_COLUMNS = (SYNTHETIC, ROW, PARTNER, HAS_OFFSPRING)
+"""Never features: the first alone gives the label away."""
+
+
+class Marks(NamedTuple):
+    synthetic: NDArray[np.bool_]
+    has_offspring: NDArray[np.bool_]
+    """Real rows that went into a synthetic one: as its parent, its partner, or part of a centre."""
+
+
+def mark_columns(provenance: Provenance, codes: Integers) -> pl.DataFrame:
+    """The marks of a sampler's output. Rows count from 1; `codes` are the input rows' classes."""
+    synthetic, parent, partner = provenance.synthetic, provenance.parent, provenance.partner
+    toward_centre = synthetic & (partner < 0) & (provenance.step != 0)
+    has_offspring = np.isin(codes, np.unique(codes[parent[toward_centre]]))
+    has_offspring[parent[synthetic]] = has_offspring[partner[partner >= 0]] = True
+    return pl.DataFrame(
+        {
+            SYNTHETIC: synthetic,
+            ROW: parent + 1,
+            PARTNER: pl.Series(partner + 1).replace(0, None),
+            HAS_OFFSPRING: has_offspring[parent] & ~synthetic,
+        }
+    )
+
+
+def read_marks(cells: pl.DataFrame) -> Marks | None:
+    """The marks in a table or a batch of it, typed or as text; None if it has none.
+
+    An empty mark is a real row, such as one that was added to the file later.
+    """
+    if SYNTHETIC not in cells.columns:
+        return None
+    synthetic = _flags(cells[SYNTHETIC])
+    # With the column gone, any real row may be a parent.
+    parents = _flags(cells[HAS_OFFSPRING]) if HAS_OFFSPRING in cells.columns else ~synthetic
+    return Marks(synthetic, parents)
+
+
+def _flags(column: pl.Series) -> NDArray[np.bool_]:
+    words = column.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
+    true = words.is_in(["true", "1", "1.0"])
+    unknown = words.filter(~true & ~words.is_in(["false", "0", "0.0", ""]))
+    if len(unknown):
+        raise InputError(f"Column {column.name} holds {unknown[0]!r}. It must be true or false.")
+    return true.to_numpy()
