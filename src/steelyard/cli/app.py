@@ -7,7 +7,9 @@ from typing import Annotated
 
 import typer
 
+from steelyard.cli.inspect import inspect
 from steelyard.cli.options import Quiet
+from steelyard.cli.predict import predict
 from steelyard.cli.retune import retune
 from steelyard.runtime.errors import InputError
 
@@ -21,6 +23,8 @@ app = typer.Typer(
 
 COMMANDS = (
     # One command a line.
+    inspect,
+    predict,
     retune,
 )
 for command in COMMANDS:

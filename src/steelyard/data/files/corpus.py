@@ -10,7 +10,6 @@ import polars as pl
 from steelyard.data.files.source import Source, codec_name, undecodable
 from steelyard.data.limits import MAX_DOCUMENT_CHARACTERS
 from steelyard.data.roles import quoted
-from steelyard.runtime import progress
 from steelyard.runtime.errors import InputError, note
 
 FILE, LABEL, TEXT = "file", "label", "text"
@@ -32,22 +31,20 @@ def corpus_frames(source: Source) -> Iterator[pl.DataFrame]:
     codec = codec_name(source.options)
     rows: list[tuple[str, str | None, str]] = []
     size = 0
-    with progress.task(f"Reading {source.name}", len(files)) as advance:
-        for name in files:
-            path = f"{root}/{name}"
-            content = _content(path)
-            try:
-                text = content.decode(codec, source.options.encoding_errors)
-            except UnicodeError as error:
-                raise undecodable(path, source.options) from error
-            shown = os.fsencode(name).decode(errors="backslashreplace")
-            rows.append((shown, shown.partition("/")[0] if "/" in name else None, text))
-            size += len(content)
-            if size > _BATCH_BYTES or name is files[-1]:
-                advance(len(rows))
-                schema = dict.fromkeys((FILE, LABEL, TEXT), pl.String)
-                yield pl.DataFrame(list(zip(*rows, strict=True)), schema, orient="col")
-                rows, size = [], 0
+    for name in files:
+        path = f"{root}/{name}"
+        content = _content(path)
+        try:
+            text = content.decode(codec, source.options.encoding_errors)
+        except UnicodeError as error:
+            raise undecodable(path, source.options) from error
+        shown = os.fsencode(name).decode(errors="backslashreplace")
+        rows.append((shown, shown.partition("/")[0] if "/" in name else None, text))
+        size += len(content)
+        if size > _BATCH_BYTES or name is files[-1]:
+            schema = dict.fromkeys((FILE, LABEL, TEXT), pl.String)
+            yield pl.DataFrame(list(zip(*rows, strict=True)), schema, orient="col")
+            rows, size = [], 0
 
 
 def _content(path: str) -> bytes:

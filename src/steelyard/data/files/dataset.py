@@ -65,9 +65,25 @@ def load_dataset(
     The group, time and weight columns are not features, unless ``options.roles`` gives them a
     role. Nor are those of the ``aside`` columns that exist.
     """
-    whole = read_table(path, replace(options, expected=(label,)) if label else options)
-    options = replace(options, roles={whole.find(name): it for name, it in options.roles.items()})
-    given = checked_roles(options.roles, whole.cells.columns)
+    table = read_for_training(path, label, options)
+    return dataset_of(table, label, options, group, time, weight, aside)
+
+
+def read_for_training(path: PathLike, label: str | None, options: ReadOptions) -> Table:
+    return read_table(path, replace(options, expected=(label,)) if label else options)
+
+
+def dataset_of(
+    whole: Table,
+    label: str | None,
+    options: ReadOptions,
+    group: str | None = None,
+    time: str | None = None,
+    weight: str | None = None,
+    aside: Iterable[str] = (),
+) -> Dataset:
+    given = _given_roles(whole, options)
+    options = replace(options, roles=given)
     group, time, weight = (name and whole.find(name) for name in (group, time, weight))
     steering = {name for name in (group, time, weight) if name}
     aside = [name for name in aside if name in whole.cells]
@@ -116,6 +132,17 @@ def load_dataset(
     )
 
 
+def read_features(table: Table, options: ReadOptions) -> tuple[pl.DataFrame, dict[str, Role]]:
+    """Every column, typed, for a table that has no label."""
+    given = _given_roles(table, options)
+    return typed_columns(table, table.cells.columns, given, ColumnReader(options))
+
+
+def _given_roles(table: Table, options: ReadOptions) -> dict[str, Role]:
+    roles = {table.find(name): role for name, role in options.roles.items()}
+    return checked_roles(roles, table.cells.columns)
+
+
 def _labelled(table: Table, label: str, options: ReadOptions) -> tuple[NDArray[Any], Table]:
     y, labelled = read_labels(table, label, options)
     in_folder = table.origin.format is Format.FOLDER
@@ -123,11 +150,8 @@ def _labelled(table: Table, label: str, options: ReadOptions) -> tuple[NDArray[A
         remedy = "Put the files in a subfolder per class" if in_folder else "Name another column"
         raise InputError(f"No row of {table.origin.name} has a label in {label!r}. {remedy}.")
     if len(y) < len(table):
-        first = int(np.argmin(labelled))
-        example = (
-            repr(table.cells[corpus.FILE][first]) if in_folder else f"row {table.rows[first]:,}"
-        )
-        note(f"Left out {len(table) - len(y):,} row(s) with no label, the first being {example}.")
+        first = table.names()[int(np.argmin(labelled))]
+        note(f"Left out {len(table) - len(y):,} row(s) with no label, such as row {first!r}.")
         table = table.take(labelled)
     try:
         encode_labels(_as_measured(table, label, y))

@@ -27,6 +27,10 @@ _LIKELY_NAMES = {"class", "y", "outcome", "category", "类别", "分类"}
 _FEW_CLASSES = 30
 
 
+class UnknownLabelError(InputError):
+    """No label column was named, and none stands out."""
+
+
 def read_labels(
     table: Table, name: str, options: ReadOptions, classes: Iterable[Any] | None = None
 ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
@@ -142,7 +146,7 @@ def choose_label(table: Table, others: Collection[str]) -> str:
     found = _named_label(columns, classes) or _placed_label(table, columns, classes)
     if found is None:
         hint = f"Likely ones are {quoted(list(classes)[::-1])}" if classes else ""
-        raise InputError(
+        raise UnknownLabelError(
             f"Name the column of classes with --label. "
             f"{hint or f'The columns are {quoted(columns, 30)}'}."
         )

@@ -1,7 +1,7 @@
 """What a user can say about a file. It imports nothing heavy, as `--help` loads it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 
 
@@ -53,3 +53,16 @@ class ReadOptions:
     roles: Mapping[str, str] = field(default_factory=dict)
     expected: tuple[str, ...] = ()
     """Names that the header should hold, which help to find it."""
+
+    def flags(self) -> list[str]:
+        """The command-line arguments that give these options."""
+        flags = [] if self.header is None else ["--header" if self.header else "--no-header"]
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if isinstance(value, str | int) and option.name != "header" and value != option.default:
+                flags += [f"--{option.name.replace('_', '-')}", str(value).replace("\t", "tab")]
+        for word in self.missing:
+            flags += ["--missing", word]
+        for column, role in self.roles.items():
+            flags += ["--role", f"{column}={role}"]
+        return flags

@@ -17,11 +17,14 @@ from steelyard.data.frames import spelled
 from steelyard.data.roles import Role, quoted
 from steelyard.runtime.errors import InputError, note
 from steelyard.runtime.output import PathLike
+from steelyard.runtime.threads import blocks
 
 if TYPE_CHECKING:
     from scipy import sparse as sp
 
     from steelyard.data.encoder import Encoder
+
+_BATCH_PROBABILITIES = 2**21
 
 
 @dataclass(frozen=True)
@@ -96,9 +99,12 @@ def batches_for(
     if options.roles:
         note("--role has no effect here: a model reads each column in the role that it learned.")
     inputs = _ModelInputs(model.encoder_, Reading.from_state(reading), options)
+    most_rows = _BATCH_PROBABILITIES // max(len(model.classes_), 16)
     for table in read_batches(path, inputs.options):
         table = inputs.with_trained_names(table)
-        yield table, inputs.of(table)
+        X = inputs.of(table)
+        for part in blocks(len(table), most_rows):
+            yield replace(table, cells=table.cells[part], rows=table.rows[part]), X[part]
 
 
 class _ModelInputs:

@@ -21,6 +21,7 @@ from steelyard.data.files.rows import data_rows, without_blank_columns
 from steelyard.data.files.source import Source, open_source
 from steelyard.data.limits import check_dense_size
 from steelyard.data.roles import quoted
+from steelyard.runtime import progress
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.output import PathLike
 
@@ -92,6 +93,11 @@ class Table:
             f"{self.origin.name} has no column {name!r}. Its columns are {quoted(columns, 30)}."
         )
 
+    def names(self) -> pl.Series:
+        """What a user knows each row by: its file in a folder, or else its number."""
+        in_folder = self.origin.format is Format.FOLDER
+        return self.cells[corpus.FILE] if in_folder else pl.Series(self.rows)
+
     def place(self, column: str, position: int) -> str:
         """A cell, in words that open a message."""
         cell = str(self.cells[column][position])[:40]
@@ -102,7 +108,7 @@ class Table:
 
 def read_table(path: PathLike, options: ReadOptions = DEFAULTS) -> Table:
     """All of a file or folder, which must have rows."""
-    with open_source(path, options) as source:
+    with open_source(path, options) as source, progress.task(f"Reading {source.name}"):
         origin, frames = _open(source, whole=True)
         parts, n_rows = [], 0
         for frame in frames:

@@ -14,6 +14,7 @@ from steelyard.data.files.formulas import guarded
 from steelyard.data.files.records import UNTYPED_MARK
 from steelyard.data.files.source import COMPRESSORS
 from steelyard.data.limits import check_limit
+from steelyard.runtime import progress
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.output import PathLike, atomic_output, check_output
 from steelyard.runtime.printable import printable
@@ -47,6 +48,7 @@ def write_table(
         return
     ending, packing = _endings(path)
     with ExitStack() as stack:
+        stack.enter_context(progress.task(f"Writing {path}"))
         stream: IO[bytes] = stack.enter_context(atomic_output(path))
         if packing:
             stream = stack.enter_context(

@@ -1,0 +1,56 @@
+"""`steelyard predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steelyard.cli.options import Data, Model, Quiet
+from steelyard.cli.reading import reads_files
+from steelyard.data.files.options import ReadOptions
+
+
+@reads_files
+def predict(
+    model: Model,
+    data: Data,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv, .tsv, .jsonl, .parquet or .xlsx file. By default, CSV on stdout.",
+        ),
+    ] = None,
+    top_k: Annotated[
+        int, typer.Option(metavar="K", min=0, help="Add the answer and its runners-up, K in all.")
+    ] = 0,
+    reasons: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Add the N features that counted most.")
+    ] = 0,
+    min_confidence: Annotated[
+        float | None,
+        typer.Option(metavar="P", min=0, max=1, help="Abstain on answers less likely than this."),
+    ] = None,
+    quiet: Quiet = False,
+    *,
+    options: ReadOptions,
+) -> None:
+    """Write the rows of DATA with a prediction and each class's probability.
+
+    Columns are found by name, and others are carried through. DATA may be larger than memory.
+
+    \b
+    Examples:
+      steelyard predict fraud.steelyard today.csv -o scored.csv
+      steelyard predict news.steelyard articles/ --top-k 3 --reasons 5
+      steelyard predict fraud.steelyard big.csv.gz --min-confidence 0.9 -o scored.parquet
+    """
+    from steelyard.cli.console import say, session
+    from steelyard.selection.prediction import Extras, predict_file
+
+    with session(quiet):
+        n_rows = predict_file(model, data, output, options, Extras(top_k, reasons, min_confidence))
+    if output and str(output) != "-" and not quiet:
+        say(f"Wrote {n_rows:,} rows to {output}.")
