@@ -2,6 +2,7 @@ from .archive.model_file import load as load
 from .data.parsed import parse as parse
 from .data.schemes import Validation as Validation
 from .data.text.vectorizer import TextVectorizer as TextVectorizer
+from .forest.classifier import ForestClassifier as ForestClassifier
 from .learners.decisions import Decisions as Decisions
 from .learners.tuned import TunedClassifier as TunedClassifier
 from .metrics.evaluation import evaluate as evaluate

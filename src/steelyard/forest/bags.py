@@ -1,0 +1,63 @@
+"""Honest bagging: rows are held out first, by class and in whole groups, and then drawn."""
+
+import math
+
+import numpy as np
+
+from steelyard.data.features import Integers
+from steelyard.data.splits import stratified_folds
+from steelyard.forest.draws import N_FOLDS, Bag, assign_seats, mark_held
+from steelyard.forest.layout import Array
+from steelyard.forest.workspace import MAX_WEIGHT, class_bits
+
+# A bootstrap leaves a third of the rows out, and draws the others 1 + Poisson(1/2) times each.
+_POISSON_STEPS = np.cumsum([math.exp(-0.5) * 0.5**k / math.factorial(k) for k in range(5)])
+_MULTIPLES = 1 + np.searchsorted(_POISSON_STEPS, (np.arange(256) + 0.5) / 256).astype(np.float32)
+
+
+def seat_rows(codes: Integers, groups: Integers, weights: Array, rng: np.random.Generator) -> Array:
+    """Per row, the seat that decides which trees hold it out. Every tree keeps every class."""
+    # Rows without weight are dealt as a class of their own, since they cannot stand for theirs.
+    strata = np.where(weights > 0, codes, codes.max() + 1).astype(np.int32)
+    folds = stratified_folds(strata, groups, N_FOLDS, rng)
+    sizes = np.bincount(strata)
+    counters = np.repeat(1 + np.cumsum(sizes) - sizes, N_FOLDS).reshape(-1, N_FOLDS)
+    seats = np.zeros(groups.max() + 1, np.uint32)
+    assign_seats(strata, groups.astype(np.int32), folds, counters, seats)
+    seats = seats[groups]
+
+    # Groups of mixed classes could leave all of a class in cohorts that hold it out together.
+    # So one cohort for each class and fold joins cohort 0, and they all take turns as one.
+    witnesses = np.zeros((len(sizes), N_FOLDS + 1), np.uint32)
+    witnesses[strata, folds] = seats >> 2
+    is_joined = np.zeros(len(codes) + 1, bool)
+    is_joined[witnesses] = True
+    seats[is_joined[seats >> 2]] &= 3
+    return seats
+
+
+def never_held(n_rows: int) -> Array:
+    return np.full(n_rows, N_FOLDS, np.uint32)
+
+
+def held_out(seats: Array, seed: int, turns: Array) -> Array:
+    """Turns by rows: whether the row is held out."""
+    held = np.empty((len(turns), len(seats)), np.bool_)
+    mark_held(seats, seed, turns, held)
+    return held
+
+
+def bootstrap_bag(seed: int, codes: Integers, weights: Array, seats: Array, n_draws: float) -> Bag:
+    """Rows are drawn in proportion to their weights, ``n_draws`` in all if a third is held out."""
+    rates = weights * (min(n_draws, MAX_WEIGHT / 4) / weights.sum())
+    return Bag(seed, codes.astype(np.uint16), rates.astype(np.float32), _MULTIPLES, seats)
+
+
+def whole_bag(seed: int, codes: Integers, weights: Array, n_classes: int) -> Bag:
+    """Every row in every tree. Weights become whole numbers, as fine as will fit."""
+    room = min(MAX_WEIGHT / 2 / weights.sum(), 2.0 ** (30 - class_bits(n_classes)) / weights.max())
+    is_whole = room >= 1 and (weights == np.round(weights)).all()
+    scale = 1.0 if is_whole else 2.0 ** math.floor(math.log2(room))
+    rates = np.ceil(weights * scale).astype(np.float32)
+    ones = np.ones_like(_MULTIPLES)
+    return Bag(seed, codes.astype(np.uint16), rates, ones, never_held(len(codes)))

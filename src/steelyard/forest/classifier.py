@@ -1,0 +1,248 @@
+"""The random forest, as a scikit-learn classifier."""
+
+import hashlib
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import fields, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_random_state
+
+from steelyard.archive.state import Reader, State
+from steelyard.data.classifier import Classifier, Training
+from steelyard.data.encoder import Encoder
+from steelyard.data.roles import quoted
+from steelyard.data.splits import leak_groups
+from steelyard.forest.draws import N_FOLDS
+from steelyard.forest.settings import Settings, is_count
+from steelyard.forest.training import ForestTrainer
+from steelyard.forest.trees import Trees
+from steelyard.runtime import progress
+from steelyard.runtime.errors import InputError, note
+
+_OOB_RESULTS = ("oob_decision_function_", "oob_score_", "oob_importances_")
+
+
+class ForestClassifier(Classifier):
+    """A random forest for tables, sparse matrices and texts, with honest out-of-bag estimates.
+
+    Parameters
+    ----------
+    n_estimators : int
+        How many trees.
+    criterion : "gini" or "entropy"
+    max_depth : int, optional
+    min_samples_split, min_samples_leaf : int or float
+        The fewest distinct rows in a node that splits, and in a leaf; or a fraction of all rows.
+    max_features : "sqrt", "log2", int, float or None
+        Features drawn at each node. Columns and the terms of texts are drawn separately.
+    bootstrap : bool
+        Whether each tree holds a third of each class out, and draws from the rest.
+    max_samples : int or float, optional
+        About how many draws each tree makes, or that as a fraction of the rows.
+    class_weight : "balanced" or dict, optional
+    sampler : a sampler such as ``ARSABM()``, optional
+        Balances the rows of each tree, after that tree's out-of-bag rows have been set aside.
+    oob_score : bool or callable
+        Whether to score each row by the trees that held it out. A callable takes true and
+        predicted labels, and replaces accuracy. The trees are the same either way.
+    warm_start : bool
+        Whether ``fit`` keeps the trees that there are, and adds to them.
+    n_jobs : int
+        Threads; -1 for every core. The result does not depend on it.
+    random_state : int, optional
+    verbose : int
+        Above 0, progress is written to standard error.
+
+    Attributes
+    ----------
+    oob_decision_function_ : array of rows by classes
+        With ``oob_score``. NaN for the rows of a class that has one row or one group.
+    oob_score_ : float
+    balance_ : float
+        The balance of the classes that the trees were trained on.
+    trees_ : steelyard.forest.trees.Trees
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 250,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        max_features: str | float | None = "sqrt",
+        bootstrap: bool = True,
+        max_samples: float | None = None,
+        class_weight: Any = None,
+        sampler: Any = None,
+        oob_score: bool | Callable[..., float] = False,
+        warm_start: bool = False,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.criterion = criterion
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.class_weight = class_weight
+        self.sampler = sampler
+        self.oob_score = oob_score
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the trees. Identical rows, and rows of one of ``groups``, leave the bag together."""
+        before = dict(vars(self))
+        try:
+            with progress.shown_by(_print_progress) if self.verbose else nullcontext():
+                self._fit(X, y, sample_weight, groups)
+        except BaseException:
+            # Half a fit would pair the old trees with the new classes and columns.
+            self.__dict__ = before
+            raise
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Rows by classes: the mean over the trees of the class shares in each row's leaf."""
+        features = self._encode(X)
+        totals = self.trees_.totals(features, self.n_jobs)
+        totals /= len(self.trees_)
+        return totals
+
+    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def apply(self, X: Any) -> NDArray[np.int32]:
+        """Rows by trees: the number of the leaf that each row reaches."""
+        features = self._encode(X)
+        return self.trees_.leaves(features, self.n_jobs)
+
+    def settings(self) -> Settings:
+        """The checked parameters that decide how each tree grows."""
+        return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+
+    def adopt(self, trees: Trees, classes: NDArray[Any], encoder: Encoder, balance: float) -> Self:
+        """Become the forest of trees that were grown elsewhere, by `ForestTrainer`."""
+        self._describe_input(classes, encoder)
+        self.trees_, self.balance_ = trees, balance
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
+        settings = self.settings()
+        if not is_count(self.n_estimators):
+            raise InputError(f"n_estimators must be at least 1, not {self.n_estimators!r}.")
+        if self.oob_score and not self.bootstrap:
+            raise InputError("Out-of-bag estimates need bootstrap=True, which holds rows out.")
+        earlier = getattr(self, "trees_", None) if self.warm_start else None
+        if earlier is None:
+            training = self._begin_fit(X, y, sample_weight, groups)
+        else:
+            training = self._resume_fit(X, y, sample_weight, groups)
+        if earlier is None or not hasattr(self, "_seed"):
+            self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        trainer = ForestTrainer(
+            training.features,
+            training.codes,
+            self.classes_,
+            settings,
+            self._seed,
+            lambda: leak_groups(training.parsed.row_keys(), training.codes, training.groups),
+            training.weights,
+            self.n_jobs,
+        )
+        n_earlier = 0 if earlier is None else len(earlier)
+        if n_earlier < self.n_estimators:
+            trees = trainer.grow(range(n_earlier, self.n_estimators))
+            self.trees_ = trees if earlier is None else Trees.join([earlier, trees])
+            self.balance_ = trainer.balance
+
+        # Trees that a warm start kept may vote out of bag only if they held out the same rows.
+        origin = _origin(training, trainer) if self.warm_start else None
+        if earlier is None or origin != getattr(self, "_origin", None):
+            self._origin, self._first_voter = origin, n_earlier
+        for name in _OOB_RESULTS:
+            vars(self).pop(name, None)
+        if self.oob_score:
+            self._score_out_of_bag(trainer, training)
+
+    def _resume_fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:
+        """The trees that are kept go on reading columns as they were first encoded."""
+        if self.n_estimators < len(self.trees_):
+            raise InputError(
+                f"With warm_start, n_estimators must be at least the {len(self.trees_)} trees "
+                f"already grown, not {self.n_estimators}."
+            )
+        classes, encoder = self.classes_, self.encoder_
+        training = self._begin_fit(encoder.parse(X), y, sample_weight, groups)
+        if not np.array_equal(classes, self.classes_):
+            raise InputError("With warm_start the classes must stay the same. Fit a new forest.")
+        self._describe_input(classes, encoder)
+        return replace(training, features=encoder.transform(training.parsed))
+
+    def _score_out_of_bag(self, trainer: ForestTrainer, training: Training) -> None:
+        numbers = range(self._first_voter, len(self.trees_))
+        if not numbers:
+            raise InputError("No tree was grown on these rows. Raise n_estimators to score them.")
+        trees = Trees.join([self.trees_[n] for n in numbers]) if numbers.start else self.trees_
+        votes = trainer.oob_votes(trees, numbers)
+        with np.errstate(invalid="ignore"):
+            votes /= votes.sum(axis=1, keepdims=True)
+        scored = ~np.isnan(votes[:, 0])
+        if not scored.all():
+            self._note_unscored(training.codes[~scored], len(numbers))
+        truth, guesses = training.codes[scored], votes[scored].argmax(axis=1)
+        self.oob_decision_function_, self.oob_score_ = votes, np.nan
+        if scored.any() and callable(self.oob_score):
+            self.oob_score_ = self.oob_score(self.classes_[truth], self.classes_[guesses])
+        elif scored.any():
+            self.oob_score_ = float(np.mean(truth == guesses))
+
+    def _note_unscored(self, codes: NDArray[Any], n_trees: int) -> None:
+        names = quoted([str(label) for label in self.classes_[np.unique(codes)]], 5)
+        cause = "a class's only row or group always trains"
+        if n_trees < N_FOLDS:
+            cause = f"it takes {N_FOLDS} trees to hold out every row"
+        note(
+            f"{len(codes):,} of the rows have no out-of-bag score, since {cause}. Classes: {names}."
+        )
+
+    def fitted_state(self) -> State:
+        return super().fitted_state() | {"trees": self.trees_.to_state(), "balance": self.balance_}
+
+    def restore(self, state: Reader) -> None:
+        super().restore(state)
+        sizes = self.encoder_.n_features, len(self.classes_)
+        self.trees_ = Trees.from_state(state.section("trees"), *sizes)
+        self.balance_ = state.value("balance", float)
+
+
+def _origin(training: Training, trainer: ForestTrainer) -> bytes:
+    """A digest of all that decides which rows a tree holds out."""
+    digest = hashlib.sha256(bytes([trainer.settings.sampler is None]))
+    for part in (training.parsed.row_keys(), training.codes, trainer.seats):
+        digest.update(part.tobytes())
+    return digest.digest()
+
+
+@contextmanager
+def _print_progress(description: str, total: int | None) -> Iterator[progress.Advance]:
+    counts: list[int] = []
+
+    def advance(done: int) -> None:
+        counts.append(done)
+        print(f"{description}: {sum(counts)} of {total}", file=sys.stderr)
+
+    yield advance

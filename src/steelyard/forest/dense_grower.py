@@ -1,0 +1,90 @@
+"""Trees on dense features, grown depth first so that a node's rows are still in cache."""
+
+import numpy as np
+
+from steelyard.forest.bins import Binned
+from steelyard.forest.categories import record_levels
+from steelyard.forest.dense_search import search_dense
+from steelyard.forest.drafts import close, divide, may_split, open_draft, pack, plant
+from steelyard.forest.draws import Bag, draw_samples, tree_seed
+from steelyard.forest.layout import MISSING_LEFT, Array, Packed, Record
+from steelyard.forest.primitives import LOW_HALF, at, between
+from steelyard.forest.workspace import BinSpace, Growth, Search
+from steelyard.runtime.jit import lean_kernel, lean_step
+
+
+@lean_kernel
+def grow_dense(
+    numbers: Array,
+    bag: Bag,
+    table: Binned,
+    growth: Growth,
+    search: Search,
+    space: BinSpace,
+    out: Packed,
+) -> None:
+    state = growth.states[0]
+    state.first_entry = state.n_entries = 0
+    for tree in range(len(numbers)):
+        n_samples = draw_samples(bag, numbers[tree], state.class_bits, growth)
+        plant(state, growth, n_samples, tree_seed(bag.seed, numbers[tree]))
+        for feature in range(len(space.features)):
+            space.features[feature] = feature
+        growth.waiting[0], n_waiting = 0, 1
+        while n_waiting:
+            if growth.stop[0]:
+                return
+            n_waiting -= 1
+            draft = growth.drafts[at(growth.waiting[at(n_waiting)])]
+            state.feature = -1
+            if may_split(state, draft):
+                open_draft(state, draft, growth.tallies, search)
+                search_dense(state, draft, growth, search, space, table)
+            if state.feature < 0:
+                close(state, draft, growth.tallies, out.entries)
+                continue
+            middle = split_dense(state, draft, growth, space, table, out.entries)
+            divide(state, growth, draft, middle, True)
+            growth.waiting[at(n_waiting)] = draft.right
+            growth.waiting[at(n_waiting + 1)] = draft.left
+            n_waiting += 2
+        pack(state, growth.drafts, out, tree)
+
+
+@lean_step
+def split_dense(
+    state: Record, draft: Record, growth: Growth, space: BinSpace, table: Binned, entries: Array
+) -> int:
+    """Note the best split in the draft, put its left rows first, and say where they end."""
+    if state.n_levels:
+        record_levels(state, draft, space, entries)
+    else:
+        _record_threshold(state, draft, table.edges[at(state.feature)])
+    samples, spare, column = growth.samples, growth.spare, table.bins[at(state.feature)]
+    by_level, lowest = state.n_levels > 0, 1 - state.missing_moves
+    span = at(state.below - lowest)
+
+    # Stable, so that rows stay in the order of memory, and with no branch to mispredict.
+    middle, n_right = int(draft.start), 0
+    for place in range(draft.start, draft.stop):
+        sample = samples[at(place)]
+        held = column[at(sample & LOW_HALF)]
+        goes_left = space.moves[held] != 0 if by_level else at(held - lowest) <= span
+        samples[at(middle)] = spare[at(n_right)] = sample
+        middle += goes_left
+        n_right += 1 - goes_left
+    for place in range(n_right):
+        samples[at(middle + place)] = spare[place]
+    return middle
+
+
+@lean_step
+def _record_threshold(state: Record, draft: Record, edges: Array) -> None:
+    """Midway between the two sides, so that values in empty bins go to the nearer."""
+    draft.kind, draft.link = MISSING_LEFT * state.missing_moves, 0
+    if state.below == 0:
+        draft.threshold = -np.inf
+    elif state.above == 0:
+        draft.threshold = np.inf
+    else:
+        draft.threshold = between(edges[at(state.below - 1)], edges[at(state.above - 2)])

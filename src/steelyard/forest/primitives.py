@@ -1,0 +1,70 @@
+"""Small steps that every forest kernel uses."""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from steelyard.forest.layout import Array
+from steelyard.runtime.jit import lean_step
+
+at: Any = np.uintp
+"""Marks an index in a hot loop as unsigned, or Numba adds a test for counting from the end."""
+
+LOW_HALF = 0xFFFFFFFF
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def count_bits(context: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda _, builder, __, words: builder.ctpop(words[0])
+
+
+@lean_step
+def random_bits(seed: int, count: int) -> int:
+    """The ``count``-th number of SplitMix64's stream for a seed, in 63 bits."""
+    bits = np.uint64(seed) + np.uint64(count) * _GOLDEN
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(1))  # type: ignore[return-value]
+
+
+@lean_step
+def scaled_below(bits: int, limit: int) -> int:
+    """Random bits as a whole number from 0 to ``limit - 1``."""
+    return ((bits & LOW_HALF) * limit) >> 32
+
+
+@lean_step
+def shell_sort(values: Array, count: int) -> None:
+    """For short lists. NumPy's sort would allocate, and takes Numba seconds to compile."""
+    gap = 1
+    while gap * 9 < count:
+        gap = 3 * gap + 1
+    while gap > 0:
+        for start in range(gap, count):
+            value = values[at(start)]
+            place = start
+            while place >= gap and values[at(place - gap)] > value:
+                values[at(place)] = values[at(place - gap)]
+                place -= gap
+            values[at(place)] = value
+        gap //= 3
+
+
+@lean_step
+def between(low: float, high: float) -> float:
+    """A threshold that ``low`` does not exceed, and that a greater ``high`` does."""
+    middle = low / 2 + high / 2
+    return middle if low <= middle < high else low
+
+
+@lean_step
+def as_bits(value: float) -> int:
+    return np.float64(value).view(np.int64)  # type: ignore[return-value]
+
+
+@lean_step
+def from_bits(bits: int) -> float:
+    return np.int64(bits).view(np.float64)  # type: ignore[return-value]

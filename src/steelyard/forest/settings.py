@@ -1,0 +1,103 @@
+"""The forest's parameters, checked, and what they come to for given data."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from steelyard.forest.layout import Array
+from steelyard.runtime.errors import InputError
+
+_BALANCED = ("balanced", "balanced_subsample")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How each tree grows. The names and meanings are those of `ForestClassifier`."""
+
+    criterion: str = "gini"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    max_features: str | float | None = "sqrt"
+    bootstrap: bool = True
+    max_samples: float | None = None
+    class_weight: Any = None
+    sampler: Any = None
+
+    def __post_init__(self) -> None:
+        fraction = "or a fraction above 0 and up to 1"
+        checks = {
+            "criterion": (self.criterion in ("gini", "entropy", "log_loss"), '"gini" or "entropy"'),
+            "max_depth": (self.max_depth is None or is_count(self.max_depth), "None or at least 1"),
+            "min_samples_split": (_is_amount(self.min_samples_split, 2), f"at least 2, {fraction}"),
+            "min_samples_leaf": (_is_amount(self.min_samples_leaf), f"at least 1, {fraction}"),
+            "max_features": (
+                _is_amount(self.max_features) or self.max_features in ("sqrt", "log2", None),
+                f'"sqrt", "log2", None, a count, {fraction}',
+            ),
+            "bootstrap": (isinstance(self.bootstrap, bool | np.bool_), "True or False"),
+            "max_samples": (
+                self.max_samples is None or _is_amount(self.max_samples, most=math.inf),
+                "None, a count or a fraction above 0",
+            ),
+            "class_weight": (
+                isinstance(self.class_weight, dict | None) or self.class_weight in _BALANCED,
+                'None, "balanced" or a dict of weights',
+            ),
+            "sampler": (
+                self.sampler is None or hasattr(self.sampler, "fit_resample"),
+                "None or a sampler, such as ARSABM()",
+            ),
+        }
+        for name, (holds, wanted) in checks.items():
+            if not holds:
+                raise InputError(f"{name} must be {wanted}, not {getattr(self, name)!r}.")
+        if self.max_samples is not None and not self.bootstrap:
+            raise InputError("max_samples needs bootstrap=True. Set it, or leave max_samples out.")
+
+    def features_drawn(self, width: int, n_features: int) -> int:
+        """How many a node draws from a block of ``width`` features, out of ``n_features``."""
+        wanted = self.max_features
+        if wanted is None:
+            return width
+        if isinstance(wanted, str):
+            return max(int(math.sqrt(width) if wanted == "sqrt" else math.log2(width or 1)), 1)
+        if not is_count(wanted):
+            return max(int(wanted * width), 1)
+        # The blocks share a count as they would share "sqrt".
+        share = math.sqrt(width) / (math.sqrt(width) + math.sqrt(n_features - width))
+        return max(min(round(wanted * share), width), 1)
+
+    def class_factors(self, classes: Array, class_totals: Array) -> Array:
+        """What ``class_weight`` multiplies the weight of each class's rows by."""
+        if self.class_weight in _BALANCED:
+            return 1 / np.where(class_totals > 0, class_totals, 1)
+        given, labels = self.class_weight or {}, classes.tolist()
+        unknown = [label for label in given if label not in labels]
+        if unknown and any(label not in given for label in labels):
+            raise InputError(f"class_weight names {unknown[0]!r}, which is not one of the classes.")
+        factors = [given.get(label, 1.0) for label in labels]
+        if not all(
+            isinstance(factor, Real) and 0 <= float(factor) < math.inf for factor in factors
+        ):
+            raise InputError("The weights in class_weight must be finite and not negative.")
+        if not np.dot(factors, class_totals):
+            raise InputError("class_weight leaves no row with any weight. Raise one above zero.")
+        return np.array(factors, np.float64)
+
+
+def rows_meant(amount: float, n_rows: int) -> int:
+    """A count as it stands, or a fraction of the rows."""
+    return int(amount) if is_count(amount) else math.ceil(amount * n_rows)
+
+
+def is_count(value: object, least: int = 1) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def _is_amount(value: object, least: int = 1, most: float = 1.0) -> bool:
+    is_fraction = isinstance(value, float | np.floating) and math.isfinite(value)
+    return is_count(value, least) or (is_fraction and 0 < value <= most)  # type: ignore[operator]

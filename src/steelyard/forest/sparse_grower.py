@@ -1,0 +1,154 @@
+"""Trees on sparse features, with or without dense ones, grown a level at a time.
+
+All the nodes of a round share one draw of sparse features, so a column is read once for them
+all. No row meets two nodes of a round, so along its path the draws are as random as ever.
+"""
+
+import numpy as np
+
+from steelyard.forest.bins import Binned
+from steelyard.forest.columns import MISSING_KEY, Columns
+from steelyard.forest.dense_grower import split_dense
+from steelyard.forest.dense_search import search_dense
+from steelyard.forest.drafts import close, divide, may_split, open_draft, pack, plant
+from steelyard.forest.draws import Bag, draw_samples, tree_seed
+from steelyard.forest.layout import MISSING_LEFT, Array, Packed, Record
+from steelyard.forest.primitives import LOW_HALF, at, between, from_bits
+from steelyard.forest.sparse_search import RoundSpace, find_entries, group_entries, search_sparse
+from steelyard.forest.workspace import BinSpace, Growth, Search
+from steelyard.runtime.jit import lean_kernel, lean_step
+
+
+@lean_kernel
+def grow_sparse(
+    numbers: Array,
+    bag: Bag,
+    table: Columns,
+    dense: Binned | None,
+    growth: Growth,
+    search: Search,
+    space: RoundSpace,
+    bin_space: BinSpace,
+    out: Packed,
+) -> None:
+    state, drafts, waiting = growth.states[0], growth.drafts, growth.waiting
+    state.first_entry = state.n_entries = 0
+    for tree in range(len(numbers)):
+        n_samples = draw_samples(bag, numbers[tree], state.class_bits, growth)
+        plant(state, growth, n_samples, tree_seed(bag.seed, numbers[tree]))
+        _reset(space, bin_space.features)
+        _adopt(growth.samples, 0, n_samples, 0, space)
+        waiting[0], n_waiting, n_used = 0, 1, 0
+        while n_waiting:
+            if growth.stop[0]:
+                return
+            if n_used + state.sparse_draws > len(space.blocks):
+                n_used = 0
+            n_found = find_entries(state, table, space, n_used)
+            n_used += state.sparse_draws
+            group_entries(growth, n_waiting, table.rows, space, n_found)
+            n_listed, start = n_waiting, 0
+            for place in range(n_waiting):
+                draft = drafts[at(waiting[place])]
+                stop = space.ends[at(draft.start)]
+                varies, state.feature = False, -1
+                if may_split(state, draft) and (start < stop or dense is not None):
+                    open_draft(state, draft, growth.tallies, search)
+                    varies = search_sparse(state, growth.samples, search, table, space, start, stop)
+                    if dense is not None:
+                        draft.n_constant = 0
+                        varies |= search_dense(state, draft, growth, search, bin_space, dense)
+                start = stop
+                if state.feature < 0:
+                    # A node in which nothing drawn varies waits for the next round's features.
+                    if varies or not may_split(state, draft) or _all_alike(growth, draft, table):
+                        _finish(state, draft, growth, space, out.entries)
+                    else:
+                        waiting[at(n_listed)] = waiting[place]
+                        n_listed += 1
+                    continue
+                middle, first_is_left = -1, True
+                if dense is not None:  # noqa: SIM102 (Numba drops dead code only in this form)
+                    if state.feature < len(dense.levels):
+                        middle = split_dense(state, draft, growth, bin_space, dense, out.entries)
+                        _adopt(growth.samples, draft.start, middle, draft.start, space)
+                        _adopt(growth.samples, middle, draft.stop, middle, space)
+                if middle < 0:
+                    first_is_left = _record_threshold(state, draft, table, space.grouped)
+                    middle = _move_to_end(state, draft, growth.samples, table.rows, space)
+                divide(state, growth, draft, middle, first_is_left)
+                for child in range(state.n_drafts - 2, state.n_drafts):
+                    if may_split(state, drafts[at(child)]):
+                        waiting[at(n_listed)] = child
+                        n_listed += 1
+                    else:
+                        _finish(state, drafts[at(child)], growth, space, out.entries)
+            for place in range(n_listed - n_waiting):
+                waiting[place] = waiting[at(n_waiting + place)]
+            n_waiting = n_listed - n_waiting
+        pack(state, drafts, out, tree)
+
+
+@lean_step
+def _reset(space: RoundSpace, dense_features: Array) -> None:
+    for row in range(len(space.owners)):
+        space.owners[row] = -1
+    for block in range(len(space.blocks)):
+        space.blocks[block] = block
+    for feature in range(len(dense_features)):
+        dense_features[feature] = feature
+
+
+@lean_step
+def _adopt(samples: Array, start: int, stop: int, owner: int, space: RoundSpace) -> None:
+    for place in range(start, stop):
+        row = at(samples[at(place)] & LOW_HALF)
+        space.owners[row], space.places[row] = owner, place
+
+
+@lean_step
+def _finish(
+    state: Record, draft: Record, growth: Growth, space: RoundSpace, entries: Array
+) -> None:
+    close(state, draft, growth.tallies, entries)
+    for place in range(draft.start, draft.stop):
+        space.owners[at(growth.samples[at(place)] & LOW_HALF)] = -1
+
+
+@lean_step
+def _all_alike(growth: Growth, draft: Record, table: Columns) -> bool:
+    first = table.prints[at(growth.samples[at(draft.start)] & LOW_HALF)]
+    for place in range(draft.start + 1, draft.stop):
+        if table.prints[at(growth.samples[at(place)] & LOW_HALF)] != first:
+            return False
+    return True
+
+
+@lean_step
+def _record_threshold(state: Record, draft: Record, table: Columns, grouped: Array) -> bool:
+    """Note the best split in the draft, and say whether the rows that stay go left."""
+    last = grouped[at(state.above - 1)]
+    stays = from_bits(table.keys[grouped[at(state.above)]]) if state.above < state.half_end else 0.0
+    moves = from_bits(table.keys[last])
+    is_positive = table.halves[last] & 1 == 0
+    if table.keys[last] == MISSING_KEY:
+        draft.threshold, is_positive = np.inf, True
+    else:
+        draft.threshold = between(stays, moves) if is_positive else between(-moves, -stays)
+    draft.kind, draft.link = MISSING_LEFT * (state.missing_moves != is_positive), 0
+    return bool(is_positive)
+
+
+@lean_step
+def _move_to_end(
+    state: Record, draft: Record, samples: Array, rows: Array, space: RoundSpace
+) -> int:
+    """Only the rows that hold the feature move, so a lopsided split costs little."""
+    middle = draft.stop - (state.above - state.below)
+    for rank in range(state.above - state.below):
+        row = rows[space.grouped[at(state.below + rank)]]
+        source, target = space.places[row], at(middle + rank)
+        samples[source], samples[target] = samples[target], samples[source]
+        space.places[at(samples[source] & LOW_HALF)] = source
+        space.places[row], space.owners[row] = target, middle
+    return int(middle)

@@ -1,0 +1,117 @@
+"""The best split of each waiting node among the sparse features drawn for one round."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from steelyard.forest.columns import MISSING_KEY, Columns
+from steelyard.forest.drafts import class_of, draw_below, weight_of
+from steelyard.forest.layout import Array, Record
+from steelyard.forest.primitives import at
+from steelyard.forest.sweep import is_unbeatable, sweep_with_missing
+from steelyard.forest.workspace import ONE_ROW, Growth, Search
+from steelyard.runtime.jit import lean_step
+
+
+class RoundSpace(NamedTuple):
+    """A node is known here by its `start`, which it hands down to the child whose rows stay."""
+
+    block_size: int
+    """Columns are drawn in blocks of neighbours, which are read in one sweep of memory."""
+    blocks: Array
+    owners: Array
+    """Per row: its node, or -1 if it is in a leaf or out of the bag."""
+    places: Array
+    """Per row: where its sample is."""
+    found: Array
+    grouped: Array
+    ends: Array
+    """Per node: where its entries end in `grouped`."""
+
+
+def new_round_space(table: Columns, block_size: int) -> RoundSpace:
+    n_rows, n_entries = len(table.prints), int(table.starts[-1])
+    return RoundSpace(
+        block_size,
+        np.empty(-(-len(table.features) // block_size), np.int32),
+        np.empty(n_rows, np.int32),
+        np.empty(n_rows, np.uint32),
+        np.empty(n_entries + 1, np.uint32),
+        np.empty(n_entries + 1, np.uint32),
+        np.empty(n_rows, np.int64),
+    )
+
+
+@lean_step
+def find_entries(state: Record, table: Columns, space: RoundSpace, n_used: int) -> int:
+    """Draw the blocks after the first ``n_used``, and list their entries in waiting nodes."""
+    blocks, owners, found, rows = space.blocks, space.owners, space.found, table.rows
+    n_found = 0
+    for drawn in range(n_used, n_used + state.sparse_draws):
+        pick = drawn + draw_below(state, len(blocks) - drawn)
+        blocks[drawn], blocks[pick] = blocks[pick], blocks[drawn]
+        first = 2 * space.block_size * blocks[drawn]
+        last = min(first + 2 * space.block_size, len(table.starts) - 1)
+        for entry in range(table.starts[first], table.starts[last]):
+            found[at(n_found)] = entry
+            n_found += owners[rows[at(entry)]] >= 0
+    return n_found
+
+
+@lean_step
+def group_entries(
+    growth: Growth, n_waiting: int, rows: Array, space: RoundSpace, n_found: int
+) -> None:
+    """Sort the entries by node. Within a node they stay in order of column and value."""
+    owners, found, ends = space.owners, space.found, space.ends
+    for place in range(n_waiting):
+        ends[at(growth.drafts[at(growth.waiting[place])].start)] = 0
+    for place in range(n_found):
+        ends[at(owners[rows[found[place]]])] += 1
+    total = 0
+    for place in range(n_waiting):
+        owner = at(growth.drafts[at(growth.waiting[place])].start)
+        ends[owner], total = total, total + ends[owner]
+    for place in range(n_found):
+        owner = at(owners[rows[found[place]]])
+        space.grouped[at(ends[owner])] = found[place]
+        ends[owner] += 1
+
+
+@lean_step
+def search_sparse(
+    state: Record,
+    samples: Array,
+    search: Search,
+    table: Columns,
+    space: RoundSpace,
+    start: int,
+    stop: int,
+) -> bool:
+    """Try each half among the open node's grouped entries, and say whether any of them varies.
+
+    A better split leaves its entries, from the first to one past the last that moves, in the
+    state's `below` and `above`; and in `half_end`, where its half ends.
+    """
+    grouped, cells, class_bits = space.grouped, search.cells, state.class_bits
+    varies = False
+    while start < stop and not is_unbeatable(state):
+        half = table.halves[grouped[at(start)]]
+        n_cells, value, key = 0, 0, MISSING_KEY
+        while start + n_cells < stop and table.halves[grouped[at(start + n_cells)]] == half:
+            entry = grouped[at(start + n_cells)]
+            value += table.keys[entry] != key
+            key = table.keys[entry]
+            sample = samples[space.places[table.rows[entry]]]
+            cell = cells[at(n_cells)]
+            cell.code = value << state.label_bits | search.labels[at(class_of(sample, class_bits))]
+            cell.mass = ONE_ROW | weight_of(sample, class_bits)
+            n_cells += 1
+        varies |= (n_cells < state.mass >> 32) | (cells[0].code >> state.label_bits != value)
+        cut = sweep_with_missing(state, search, n_cells)
+        if cut:
+            state.feature = table.features[at(half >> 1)]
+            state.below, state.above = start + cut - state.moved_rows, start + cut
+            state.half_end = start + n_cells
+        start += n_cells
+    return varies

@@ -1,0 +1,81 @@
+"""The one search for a cut, which numbers, categories and sparse columns all come down to.
+
+Cells move, in their order, from the node's one side to its other. Rows that have no cell never
+move: zeros of a sparse column, or missing values when they are tried on the far side.
+"""
+
+from steelyard.forest.drafts import x_log_x
+from steelyard.forest.layout import Record
+from steelyard.forest.primitives import LOW_HALF, at
+from steelyard.forest.workspace import Search
+from steelyard.runtime.jit import lean_step
+
+
+@lean_step
+def sweep(state: Record, search: Search, start: int, stop: int, handicap: float) -> int:
+    """Where the best cut falls, if its gain less the handicap beats the node's best; else 0.
+
+    A better cut updates the state's merit, gain and moved rows. The cells before it move.
+    """
+    cells, totals, moved, logs = search.cells, search.totals, search.moved, search.logs
+    label_bits, purity, entropy = state.label_bits, state.purity, state.entropy
+    weight, fewest = state.mass & LOW_HALF, state.min_leaf
+    most = (state.mass >> 32) - fewest
+    unsplit = -state.impurity if entropy else weight - state.impurity
+    best, cut, cut_rows = state.merit + handicap + unsplit, 0, 0
+    mass = squares = cross = 0
+    logged = purity
+    cells[at(stop)].code = -1
+    for place in range(start, stop):
+        cell = cells[at(place)]
+        label = at(cell.code & ((1 << label_bits) - 1))
+        before, more, total = moved[label], cell.mass & LOW_HALF, totals[label]
+        moved[label] = before + more
+        mass += cell.mass
+        near, far = mass & LOW_HALF, weight - (mass & LOW_HALF)
+        if entropy:
+            logged += x_log_x(before + more, logs) - x_log_x(before, logs)
+            logged += x_log_x(total - before - more, logs) - x_log_x(total - before, logs)
+            score = logged - x_log_x(near, logs) - x_log_x(far, logs)
+        else:
+            squares += more * (2 * before + more)
+            cross += more * total
+            score = squares / near + (purity + (squares - 2 * cross)) / far
+        rows = mass >> 32
+        value_ends = (cell.code ^ cells[at(place + 1)].code) >> label_bits != 0
+        if value_ends & (score > best) & (rows >= fewest) & (rows <= most):
+            best, cut, cut_rows = score, place + 1, rows
+    for label in range(state.n_classes):
+        moved[label] = 0
+    if cut:
+        state.gain = max(best - unsplit, 0.0)
+        state.merit = best - unsplit - handicap
+        state.moved_rows = cut_rows
+    return cut
+
+
+@lean_step
+def sweep_with_missing(state: Record, search: Search, n_cells: int) -> int:
+    """Sweep cells in which value 0 is missing, trying those rows on each side."""
+    n_missing = 0
+    while n_missing < n_cells and search.cells[at(n_missing)].code >> state.label_bits == 0:
+        n_missing += 1
+    best = start = 0
+    while True:
+        cut = sweep(state, search, start, n_cells, 0.0)
+        if cut:
+            best = cut
+            if n_missing:
+                state.missing_moves = start == 0
+            else:
+                # Missing values that are first met in prediction go where most rows went.
+                state.missing_moves = 2 * state.moved_rows > state.mass >> 32
+        if start == n_missing:
+            return best
+        start = n_missing
+
+
+@lean_step
+def is_unbeatable(state: Record) -> bool:
+    """Whether the best split so far leaves both sides pure."""
+    return bool(state.merit >= state.impurity * (1 - 1e-12))

@@ -1,0 +1,208 @@
+"""Fitted trees of any origin: their predictions, and their saved state.
+
+`steelyard.forest.nodes` builds them from plain lists of nodes, and reads them out as such.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard.archive.state import Reader, State
+from steelyard.data.features import Features
+from steelyard.forest.column_index import csr_parts
+from steelyard.forest.layout import BY_LIST, BY_MASK, MISSING_LEFT, Array, Packed, empty_packed
+from steelyard.forest.traversal import IN_FLIGHT, add_outputs, dense_leaves, sparse_leaves
+from steelyard.runtime.errors import InputError
+from steelyard.runtime.threads import blocks, map_threads, worker_count
+
+Voters = Callable[[slice], NDArray[np.bool_]]
+"""For some rows, a table of trees by rows: whether that tree is to judge that row."""
+
+_BLOCK_CELLS = 2**17
+_BLOCK_LEAVES = 2**20
+_LEAVES_WORTH_A_THREAD = 2**14
+
+
+class Trees:
+    """Trees over ``n_features`` features, whose leaves add to ``n_outputs`` totals."""
+
+    def __init__(self, packed: Packed, n_features: int, n_outputs: int) -> None:
+        self.packed, self.n_features, self.n_outputs = packed, n_features, n_outputs
+
+    def __len__(self) -> int:
+        return len(self.packed.node_starts) - 1
+
+    def totals(
+        self, features: Features, n_jobs: int | None = -1, voters: Voters | None = None
+    ) -> NDArray[np.float64]:
+        """Rows by outputs: the sum over the trees, in their order, of each row's leaves."""
+        totals = np.zeros((len(features), self.n_outputs))
+
+        def add(rows: slice) -> None:
+            add_outputs(self.packed, self._leaves(features, rows, voters), totals[rows])
+
+        map_threads(add, self._row_blocks(features, n_jobs), n_jobs)
+        return totals
+
+    def leaves(self, features: Features, n_jobs: int | None = -1) -> NDArray[np.int32]:
+        """Rows by trees: the node that each row reaches, counted from its tree's root."""
+        leaves = np.empty((len(features), len(self)), np.int32)
+
+        def find(rows: slice) -> None:
+            leaves[rows] = self._leaves(features, rows, None).T
+
+        map_threads(find, self._row_blocks(features, n_jobs), n_jobs)
+        return leaves
+
+    def _row_blocks(self, features: Features, n_jobs: int | None) -> list[slice]:
+        if features.n_features != self.n_features:
+            raise InputError(
+                f"The trees take {self.n_features} features, not {features.n_features}."
+            )
+        n_rows, n_trees = len(features), len(self)
+        if n_rows <= 1:
+            return blocks(n_rows, 1)
+        most = max(min(_BLOCK_CELLS // (features.dense.shape[1] + 1), _BLOCK_LEAVES // n_trees), 16)
+        workers = min(worker_count(n_jobs), n_rows * n_trees // _LEAVES_WORTH_A_THREAD + 1)
+        n_blocks = -(-n_rows // (most * workers)) * workers
+        return blocks(n_rows, -(-n_rows // n_blocks))
+
+    def _leaves(self, features: Features, rows: slice, voters: Voters | None) -> Array:
+        dense = np.array(features.dense[rows], np.float64, order="C")
+        if voters is None:
+            leaves = np.zeros((len(self), len(dense)), np.int32)
+        else:
+            leaves = np.subtract(voters(rows), 1, dtype=np.int32, order="C")
+        if features.sparse.shape[1]:
+            indptr, indices, values = csr_parts(features.sparse)
+            marks = np.zeros(self.n_features // 64 + 1, np.int64)
+            sparse = indptr[rows.start : rows.stop + 1], indices, values
+            sparse_leaves(
+                self.packed, dense, *sparse, marks, np.empty(len(marks), np.int32), leaves
+            )
+        else:
+            is_plain = self._has_only_thresholds and not np.isnan(dense).any()
+            dense_leaves(self.packed, dense, is_plain, np.empty(IN_FLIGHT, np.int64), leaves)
+        return leaves
+
+    @cached_property
+    def _has_only_thresholds(self) -> bool:
+        return bool(self.packed.kinds.max() < BY_MASK)
+
+    def __getitem__(self, tree: int) -> Self:
+        """One tree, which shares this memory."""
+        *per_node, entries, node_starts, entry_starts = self.packed
+        node_range, entry_range = node_starts[tree : tree + 2], entry_starts[tree : tree + 2]
+        if len(node_range) < 2:
+            raise IndexError(tree)
+        first, last = node_range.tolist()
+        nodes, kinds, links, worth = (part[first:last] for part in per_node)
+        entries = entries[entry_range[0] : entry_range[1]]
+        starts = node_range - first, entry_range - entry_range[0]
+        packed = Packed(nodes, kinds, links, worth, entries, *starts)
+        return type(self)(packed, self.n_features, self.n_outputs)
+
+    @classmethod
+    def join(cls, parts: Sequence["Trees"]) -> Self:
+        """A copy of the trees of all the parts, in order."""
+        packs = [part.packed for part in parts]
+        n_nodes = np.cumsum([0, *(pack.node_starts[-1] for pack in packs)]).tolist()
+        n_entries = np.cumsum([0, *(pack.entry_starts[-1] for pack in packs)]).tolist()
+        out = empty_packed(sum(map(len, parts)), n_nodes[-1], n_entries[-1])
+        for field, ends in enumerate([n_nodes] * 4 + [n_entries]):
+            # As bytes, since NumPy copies records a field at a time.
+            used = [
+                pack[field][: ends[place + 1] - ends[place]].view(np.uint8)
+                for place, pack in enumerate(packs)
+            ]
+            np.concatenate(used, out=out[field].view(np.uint8))
+        for field, ends in [(5, n_nodes), (6, n_entries)]:
+            shifted = [pack[field][1:] + ends[place] for place, pack in enumerate(packs)]
+            np.concatenate(shifted, out=out[field][1:])
+        return cls(out, parts[0].n_features, parts[0].n_outputs)
+
+    def to_state(self) -> State:
+        nodes, kinds, links, worth, entries, node_starts, entry_starts = self.packed
+        is_split = nodes["skip"] > 0
+        return {
+            "node_starts": node_starts,
+            "skips": nodes["skip"],
+            "worth": worth,
+            "features": nodes["feature"][is_split],
+            "thresholds": nodes["threshold"][is_split],
+            "kinds": kinds[is_split],
+            "links": links[~is_split | (kinds & BY_LIST > 0)],
+            "entry_starts": entry_starts,
+            "entry_keys": entries["key"],
+            "entry_values": entries["value"],
+            "entries_remaining": entries["remaining"],
+        }
+
+    @classmethod
+    def from_state(cls, state: Reader, n_features: int, n_outputs: int) -> Self:
+        """Saved trees, checked so that no kernel can leave its arrays or loop for ever."""
+        node_starts = state.array("node_starts", np.int64, (None,))
+        skips = state.array("skips", np.uint32, (None,))
+        keys = state.array("entry_keys", np.int32, (None,))
+        state.require(len(node_starts) > 1, "there must be a tree")
+        out = empty_packed(len(node_starts) - 1, len(skips), len(keys))
+        is_split = skips > 0
+        per_split = (int(is_split.sum()),)
+        out.node_starts[:] = node_starts
+        out.entry_starts[:] = state.array("entry_starts", np.int64, node_starts.shape)
+        out.nodes["skip"], out.nodes["feature"], out.nodes["threshold"] = skips, 0, np.nan
+        out.nodes["feature"][is_split] = state.array("features", np.uint32, per_split)
+        out.nodes["threshold"][is_split] = state.array("thresholds", np.float64, per_split)
+        out.kinds[:] = out.links[:] = 0
+        out.kinds[is_split] = state.array("kinds", np.uint8, per_split)
+        is_linked = ~is_split | (out.kinds & BY_LIST > 0)
+        out.links[is_linked] = state.array("links", np.int32, (int(is_linked.sum()),))
+        out.worth[:] = state.array("worth", np.float32, skips.shape)
+        out.entries["key"] = keys
+        out.entries["value"] = state.array("entry_values", np.float64, keys.shape)
+        out.entries["remaining"] = state.array("entries_remaining", np.int32, keys.shape)
+        trees = cls(out, n_features, n_outputs)
+        trees.check()
+        return trees
+
+    def check(self) -> None:
+        """Refuse arrays that are not trees over these features and outputs."""
+        require, packed = Reader.require, self.packed
+        for starts, count, least in [
+            (packed.node_starts, len(packed.nodes), 1),
+            (packed.entry_starts, len(packed.entries), 0),
+        ]:
+            within = (
+                starts[0] == 0
+                and starts[-1] == count
+                and 0 <= starts.min() <= starts.max() <= count
+            )
+            require(within and np.diff(starts).min() >= least, "trees must follow one another")
+        require(packed.nodes["feature"].max() < self.n_features, "a split's feature must exist")
+        require(packed.kinds.max() <= BY_LIST | MISSING_LEFT, "a split's kind must be known")
+        require(np.isfinite(packed.entries["value"]).all(), "leaf values must be finite")
+        require(0 <= packed.worth.min() <= packed.worth.max() < np.inf, "weights must be finite")
+        for tree in range(len(self)):
+            _check_tree(self[tree].packed, self.n_outputs)
+
+
+def _check_tree(tree: Packed, n_outputs: int) -> None:
+    require, skips, remaining = Reader.require, tree.nodes["skip"], tree.entries["remaining"]
+    splits = np.flatnonzero(skips)
+    children = np.sort(np.concatenate([splits + 1, splits + skips[splits]]))
+    require(np.array_equal(children, np.arange(1, len(skips))), "each node must have one parent")
+
+    following = np.append(remaining[1:], -1)
+    runs_end = (remaining == 0) | ((remaining > 0) & (following == remaining - 1))
+    require(runs_end.all(), "runs of entries must count down to 0")
+    outputs, lists = tree.links[skips == 0], tree.links[tree.kinds & BY_LIST > 0]
+    require(outputs.min() >= -n_outputs, "a leaf's output must exist")
+    linked = np.concatenate([outputs[outputs >= 0], lists])
+    require(((linked >= 0) & (linked < len(remaining))).all(), "a link must lead to an entry")
+    is_foreign = (tree.entries["key"] < 0) | (tree.entries["key"] >= n_outputs)
+    n_foreign, firsts = np.append(0, np.cumsum(is_foreign)), outputs[outputs >= 0]
+    in_runs = n_foreign[firsts + remaining[firsts] + 1] - n_foreign[firsts]
+    require(not in_runs.any(), "a leaf's output must exist")

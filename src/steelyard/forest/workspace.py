@@ -1,0 +1,156 @@
+"""What a grower works with. Python allocates all of it, and kernels allocate nothing."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from steelyard.forest.layout import Array
+
+# A *sample* is one int64: a row's weight and class in the high half, and its number in the low.
+# A *mass* is one int64 too: a number of rows in the high half, and their weight in the low.
+ONE_ROW = 1 << 32
+MAX_WEIGHT = 2**30
+"""Of a whole tree, so that sums of squared weights fit 64 bits."""
+
+LANES = 4
+"""Features whose histograms are filled in one pass over a node's rows."""
+_MOST_CELLS = 2**17
+_TABULATED_LOGS = 2**14
+
+
+def _record(**fields: str) -> np.dtype[np.void]:
+    return np.dtype(list(fields.items()), align=True)
+
+
+# One per workspace: the rules of growth, the tree's counters, the open node and its best split.
+STATE = _record(
+    max_depth="i8",
+    min_split="i8",
+    min_leaf="i8",
+    dense_draws="i8",
+    sparse_draws="i8",
+    class_bits="i8",
+    entropy="?",
+    seed="i8",
+    n_random="i8",
+    n_drafts="i8",
+    n_entries="i8",
+    first_entry="i8",
+    n_classes="i8",
+    label_bits="i8",
+    mass="i8",
+    purity="f8",
+    impurity="f8",
+    merit="f8",
+    gain="f8",
+    feature="i8",
+    below="i8",
+    above="i8",
+    missing_moves="?",
+    moved_rows="i8",
+    n_levels="i8",
+    half_end="i8",
+)
+
+# A node while its tree grows. Its samples are those from `start` to `stop`.
+DRAFT = _record(
+    threshold="f8",
+    feature="i4",
+    link="i4",
+    worth="f4",
+    left="i4",
+    right="i4",
+    start="i4",
+    stop="i4",
+    depth="i4",
+    n_classes="i4",
+    n_constant="i4",
+    place="i4",
+    kind="u1",
+)
+
+TALLY = _record(label="i4", weight="i4")
+
+# All of a node's rows that share a value and a class: `code` is value << label_bits | label.
+CELL = _record(code="i8", mass="i8")
+
+
+class Growth(NamedTuple):
+    """One tree, while it grows."""
+
+    states: Array
+    stop: Array
+    """One flag, which another thread raises to abandon the work."""
+    samples: Array
+    spare: Array
+    drafts: Array
+    waiting: Array
+    """Numbers of the drafts that are yet to be split."""
+    tallies: Array
+    """The classes in a draft and their weights lie here, from the draft's own `start`."""
+    counts: Array
+    """Per class; all zero between uses."""
+
+
+class Search(NamedTuple):
+    """One node, while its best split is sought. Its own classes are numbered from 0: labels."""
+
+    labels: Array
+    totals: Array
+    moved: Array
+    cells: Array
+    logs: Array
+
+
+class BinSpace(NamedTuple):
+    """What the search among dense features needs besides."""
+
+    features: Array
+    histograms: Array
+    marks: Array
+    ranks: Array
+    order: Array
+    levels: Array
+    """The bins of the best split by category: first those that move, then those that stay."""
+    moves: Array
+
+
+def new_growth(state: Array, stop: Array, n_rows: int, n_classes: int) -> Growth:
+    return Growth(
+        state.copy(),
+        stop,
+        np.empty(n_rows + 1, np.int64),
+        np.empty(n_rows + 1, np.int64),
+        np.empty(2 * n_rows, DRAFT),
+        np.empty(2 * n_rows + 2, np.int32),
+        np.empty(n_rows + 1, TALLY),
+        np.zeros(n_classes, np.int64),
+    )
+
+
+def new_search(n_rows: int, n_classes: int, entropy: bool) -> Search:
+    weights = np.arange(_TABULATED_LOGS if entropy else 1)
+    return Search(
+        np.zeros(n_classes, np.uint32),
+        np.zeros(n_classes, np.int64),
+        np.zeros(n_classes, np.int64),
+        np.empty(2 * n_rows + 2, CELL),
+        weights * np.log(np.maximum(weights, 1)),
+    )
+
+
+def new_bin_space(n_features: int, most_bins: int, n_classes: int) -> BinSpace:
+    n_codes = most_bins << class_bits(n_classes)
+    return BinSpace(
+        np.empty(n_features, np.int32),
+        np.zeros((LANES, min(n_codes, _MOST_CELLS)), np.int64),
+        np.zeros(n_codes // 64 + 1, np.int64),
+        np.empty(n_codes // 64 + 1, np.int64),
+        np.empty(most_bins, np.int64),
+        np.empty(most_bins, np.int64),
+        np.zeros(most_bins, np.uint8),
+    )
+
+
+def class_bits(n_classes: int) -> int:
+    return (n_classes - 1).bit_length()
