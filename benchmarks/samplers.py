@@ -49,7 +49,7 @@ def race(work, ours, peer, X, y, target, patience=20.0):
 
 
 def numbers(name, most_rows=None):
-    """A table as a matrix with integer labels. Cut tables are standardised, to give one distance."""
+    """A table as a matrix with integer labels. A cut one is standardised, for one distance."""
     frame, labels = table(name)
     X, y = as_matrix(frame), np.unique(labels, return_inverse=True)[1]
     if most_rows is None:
@@ -59,7 +59,10 @@ def numbers(name, most_rows=None):
 
 
 def s6():
-    sets = {"creditcard_fraud": numbers("creditcard_fraud"), "SogouC 50:1": tfidf("sogouc 50:1")[:2]}
+    sets = {
+        "creditcard_fraud": numbers("creditcard_fraud"),
+        "SogouC 50:1": tfidf("sogouc 50:1")[:2],
+    }
     for name, (X, y) in sets.items():
         for ours in (steelyard.ARSABM(), steelyard.SMOTE()):
             race(f"S6 {type(ours).__name__}, {name}", ours, peer_of("SMOTE"), X, y, 3)

@@ -4,6 +4,7 @@ from .data.schemes import Validation as Validation
 from .data.text.vectorizer import TextVectorizer as TextVectorizer
 from .forest.classifier import ForestClassifier as ForestClassifier
 from .learners.decisions import Decisions as Decisions
+from .learners.hardness import InstanceHardnessThreshold as InstanceHardnessThreshold
 from .learners.tuned import TunedClassifier as TunedClassifier
 from .metrics.evaluation import evaluate as evaluate
 from .metrics.evaluation import evaluate_confusion as evaluate_confusion

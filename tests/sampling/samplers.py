@@ -27,6 +27,7 @@ UNDER = [
     sy.NearMiss(version=3),
     sy.ClusterCentroids(),
     sy.ClusterCentroids(voting="hard"),
+    sy.InstanceHardnessThreshold(estimator=sy.ForestClassifier(8), cv=2),
 ]
 CLEANING = [
     sy.TomekLinks(),

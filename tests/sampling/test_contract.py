@@ -173,7 +173,7 @@ def test_saved_as_parameters(sampler, tmp_path):
     used = fresh(sampler)
     used.fit_resample(*blobs(SIZES))
     used.save(tmp_path / "sampler")
-    assert sy.load(tmp_path / "sampler").get_params() == used.get_params()
+    assert repr(sy.load(tmp_path / "sampler")) == repr(used)
 
 
 @pytest.mark.parametrize(

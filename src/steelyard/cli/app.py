@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from steelyard.cli.balance import balance
 from steelyard.cli.inspect import inspect
 from steelyard.cli.options import Quiet
 from steelyard.cli.predict import predict
@@ -25,6 +26,7 @@ COMMANDS = (
     # One command a line.
     inspect,
     predict,
+    balance,
     retune,
 )
 for command in COMMANDS:

@@ -24,8 +24,8 @@ class Marks(NamedTuple):
     """Real rows that went into a synthetic one: as its parent, its partner, or part of a centre."""
 
 
-def mark_columns(provenance: Provenance, codes: Integers) -> pl.DataFrame:
-    """The marks of a sampler's output. Rows count from 1; `codes` are the input rows' classes."""
+def mark_columns(provenance: Provenance, codes: Integers, numbers: Integers) -> pl.DataFrame:
+    """The marks of a sampler's output, given each input row's class and number in its file."""
     synthetic, parent, partner = provenance.synthetic, provenance.parent, provenance.partner
     toward_centre = synthetic & (partner < 0) & (provenance.step != 0)
     has_offspring = np.isin(codes, np.unique(codes[parent[toward_centre]]))
@@ -33,8 +33,8 @@ def mark_columns(provenance: Provenance, codes: Integers) -> pl.DataFrame:
     return pl.DataFrame(
         {
             SYNTHETIC: synthetic,
-            ROW: parent + 1,
-            PARTNER: pl.Series(partner + 1).replace(0, None),
+            ROW: numbers[parent],
+            PARTNER: pl.Series(numbers[partner]).set(pl.Series(partner < 0), None),
             HAS_OFFSPRING: has_offspring[parent] & ~synthetic,
         }
     )

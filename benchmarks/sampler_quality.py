@@ -1,0 +1,171 @@
+"""The quality of ARSA-BM with the forest (Q1, Q3), and the honesty of out-of-bag figures (Q5).
+
+The peers' scores are remembered on disk, since their forests take most of the time.
+"""
+
+import numpy as np
+from imblearn import over_sampling
+from imblearn.ensemble import BalancedRandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import roc_auc_score
+
+import steelyard
+from benchmarks.harness import macro_f1, record, record_quality, run
+from benchmarks.workloads import (
+    all_tables,
+    as_matrix,
+    remembered,
+    small_table,
+    tfidf,
+    three_folds,
+)
+
+N_TREES = 250
+
+
+def arsa_forest(seed, sampler=None, **settings):
+    sampler = sampler or steelyard.ARSABM()
+    settings = {"n_estimators": N_TREES, "random_state": seed} | settings
+    return steelyard.ForestClassifier(sampler=sampler, **settings)
+
+
+def smote(X, y, seed, most_rows=None):
+    """imbalanced-learn's SMOTE, with as many neighbours as the smallest class allows."""
+    labels, counts = np.unique(y, return_counts=True)
+    level = min(counts.max(), most_rows or counts.max())
+    wanted = {label: level for label, n in zip(labels, counts, strict=True) if 1 < n < level}
+    k = min(5, counts[counts > 1].min() - 1)
+    sampler = over_sampling.SMOTE(sampling_strategy=wanted, k_neighbors=k, random_state=seed)
+    return sampler.fit_resample(X, y)
+
+
+@remembered
+def text_peers(X, y, X_test, y_test, depth, seed):
+    """Macro-F1 by peer. Empty columns are dropped, so that each split draws real terms."""
+    used = np.unique(X.indices)
+    features = min(len(used), int(np.sqrt(X.shape[1])))
+    X, X_test = X[:, used], X_test[:, used]
+    settings = {"max_depth": depth, "max_features": features, "random_state": seed, "n_jobs": -1}
+
+    def forest(**more):
+        return RandomForestClassifier(N_TREES, **settings, **more)
+
+    plain = forest().fit(X, y)
+    by_priors = plain.predict_proba(X_test) / np.unique(y, return_counts=True)[1]
+    balanced = BalancedRandomForestClassifier(N_TREES, **settings)
+    # Filled out, R52 would have 148,000 rows; SogouC 50:1 is filled completely.
+    filled = smote(X, y, seed, most_rows=1200 if len(y) < 5000 else 500)
+    predictions = {
+        "forest / priors": plain.classes_[by_priors.argmax(axis=1)],
+        "class weights": forest(class_weight="balanced").fit(X, y).predict(X_test),
+        "balanced forest": balanced.fit(X, y).predict(X_test),
+        "SMOTE + forest": forest().fit(*filled).predict(X_test),
+    }
+    return {name: macro_f1(y_test, predicted) for name, predicted in predictions.items()}
+
+
+def text(corpus, seeds, target):
+    ours, peers = [], {}
+    for seed in seeds:
+        X, y, X_test, y_test = split = tfidf(corpus, seed)
+        ours.append(macro_f1(y_test, arsa_forest(seed).fit(X, y).predict(X_test)))
+        for depth in (10, None):
+            for name, score in text_peers(*split, depth, seed).items():
+                peers.setdefault(f"{name}, depth {depth or 'full'}", []).append(score)
+    for name, scores in {"ours": ours, **peers}.items():
+        print(f"{corpus}: {name}: {np.round(scores, 3)}")
+    best = max(peers, key=lambda name: np.mean(peers[name]))
+    record_quality(f"Q1 {corpus}", np.mean(ours), best, np.mean(peers[best]), target)
+
+
+def q1():
+    text("sogouc 50:1", range(3), 0.04)
+    text("r52", [0], 0.10)
+
+
+def cross_validated(name, predict, seed=0):
+    """Macro-F1 over three folds. `predict` takes a frame, its labels, and two sets of rows."""
+    frame, y = small_table(name, seed=seed)
+    folds = three_folds(y, seed)
+    return np.mean([macro_f1(y[test], predict(frame, y, train, test)) for train, test in folds])
+
+
+def ours_on_table(frame, y, train, test):
+    return arsa_forest(0).fit(frame[train], y[train]).predict(frame[test])
+
+
+@remembered
+def smote_forest_on_table(name, seed=0):
+    def predict(frame, y, train, test):
+        X = as_matrix(frame, one_hot=True)
+        forest = RandomForestClassifier(N_TREES, random_state=seed, n_jobs=-1)
+        return forest.fit(*smote(X[train], y[train], seed)).predict(X[test])
+
+    return cross_validated(name, predict, seed)
+
+
+def q3():
+    scores = []
+    for name in all_tables():
+        scores.append((cross_validated(name, ours_on_table), smote_forest_on_table(name)))
+        print(f"{name}: ours {scores[-1][0]:.3f}, SMOTE + forest {scores[-1][1]:.3f}")
+    ours, peer = np.mean(scores, axis=0)
+    record_quality("Q3 all tables", ours, "SMOTE + forest", peer)
+
+
+def noise(seed, copies):
+    X = np.random.default_rng(seed).normal(size=(300, 10))
+    return X.repeat(copies, axis=0), np.repeat([0, 1], [285, 15]).repeat(copies)
+
+
+@remembered
+def peer_auc_on_noise(seed, copies):
+    X, y = smote(*noise(seed, copies), seed)
+    forest = RandomForestClassifier(60, oob_score=True, random_state=seed).fit(X, y)
+    return roc_auc_score(y, forest.oob_decision_function_[:, 1])
+
+
+def q5_noise():
+    samplers = {
+        "ARSABM": steelyard.ARSABM(),
+        "ARSABM to the centre": steelyard.ARSABM(target="centre"),
+        "SMOTE": steelyard.SMOTE(),
+        "RandomOverSampler": steelyard.RandomOverSampler(),
+        "RandomUnderSampler": steelyard.RandomUnderSampler(),
+        "SMOTEENN": steelyard.SMOTEENN(),
+        "imbalanced-learn's SMOTE": over_sampling.SMOTE(),
+    }
+    for copies, rows in ((1, "noise"), (2, "doubled noise")):
+        peer = np.mean([peer_auc_on_noise(seed, copies) for seed in range(30)])
+        for name, sampler in samplers.items():
+            areas = []
+            for seed in range(30):
+                X, y = noise(seed, copies)
+                forest = arsa_forest(seed, sampler, n_estimators=60, oob_score=True).fit(X, y)
+                areas.append(roc_auc_score(y, forest.oob_decision_function_[:, 1]))
+            mean, work = np.mean(areas), f"Q5 OOB AUC on {rows}, {name}"
+            peer_text = f"SMOTE + forest {peer:.3f}"
+            record(work, f"{mean:.3f}", peer_text, "", "0.5 ± 0.05", abs(mean - 0.5) <= 0.05)
+
+
+def q5_tables():
+    scores, voteless = [], 0
+    for name in all_tables():
+        frame, y = small_table(name)
+        forest = arsa_forest(0, oob_score=True).fit(frame, y)
+        votes = forest.oob_decision_function_
+        voteless += int(np.isnan(votes).any(axis=1).sum())
+        oob = macro_f1(y, forest.classes_[votes.argmax(axis=1)])
+        scores.append((oob, cross_validated(name, ours_on_table)))
+    oob, folds = np.mean(scores, axis=0)
+    result, met = f"{oob - folds:+.3f}", abs(oob - folds) <= 0.02
+    record(
+        "Q5 OOB macro-F1, all tables", f"{oob:.3f}", f"3-fold {folds:.3f}", result, "± 0.02", met
+    )
+    record("Q5 rows with no OOB vote, all tables", voteless, "", "", "0", voteless == 0)
+
+
+PARTS = {"q1": q1, "q3": q3, "q5-noise": q5_noise, "q5-tables": q5_tables}
+
+if __name__ == "__main__":
+    run(PARTS)
