@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from steelyard.cli.balance import balance
+from steelyard.cli.evaluate import evaluate
 from steelyard.cli.inspect import inspect
 from steelyard.cli.options import Quiet
 from steelyard.cli.predict import predict
@@ -26,6 +27,7 @@ COMMANDS = (
     # One command a line.
     inspect,
     predict,
+    evaluate,
     balance,
     retune,
 )

@@ -1,0 +1,96 @@
+"""`steelyard evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from steelyard.cli.goals import Amount, Costs, Positive
+from steelyard.cli.options import Data, Json, Label, Quiet, Report, Weight
+from steelyard.cli.reading import reads_files
+from steelyard.data.files.options import ReadOptions
+
+
+@reads_files
+def evaluate(
+    data: Data,
+    label: Label = None,
+    model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A saved model to score the rows with.")
+    ] = None,
+    prediction: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="A column of predicted classes.")
+    ] = None,
+    score: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[CLASS=]COLUMN",
+            help="The positive class's scores. Repeat it to give each class's.",
+        ),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="Flag rows from this score; 0.5 for probabilities."),
+    ] = None,
+    positive: Positive = None,
+    weight: Weight = None,
+    costs: Costs = None,
+    amount: Amount = None,
+    report: Report = None,
+    as_json: Json = False,
+    quiet: Quiet = False,
+    *,
+    options: ReadOptions,
+) -> None:
+    """Judge a saved model, or any tool's predictions or scores.
+
+    DATA should hold rows that the model did not learn from. It may be larger than memory.
+
+    \b
+    Examples:
+      steelyard evaluate march.csv --model fraud.steelyard --report march.html
+      steelyard evaluate scored.csv --label truth --prediction guess --json
+      steelyard evaluate scored.csv --label truth --score risk --positive fraud
+      steelyard evaluate scored.csv --label truth --score p_cat --score p_dog --score p_bird
+    """
+    from steelyard.cli.console import session, show, show_json
+    from steelyard.runtime.errors import InputError
+    from steelyard.runtime.output import check_output
+
+    if (model is None) == (prediction is None and not score):
+        raise InputError("Say what to judge: either --model, or --prediction, --score or both.")
+    if threshold is not None and (len(score or ()) != 1 or prediction):
+        raise InputError("--threshold goes with one --score, and no --prediction.")
+    if amount and not costs:
+        raise InputError("--amount scales the costs of mistakes. Give --costs too.")
+    if report:
+        check_output(report, [path for path in (data, model, costs) if path])
+
+    from steelyard.learners.costs import read_costs
+    from steelyard.report.terminal import evaluation_view
+    from steelyard.selection.file_evaluation import Request, evaluate_columns, evaluate_model
+
+    with session(quiet):
+        prices = costs and read_costs(costs)
+        request = Request(data, label, positive, weight, prices, amount, options)
+        if model:
+            judged = evaluate_model(model, request)
+            facts = {"Model": model.name}
+        else:
+            judged = evaluate_columns(request, prediction, score or (), threshold)
+            facts = {"Predictions": prediction or "", "Scores": ", ".join(score or ())}
+        if report:
+            from steelyard.report.html import Extras, write_report
+
+            facts |= {"Weights": weight or "", "Costs": costs.name if costs else ""}
+            extras = Extras(
+                title="Evaluation" if str(data) == "-" else data.resolve().name,
+                facts={name: value for name, value in facts.items() if value},
+                notes=judged.notes,
+                describe_rows=judged.describe_rows,
+            )
+            write_report(judged.evaluation, report, extras)
+    if as_json:
+        show_json(judged.to_dict())
+    else:
+        show(evaluation_view(judged.evaluation))

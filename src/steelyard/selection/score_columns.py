@@ -1,0 +1,55 @@
+"""Which class each of a file's columns of scores speaks for."""
+
+import os.path
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from steelyard.data.files.names import match_names
+from steelyard.data.files.table import Table
+from steelyard.metrics.labels import find_label, listed, matching, meaning
+from steelyard.runtime.errors import InputError
+
+
+def class_and_column(table: Table, given: str) -> tuple[str | None, str]:
+    """From COLUMN or CLASS=COLUMN. Either may itself hold "=", as in ">=50K"."""
+    columns = table.cells.columns
+    if not match_names([given], columns):
+        for sign in re.finditer("=", given):
+            if sign.start() and match_names([given[sign.end() :]], columns):
+                return given[: sign.start()], table.find(given[sign.end() :])
+    return None, table.find(given)
+
+
+def column_classes(columns: Sequence[tuple[str | None, str]], labels: list[Any]) -> list[Any]:
+    """The class of each of several columns: the one given, or the one that its name holds."""
+    unnamed = [column for name, column in columns if name is None]
+    starts = range(len(os.path.commonprefix(unnamed)) + 1)  # noqa: RUF071
+    ends = range(len(os.path.commonprefix([name[::-1] for name in unnamed])) + 1)  # noqa: RUF071
+    for start in starts:
+        for end in ends:
+            names = [name or column[start : len(column) - end] for name, column in columns]
+            known = {matching(names, label): label for label in labels}
+            if None not in known and len(known) == len(labels):
+                return [known.get(place, name) for place, name in enumerate(names)]
+    raise InputError(
+        f"The columns {listed(column for _, column in columns)} do not name all of the classes "
+        f"{listed(labels)}. Give each class its column, as --score CLASS=COLUMN."
+    )
+
+
+def check_lone_column(name: str | None, column: str, labels: list[Any], positive: Any) -> None:
+    """Scores taken for those of the wrong class would turn every figure upside down."""
+    if name is None:
+        ending = re.split(r"[\W_]+", column.strip(" )]"))[-1]
+        others = [label for label in labels if label != positive]
+        if any(meaning(label) == meaning(ending) for label in others):
+            raise InputError(
+                f"Column {column!r} seems to score the class {ending!r}, but the positive class is "
+                f"{positive!r}. Say which it scores, as --score CLASS=COLUMN."
+            )
+    elif labels[find_label(labels, name)] != positive:
+        raise InputError(
+            f"A lone column of scores must be that of the positive class, {positive!r}. "
+            "Give that column, or one for each class."
+        )
