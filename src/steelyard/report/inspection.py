@@ -84,6 +84,8 @@ def _findings(found: Inspection) -> Iterator[Text]:
         )
     if found.duplicates:
         yield from _duplicate_findings(found.duplicates)
+    if found.synthetic_rows:
+        yield text(f"{found.synthetic_rows:,} row(s) are synthetic, and are never scored.")
     if found.unlabelled_rows:
         yield text(f"{found.unlabelled_rows:,} more row(s) have no label.", "yellow")
     if tiny := [label for label, it in found.classes.items() if it.count < _FEW_ROWS]:

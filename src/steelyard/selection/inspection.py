@@ -20,6 +20,7 @@ from steelyard.runtime import progress
 from steelyard.runtime.errors import note
 from steelyard.runtime.output import PathLike
 from steelyard.sampling.balance import balance_of, gains_of
+from steelyard.sampling.marks import MARK_COLUMNS, read_marks
 from steelyard.selection.giveaways import find_giveaways
 
 _EXAMPLES = 3
@@ -75,6 +76,7 @@ class Inspection:
     next_command: str
     label: str | None = None
     unlabelled_rows: int = 0
+    synthetic_rows: int = 0
     classes: dict[str, ClassFacts] = field(default_factory=dict)
     balance: Balance | None = None
     duplicates: Duplicates | None = None
@@ -91,7 +93,7 @@ class Inspection:
 def inspect_file(path: PathLike, label: str | None, options: ReadOptions) -> Inspection:
     table = read_for_training(path, label, options)
     try:
-        dataset = dataset_of(table, label, options)
+        dataset = dataset_of(table, label, options, aside=MARK_COLUMNS)
     except UnknownLabelError as error:
         note(str(error))
         X, roles = read_features(table, options)
@@ -137,11 +139,13 @@ def _with_classes(dataset: Dataset, path: PathLike, options: ReadOptions) -> Ins
         keys = parsed.row_keys()
         duplicates = _duplicates(dataset.table, keys, classes, codes)
         giveaways = find_giveaways(parsed, codes, keys)
+    marks = read_marks(dataset.table.cells)
     command = _training_command(dataset, path, options, list(giveaways))
     return replace(
         _described(dataset.table, dataset.X, dataset.roles, command),
         label=dataset.label,
         unlabelled_rows=dataset.unlabelled,
+        synthetic_rows=int(marks.synthetic.sum()) if marks else 0,
         classes={
             str(classes[code]): ClassFacts(int(counts[code]), shares.item(code), gains.item(code))
             for code in np.argsort(-counts, kind="stable")

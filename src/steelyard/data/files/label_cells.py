@@ -11,9 +11,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steelyard.data.files.columns import ColumnReader
-from steelyard.data.files.levels import tidied
+from steelyard.data.files.levels import tidied, word_key
 from steelyard.data.files.missing import is_missing_spelling
-from steelyard.data.files.names import match_names, name_key, picked
+from steelyard.data.files.names import match_names, picked
 from steelyard.data.files.options import Format, ReadOptions, SimilarLabels
 from steelyard.data.files.table import Table
 from steelyard.data.limits import MAX_CLASSES
@@ -130,8 +130,8 @@ def _merged(
 
 
 def _likeness(label: str) -> Decimal | str:
-    key = name_key(label)
-    return Decimal(key) if _NUMBER.fullmatch(key) else key.rstrip(".。") or key
+    key = word_key(label)
+    return Decimal(key) if _NUMBER.fullmatch(key) else key
 
 
 def choose_label(table: Table, others: Collection[str]) -> str:
@@ -158,7 +158,8 @@ def _named_label(columns: list[str], classes: dict[str, int]) -> tuple[str, str]
     sure = list(match_names(_SURE_NAMES, columns).values())
     likely = [name for name in match_names(_LIKELY_NAMES, columns).values() if name in classes]
     # In the middle of a table, a "class" is as often a seat on a plane.
-    named = sure or [name for name in likely if name == columns[-1] or len(classes) == 1]
+    ends = [columns[0], *list(classes)[-1:]]
+    named = sure or [name for name in likely if name in ends]
     return (named[0], "going by its name") if len(named) == 1 else None
 
 

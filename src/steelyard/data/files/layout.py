@@ -134,13 +134,13 @@ def _is_header(top: Row, body: Sequence[Row]) -> bool:
         if _holds_numbers(cells):
             for_header += 2 * (not is_numeric(cell))
             for_data += is_numeric(cell)
+        elif sum(len(text.split()) for text in cells) >= _WORDS_IN_PROSE * len(cells):
+            for_header += 1.5 * cell.isidentifier()
+            for_data += len(cell.split()) >= 2 * _WORDS_IN_PROSE or cell in cells
         elif cell in cells:
             for_data += 1
         elif len(set(cells)) <= len(cells) / 4:
             for_header += 0.5
-        elif sum(len(text.split()) for text in cells) >= _WORDS_IN_PROSE * len(cells):
-            for_header += len(cell.split()) == 1
-            for_data += len(cell.split()) >= 2 * _WORDS_IN_PROSE
     return for_header >= for_data if body else not any(map(is_numeric, top))
 
 

@@ -10,6 +10,9 @@ from steelyard.data.files.names import name_key
 from steelyard.data.roles import quoted
 from steelyard.runtime.errors import note
 
+_MOST_WORDS = 2000
+_WORD = r"^\p{L}[\p{L} .-]{2,40}$"
+
 
 def tidied(cells: pl.Series) -> pl.Series:
     """Without outer spaces or padding, in one Unicode form, and null if nothing is left."""
@@ -29,6 +32,34 @@ def without_missing_levels(cells: pl.Series) -> pl.Series:
             f"If it is a level, pass --role {cells.name}=category."
         )
     return cells.replace(spellings, None) if spellings else cells
+
+
+def word_key(level: str) -> str:
+    """Equal for spellings that differ only in case, width, spacing or a full stop."""
+    key = name_key(level)
+    return key.rstrip(".。") or key
+
+
+def with_one_spelling(cells: pl.Series) -> pl.Series:
+    """Words typed in several ways take the commonest. In short codes, case may carry meaning."""
+    distinct = cells.unique().drop_nulls()
+    if len(distinct) > _MOST_WORDS:
+        return cells
+    alike = defaultdict(list)
+    for level in distinct.filter(distinct.str.contains(_WORD)).sort():
+        alike[word_key(level)].append(level)
+    spelled: dict[str, str] = {}
+    if groups := [levels for levels in alike.values() if len(levels) > 1]:
+        counts = dict(cells.alias("level").value_counts().rows())
+        for levels in groups:
+            usual = max(levels, key=counts.__getitem__)
+            spelled |= {level: usual for level in levels if level != usual}
+        level, usual = next(iter(spelled.items()))
+        note(
+            f"In column {cells.name!r}, {level!r} is read as {usual!r}, and likewise any other "
+            f"such pair. To keep them apart, pass --role {cells.name}=category."
+        )
+    return cells.replace(spelled) if spelled else cells
 
 
 def as_trained(cells: pl.Series, levels: Collection[str]) -> pl.Series:
@@ -63,4 +94,4 @@ def _level_key(level: str) -> str:
     whole, _, fraction = level.partition(".")
     if whole.removeprefix("-").isdigit() and not fraction.strip("0"):
         return whole.lstrip("0")
-    return name_key(level)
+    return word_key(level)

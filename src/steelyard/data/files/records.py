@@ -1,6 +1,7 @@
 """Formats that name and type their own columns: Parquet and JSON Lines."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,6 +16,10 @@ UNTYPED_MARK = {"steelyard.cells": "as written"}
 
 _BATCH_BYTES = 2**25
 _ROWS_TO_MEASURE = 1000
+_ARRAY = re.compile(r"\s*\[")
+# Python writes these, though JSON lacks them. Strings are matched too, so as to be passed over.
+_CONSTANTS = {"NaN": "null", "Infinity": '"inf"', "-Infinity": '"-inf"'}
+_CONSTANT = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|NaN|-?Infinity')
 
 
 @contextmanager
@@ -58,10 +63,16 @@ def _rows_in_batch(frame: pl.DataFrame) -> int:
 
 def json_frames(source: Source) -> Iterator[pl.DataFrame]:
     """Any line may bring a new key, so one pass finds the columns and a second reads them."""
-    schemas = [_parsed(source, block, line, None).clear() for line, block in _json_blocks(source)]
     types: dict[str, set[pl.DataType]] = {}
-    for name, dtype in (item for frame in schemas for item in frame.schema.items()):
-        types.setdefault(name, set()).add(dtype)
+    frames: list[pl.DataFrame] = []
+    for line, block in _json_blocks(source):
+        frame = _parsed(source, block, line, None)
+        frames = [] if line else [frame]
+        for name, dtype in frame.schema.items():
+            types.setdefault(name, set()).add(dtype)
+    if frames:
+        yield from frames
+        return
     schema = pl.Schema({name: _common_type(found) for name, found in types.items()})
     for line, block in _json_blocks(source):
         yield _parsed(source, block, line, schema)
@@ -75,32 +86,38 @@ def _common_type(found: set[pl.DataType]) -> pl.DataType:
 
 
 def _json_blocks(source: Source) -> Iterator[tuple[int, str]]:
+    """Blocks of lines, each with the number of lines before it. An array is one block."""
     with source.text() as stream:
         line = 0
         while block := source.block(stream):
+            if not line and _ARRAY.match(block):
+                block += stream.read()
             # JSON has no bare carriage return inside a value.
             block = block.replace("\r\n", "\n").replace("\r", "\n")
+            if "NaN" in block or "Infinity" in block:
+                block = _CONSTANT.sub(lambda found: _CONSTANTS.get(found[0], found[0]), block)
             if not block.isspace():
                 yield line, block
             line += block.count("\n")
 
 
 def _parsed(source: Source, block: str, line: int, schema: pl.Schema | None) -> pl.DataFrame:
+    in_array = not line and _ARRAY.match(block)
     try:
-        return pl.read_ndjson(block.encode(), schema=schema, infer_schema_length=None)
+        read = pl.read_json if in_array else pl.read_ndjson
+        return read(block.encode(), schema=schema, infer_schema_length=None)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        for number, text in enumerate(block.split("\n"), line + 1):
+        for number, text in enumerate([] if in_array else block.split("\n"), line + 1):
             if text.strip() and not _is_object(text):
                 raise InputError(
                     f"Line {number:,} of {source.name} is not one JSON object: {text[:60]!r}. "
-                    "JSON Lines has an object on each line, with null for a missing value."
+                    "Mend or remove it."
                 ) from error
         raise source.damaged(error) from error
 
 
 def _is_object(text: str) -> bool:
     try:
-        # int refuses NaN and Infinity, which Python writes and JSON lacks.
-        return isinstance(json.loads(text, parse_constant=int), dict)
+        return isinstance(json.loads(text), dict)
     except (ValueError, RecursionError):
         return False

@@ -9,6 +9,7 @@ from steelyard.data.files.layout import Layout, is_numeric
 from steelyard.data.files.names import usable_names
 from steelyard.runtime.errors import note
 
+_ROWS_FOR_TOTALS = 3
 _TOTAL = re.compile(
     r"((grand )?totals?|sum|summe|gesamt|合计|总计|合計|總計)\s*[:：]?", re.IGNORECASE
 )
@@ -22,19 +23,16 @@ def data_rows(frames: Iterable[pl.DataFrame], layout: Layout) -> Iterator[pl.Dat
     alone = True
     for frame in frames:
         frame.columns = names
-        n_rows = frame.height
-        frame = _without_blank_rows(frame)
-        blank += n_rows - frame.height
-        if layout.has_header:
-            n_rows = frame.height
-            frame = _without_header(frame, layout.names)
-            repeated += n_rows - frame.height
-        if frame.is_empty():
-            continue
-        if not held.is_empty():
-            yield held
-            alone = False
-        held = frame
+        filled = _without_blank_rows(frame)
+        data = _without_header(filled, layout.names) if layout.has_header else filled
+        blank += frame.height - filled.height
+        repeated += filled.height - data.height
+        if held.height >= _ROWS_FOR_TOTALS and data.height:
+            # A row of totals is known by the rows above it, so a few wait for the next block.
+            waiting = max(0, _ROWS_FOR_TOTALS - data.height)
+            yield held[: held.height - waiting]
+            held, alone = held.tail(waiting), False
+        held = pl.concat([held, data]) if held.height else data
     if blank:
         note(f"Skipped {blank:,} empty row(s).")
     if repeated:
@@ -77,7 +75,7 @@ def _without_header(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
 
 
 def _without_totals(frame: pl.DataFrame) -> pl.DataFrame:
-    if frame.height < 3:
+    if frame.height < _ROWS_FOR_TOTALS:
         return frame
     last = [(cell or "").strip() for cell in frame.row(-1)]
     words = [at for at, cell in enumerate(last) if cell and not is_numeric(cell)]

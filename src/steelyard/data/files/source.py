@@ -121,6 +121,8 @@ class Source:
             return Format.PARQUET
         if start.startswith((_OLD_WORKBOOK, b"PK\x03\x04")):
             return Format.EXCEL
+        if {".jsonl", ".ndjson"} & set(PurePath(self.name.lower()).suffixes):
+            return Format.JSONL
         with self.text() as text:
             opening = text.read(2**16)
             opening += self.line(text) + "\n"
