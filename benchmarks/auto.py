@@ -58,7 +58,9 @@ def peer_on_table(peer, name):
     frame, labels = workloads.small_table(name)
     fit = smote_forest if TABLE_PEERS[peer] is None else TABLE_PEERS[peer].fit
     matrix = workloads.as_matrix(frame, one_hot=True)
-    return cross_validated(fit, matrix, labels, workloads.three_folds(labels))
+    # scikit-learn's class weights fail on labels that are digits in strings.
+    codes = np.unique(labels, return_inverse=True)[1]
+    return cross_validated(fit, matrix, codes, workloads.three_folds(labels))
 
 
 def tables():

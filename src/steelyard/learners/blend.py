@@ -1,0 +1,115 @@
+"""Several classifiers as one, weighted by how well they did on held-out rows."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard.archive.state import Reader, State
+from steelyard.data.features import Features, Integers
+from steelyard.data.parsed import parse
+from steelyard.data.schemes import Validation
+from steelyard.learners.audition import Audition, audition, floors_of
+from steelyard.learners.base import Learner, seeded
+from steelyard.learners.blas import single_threaded_blas
+from steelyard.learners.examples import Examples
+from steelyard.learners.members import Member
+from steelyard.learners.stacking import Stack
+from steelyard.runtime.errors import InputError
+from steelyard.sampling.balance import balance_of
+from steelyard.sampling.foreign import seeded_clone
+
+
+class BlendedClassifier(Learner):
+    """A weighted geometric mean of several classifiers' probabilities.
+
+    The weights are learned from held-out rows, and pulled toward equal where those are few.
+
+    Parameters
+    ----------
+    estimators : list of (name, classifier)
+    validation : Validation, optional
+        How rows are held out. By default out of bag for our forests, else in three folds.
+    n_jobs : int
+    random_state : int, optional
+        Seeds the folds and the estimators.
+
+    Attributes
+    ----------
+    shares_ : dict
+        Each member's part in the blend, by name.
+    """
+
+    def __init__(
+        self,
+        estimators: list[tuple[str, Any]],
+        *,
+        validation: Validation | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+    ) -> None:
+        self.estimators = estimators
+        self.validation = validation
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Rows of one group are held out together; with ``time``, later rows are held out."""
+        rng = seeded(self.random_state)
+        with single_threaded_blas():
+            heard = self.audition(Examples.of(X, y, sample_weight, groups, time, self), rng)
+            if heard is not None:
+                self.stack_ = heard.sample(rng).stack(0)
+        return self
+
+    def audition(self, examples: Examples, rng: np.random.Generator) -> Audition | None:
+        """Fit every member, with equal weights for now, and give their held-out scores."""
+        if not self.estimators or len(dict(self.estimators)) < len(self.estimators):
+            raise InputError(
+                "estimators must be a list of (name, classifier), with distinct names."
+            )
+        training = self._begin_fit(examples.X, examples.y, examples.weights)
+        encoded = replace(examples, X=parse(training.features))
+        estimators = [seeded_clone(estimator, rng) for _, estimator in self.estimators]
+        self.members_, heard = audition(estimators, encoded, self.validation, rng, self.n_jobs)
+        self.names_ = [name for name, _ in self.estimators]
+        self._weigh(training)
+        for member in self.members_:
+            if isinstance(member.model, Learner) or hasattr(member.model, "trees_"):
+                member.model.n_jobs = self.n_jobs
+        self.stack_ = Stack.even(floors_of(estimators), len(self.classes_))
+        return heard
+
+    def settle(self, kept: Integers, stack: Stack) -> None:
+        """Keep only these members, to be blended by this stack."""
+        self.members_ = [self.members_[place] for place in kept]
+        self.names_ = [self.names_[place] for place in kept]
+        self.stack_ = stack
+        treated = [getattr(member.model, "trained_sizes_", ()) for member in self.members_]
+        complete = [sizes for sizes in treated if len(sizes) == len(self.classes_)]
+        self.trained_sizes_ = max(complete, key=balance_of, default=self.trained_sizes_)
+
+    @property
+    def shares_(self) -> dict[str, float]:
+        return dict(zip(self.names_, self.stack_.shares.tolist(), strict=True))
+
+    def _probabilities(self, features: Features) -> NDArray[np.float64]:
+        return self.stack_([member.probabilities(features) for member in self.members_])
+
+    def fitted_state(self) -> State:
+        return super().fitted_state() | {
+            "names": self.names_,
+            "members": [member.to_state() for member in self.members_],
+            "stack": self.stack_.to_state(),
+        }
+
+    def restore(self, state: Reader) -> None:
+        super().restore(state)
+        self.names_ = state.values("names", str)
+        self.members_ = [Member.from_state(section, self) for section in state.sections("members")]
+        state.require(len(self.names_) == len(self.members_), "each member needs a name")
+        sizes = len(self.members_), len(self.classes_)
+        self.stack_ = Stack.from_state(state.section("stack"), *sizes)

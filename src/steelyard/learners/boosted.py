@@ -1,0 +1,145 @@
+"""Gradient-boosted trees, with rows reweighted by their class or by the cost of missing them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse as sp
+
+from steelyard.archive.state import Reader, State
+from steelyard.data.classifier import Training
+from steelyard.data.features import Features, Integers
+from steelyard.forest.trees import Trees
+from steelyard.learners.base import Learner, draw_seed, seeded
+from steelyard.learners.design import commonest_columns
+from steelyard.learners.lightgbm_trees import convert
+from steelyard.learners.softmax import normalised_exp
+from steelyard.metrics.costs import cost_matrix
+from steelyard.runtime.errors import InputError
+from steelyard.runtime.threads import worker_count
+
+_MOST_SPARSE_COLUMNS = 5_000
+_CELLS_WORTH_THREADS = 2**17
+_FIXED = {
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbose": -1,
+    "min_data_per_group": 10,
+    # Without these, a leaf of a few rare rows takes a step so large that boosting diverges.
+    "lambda_l2": 1.0,
+    "max_delta_step": 3.0,
+}
+
+
+class BoostedClassifier(Learner):
+    """LightGBM's gradient boosting, kept as plain trees that save without pickle.
+
+    Of a sparse block, the 5,000 commonest columns are used.
+
+    Parameters
+    ----------
+    n_estimators : int
+        Rounds. With more than two classes, each grows one tree per class.
+    learning_rate, num_leaves, min_child_samples, colsample_bytree : as in LightGBM
+    class_weight : "balanced", "sqrt" or dict, optional
+    costs : {true label: {predicted label: cost}}, or such a matrix, optional
+        In place of ``class_weight``: a row weighs the mean cost of mistaking it.
+    n_jobs : int
+    random_state : int, optional
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        learning_rate: float = 0.1,
+        num_leaves: int = 31,
+        min_child_samples: int = 5,
+        colsample_bytree: float = 0.6,
+        class_weight: Any = None,
+        costs: Any = None,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.num_leaves = num_leaves
+        self.min_child_samples = min_child_samples
+        self.colsample_bytree = colsample_bytree
+        self.class_weight = class_weight
+        self.costs = costs
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _learn(self, training: Training, rng: np.random.Generator) -> None:
+        booster, sparse_columns = self._boost(training, rng)
+        width = len(training.features.levels)
+        columns = np.append(np.arange(width), sparse_columns + width)
+        self.trees_ = convert(booster, columns, self.encoder_.n_features, len(self.classes_))
+
+    def fit_and_judge(self, X: Any, y: Any, weights: Any, unseen: Any) -> NDArray[np.float64]:
+        """What ``fit`` and ``predict_proba`` would give, sooner, since no trees are kept."""
+        booster, columns = self._boost(self._begin_fit(X, y, weights), seeded(self.random_state))
+        matrix = _matrix(self._encode(unseen), columns)
+        logits = booster.predict(matrix, raw_score=True, num_threads=worker_count(self.n_jobs))
+        return normalised_exp(logits if logits.ndim == 2 else np.outer(logits, [0, 1]))
+
+    def _boost(self, training: Training, rng: np.random.Generator) -> tuple[Any, Integers]:
+        import lightgbm
+
+        features, n_classes = training.features, len(self.classes_)
+        weights = self._weigh(training, self._class_weight())
+        columns = commonest_columns(features.sparse, _MOST_SPARSE_COLUMNS)
+        matrix = _matrix(features, columns)
+        is_large = features.dense.size + features.sparse.nnz >= _CELLS_WORTH_THREADS
+        parameters = _FIXED | {
+            "objective": "binary" if n_classes == 2 else "multiclass",
+            "num_class": 1 if n_classes == 2 else n_classes,
+            "learning_rate": self.learning_rate,
+            "num_leaves": self.num_leaves,
+            "min_data_in_leaf": self.min_child_samples,
+            "feature_fraction": self.colsample_bytree,
+            "max_bin": 63 if len(features) < 20_000 else 255,
+            "num_threads": worker_count(self.n_jobs) if is_large else 1,
+            "seed": draw_seed(rng),
+        }
+        categories = np.flatnonzero(features.levels).tolist()
+        rows = lightgbm.Dataset(
+            matrix, training.codes, weight=weights, categorical_feature=categories
+        )
+        # Otherwise LightGBM writes the model out as text, and reads it back.
+        booster = lightgbm.train(parameters, rows, self.n_estimators, keep_training_booster=True)
+        return booster, columns
+
+    def _class_weight(self) -> Any:
+        if self.costs is None:
+            return self.class_weight
+        if self.class_weight is not None:
+            raise InputError("Give costs or class_weight, not both.")
+        return weights_for_costs(cost_matrix(self.costs, self.classes_), self.classes_)
+
+    def _probabilities(self, features: Features) -> NDArray[np.float64]:
+        return normalised_exp(self.trees_.totals(features, self.n_jobs))
+
+    def fitted_state(self) -> State:
+        return super().fitted_state() | {"trees": self.trees_.to_state()}
+
+    def restore(self, state: Reader) -> None:
+        super().restore(state)
+        sizes = self.encoder_.n_features, len(self.classes_)
+        self.trees_ = Trees.from_state(state.section("trees"), *sizes)
+
+
+def weights_for_costs(costs: NDArray[np.float64], classes: NDArray[Any]) -> dict[Any, float]:
+    regrets = (costs - costs.diagonal()[:, None]).clip(0).sum(axis=1)
+    if not regrets.any():
+        raise InputError("No mistake costs more than the right answer. Check the costs.")
+    return dict(zip(classes.tolist(), regrets.tolist(), strict=True))
+
+
+def _matrix(features: Features, sparse_columns: Integers) -> Any:
+    if not features.sparse.shape[1]:
+        return features.dense
+    # LightGBM needs a column, even if every one is empty.
+    block = features.sparse[:, sparse_columns if len(sparse_columns) else [0]]
+    return sp.csr_matrix(sp.hstack([sp.csr_array(features.dense), block], format="csr"))

@@ -1,0 +1,135 @@
+"""Logistic regression on a Gaussian kernel, for the smooth boundaries that trees draw badly."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard.archive.state import Reader, State
+from steelyard.data.classifier import Training
+from steelyard.data.features import Features, Floats, Integers
+from steelyard.forest.classifier import ForestClassifier
+from steelyard.learners.base import Learner, draw_seed, mean_one, thinned
+from steelyard.learners.design import DenseDesign, greatest
+from steelyard.learners.softmax import Softmax, finite_array, fit_softmax, inverse_root
+from steelyard.runtime.threads import blocks, map_threads
+
+_MOST_FEATURES = 256
+_SCOUTING_TREES = 16
+_STEPS = 30
+_CELLS_AT_ONCE = 2**19
+
+
+class KernelClassifier(Learner):
+    """Logistic regression on each row's closeness to some landmark rows.
+
+    Distances count a feature by its importance to a small forest, so that noise and units do not
+    decide them. Only the 256 most important features are used.
+
+    Parameters
+    ----------
+    C : float
+        Smaller is more regularised.
+    gamma : float
+        Closeness is ``exp(-gamma * distance²)``, where the landmarks have a total variance of one.
+    n_landmarks : int
+    max_rows : int
+        Larger classes are thinned, and weighted up, to fit on about this many rows.
+    class_weight : "balanced", "sqrt" or dict, optional
+    n_jobs : int
+    random_state : int, optional
+    """
+
+    def __init__(
+        self,
+        C: float = 100.0,
+        *,
+        gamma: float = 0.2,
+        n_landmarks: int = 256,
+        max_rows: int = 30_000,
+        class_weight: Any = None,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+    ) -> None:
+        self.C = C
+        self.gamma = gamma
+        self.n_landmarks = n_landmarks
+        self.max_rows = max_rows
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _learn(self, training: Training, rng: np.random.Generator) -> None:
+        weights = self._weigh(training, self.class_weight)
+        counted = np.flatnonzero(weights)
+        rows, factors = thinned(training.codes[counted], self.max_rows, rng)
+        rows = counted[rows]
+        features, codes = training.features.take(rows), training.codes[rows]
+        weights = mean_one(weights[rows] * factors)
+
+        relevance = self._relevance(features, codes, rng)
+        design = DenseDesign.learn(features, greatest(relevance, _MOST_FEATURES))
+        design = design.scaled(np.sqrt(relevance[design.sources]))
+        matrix = design.matrix(features)
+        # Weighted draws without replacement; rare classes get more than their share.
+        appeal = np.sqrt(weights / np.bincount(codes, weights)[codes] ** 0.5)
+        landmarks = matrix[greatest(appeal / rng.exponential(size=len(rows)), self.n_landmarks)]
+        scale = np.float32(np.sqrt(self.gamma / max(landmarks.var(axis=0).sum(), 1e-9)))
+        self.design_, self.landmarks_ = design.scaled(scale), landmarks * scale
+
+        basis = inverse_root(closeness(self.landmarks_, self.landmarks_), 1e-3).astype(np.float32)
+        embedded = closeness(matrix * scale, self.landmarks_) @ basis
+        fitted = fit_softmax(embedded, codes, weights, len(self.classes_), self.C, _STEPS)
+        self.softmax_ = Softmax(basis @ fitted.coefficients, fitted.intercepts)
+
+    def _relevance(self, features: Features, codes: Integers, rng: np.random.Generator) -> Floats:
+        if codes.min() == codes.max():
+            return np.ones(features.n_features)
+        scout = ForestClassifier(
+            _SCOUTING_TREES,
+            min_samples_leaf=3,
+            class_weight="balanced",
+            n_jobs=self.n_jobs,
+            random_state=draw_seed(rng),
+        )
+        nodes, _, _, worth, *_ = scout.fit(features, codes).trees_.packed
+        gains = np.bincount(nodes["feature"], worth * (nodes["skip"] > 0), features.n_features)
+        return np.asarray(gains / max(gains.sum(), 1e-30) + 1e-6)
+
+    def _probabilities(self, features: Features) -> NDArray[np.float64]:
+        def judge(rows: Floats) -> Floats:
+            return self.softmax_(closeness(rows, self.landmarks_))
+
+        return by_blocks(judge, self.design_.matrix(features), len(self.landmarks_), self.n_jobs)
+
+    def fitted_state(self) -> State:
+        return super().fitted_state() | {
+            "design": self.design_.to_state(),
+            "landmarks": self.landmarks_,
+            "softmax": self.softmax_.to_state(),
+        }
+
+    def restore(self, state: Reader) -> None:
+        super().restore(state)
+        self.design_ = DenseDesign.from_state(state.section("design"), self.encoder_)
+        self.landmarks_ = finite_array(state, "landmarks", (None, self.design_.n_columns))
+        state.require(len(self.landmarks_), "there must be a landmark")
+        sizes = len(self.landmarks_), len(self.classes_)
+        self.softmax_ = Softmax.from_state(state.section("softmax"), *sizes)
+
+
+def closeness(matrix: Floats, landmarks: Floats) -> NDArray[np.float32]:
+    """Rows by landmarks: ``exp(-distance²)``."""
+    exponents: NDArray[np.float32] = matrix @ (2 * landmarks.T)
+    exponents -= (matrix**2).sum(axis=1, keepdims=True)
+    exponents -= (landmarks**2).sum(axis=1)
+    return np.exp(exponents.clip(-30, 0, out=exponents), out=exponents)
+
+
+def by_blocks(
+    function: Callable[[Floats], Floats], matrix: Floats, width: int, n_jobs: int | None
+) -> NDArray[Any]:
+    """Apply a function that needs ``width`` cells a row, within a bound on memory."""
+    parts = blocks(len(matrix), _CELLS_AT_ONCE // width + 1) or [slice(0)]
+    return np.concatenate(map_threads(lambda rows: function(matrix[rows]), parts, n_jobs))

@@ -1,0 +1,37 @@
+"""LightGBM's trees as ours, so that a saved model needs neither LightGBM nor a pickle."""
+
+from typing import Any
+
+from steelyard.data.features import Integers
+from steelyard.forest.nodes import Leaf, Node, Split, build_trees
+from steelyard.forest.trees import Trees
+
+
+def convert(booster: Any, columns: Integers, n_features: int, n_classes: int) -> Trees:
+    """Trees whose totals are logits. ``columns`` are the features that the booster was given."""
+    features = columns.tolist()
+    trees = []
+    for number, tree in enumerate(booster.dump_model()["tree_info"]):
+        output = 1 if n_classes == 2 else number % n_classes
+        trees.append(_nodes(tree["tree_structure"], features, output))
+    return build_trees(trees, n_features, n_classes)
+
+
+def _nodes(root: dict[str, Any], features: list[int], output: int) -> list[Node]:
+    waiting = [root]
+    nodes: list[Node] = []
+    for node in waiting:
+        if "leaf_value" in node:
+            nodes.append(Leaf({output: node["leaf_value"]}, node.get("leaf_count", 1)))
+            continue
+        place = features[node["split_feature"]], len(waiting), len(waiting) + 1
+        waiting += [node["left_child"], node["right_child"]]
+        threshold, gain = node["threshold"], max(node["split_gain"], 0.0)
+        if node["decision_type"] == "==":
+            levels = [int(level) for level in str(threshold).split("||")]
+            nodes.append(Split(*place, levels=levels, gain=gain))
+        else:
+            # In a column that had no gaps in training, LightGBM reads a gap as zero.
+            left = node["default_left"] if node["missing_type"] == "NaN" else threshold >= 0
+            nodes.append(Split(*place, threshold, missing_left=left, gain=gain))
+    return nodes

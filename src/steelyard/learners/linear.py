@@ -1,0 +1,112 @@
+"""Linear models: logistic regression for tables, and an SVM for texts and wide sparse data."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse as sp
+
+from steelyard.archive.state import Reader, State
+from steelyard.data.classifier import Training
+from steelyard.data.features import Features
+from steelyard.learners.base import Learner
+from steelyard.learners.design import DenseDesign, SparseDesign
+from steelyard.learners.softmax import Softmax, fit_softmax
+
+_NARROW = 256
+_MOST_PASSES = 20
+
+
+class LinearClassifier(Learner):
+    """A linear model that prepares its own columns.
+
+    Numbers are scaled and their long tails compressed; categories become flags. A table gets
+    logistic regression. Texts and wide sparse matrices get a linear SVM, with more weight on
+    the terms that tell classes apart.
+
+    Parameters
+    ----------
+    C : float
+        Smaller is more regularised.
+    class_weight : "balanced", "sqrt" or dict, optional
+        "sqrt" goes half the way to "balanced".
+    max_iter : int
+    n_jobs : int
+    random_state : int, optional
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        class_weight: Any = None,
+        max_iter: int = 100,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+    ) -> None:
+        self.C = C
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _learn(self, training: Training, rng: np.random.Generator) -> None:
+        features, codes, n_classes = training.features, training.codes, len(self.classes_)
+        weights = self._weigh(training, self.class_weight)
+        self.sparse_design_: SparseDesign | None = None
+        if not is_wide_sparse(features):
+            self.design_ = DenseDesign.learn(features, np.arange(features.n_features))
+            matrix = self._matrix(features)
+            self.softmax_ = fit_softmax(
+                matrix, codes, weights, n_classes, self.C, self.max_iter, 1e-6
+            )
+            return
+        from steelyard.learners.svm import fit_svm
+
+        width = len(features.levels)
+        # Together the columns weigh about as much as a row's terms do.
+        self.design_ = DenseDesign.learn(features, np.arange(width)).scaled((2 * width + 2) ** -0.5)
+        self.sparse_design_ = SparseDesign.learn(features, codes, n_classes)
+        passes = min(self.max_iter, _MOST_PASSES)
+        self.softmax_ = fit_svm(
+            self._matrix(features), codes, self.C * weights, n_classes, passes, rng, self.n_jobs
+        )
+
+    def _matrix(self, features: Features) -> Any:
+        dense = self.design_.matrix(features)
+        if self.sparse_design_ is None:
+            return dense
+        sparse = self.sparse_design_.matrix(features)
+        return sp.hstack([sp.csr_array(dense), sparse], format="csr") if dense.size else sparse
+
+    def _probabilities(self, features: Features) -> NDArray[np.float64]:
+        return self.softmax_(self._matrix(features))
+
+    def _sources(self) -> NDArray[np.int32]:
+        """For each coefficient, the feature that it belongs to."""
+        if self.sparse_design_ is None:
+            return self.design_.sources
+        terms = self.sparse_design_.chosen + len(self.encoder_.levels)
+        return np.concatenate([self.design_.sources, terms])
+
+    def fitted_state(self) -> State:
+        return super().fitted_state() | {
+            "design": self.design_.to_state(),
+            "sparse_design": self.sparse_design_ and self.sparse_design_.to_state(),
+            "softmax": self.softmax_.to_state(),
+        }
+
+    def restore(self, state: Reader) -> None:
+        super().restore(state)
+        self.design_ = DenseDesign.from_state(state.section("design"), self.encoder_)
+        self.sparse_design_ = None
+        if "sparse_design" in state:
+            section = state.section("sparse_design")
+            self.sparse_design_ = SparseDesign.from_state(section, self.encoder_)
+        sizes = len(self._sources()), len(self.classes_)
+        self.softmax_ = Softmax.from_state(state.section("softmax"), *sizes)
+
+
+def is_wide_sparse(features: Features) -> bool:
+    """Whether the sparse block is more than a table's numbers that happen to be stored so."""
+    return features.terms or features.sparse.shape[1] > _NARROW

@@ -1,0 +1,80 @@
+"""Any classifier, ours or foreign, as a part of one of ours."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import InputTags, get_tags
+
+from steelyard.archive.state import Reader, State
+from steelyard.data.classifier import Classifier, Training
+from steelyard.data.features import Features
+from steelyard.data.numeric import NumericLayout
+from steelyard.data.parsed import parse
+from steelyard.data.splits import leak_groups
+from steelyard.learners.examples import Examples, takes_parsed
+from steelyard.learners.held_out import class_scores
+from steelyard.runtime.errors import InputError
+
+
+@dataclass(frozen=True)
+class Member:
+    """A fitted classifier that takes its owner's Features, and answers for its owner's classes."""
+
+    model: Any
+    classes: NDArray[Any]
+    layout: NumericLayout | None = None
+    """How a foreign model is given plain numbers."""
+
+    @classmethod
+    def fit(cls, estimator: Any, examples: Examples) -> Self:
+        """Fit a clone. The examples are encoded ones, from `encoded_examples`."""
+        if takes_parsed(estimator):
+            return cls(examples.fit(estimator), examples.classes)
+        if not hasattr(estimator, "fit"):
+            raise InputError(f"{estimator!r:.60} is not a scikit-learn classifier.")
+        tags = (
+            get_tags(estimator).input_tags
+            if hasattr(estimator, "__sklearn_tags__")
+            else InputTags()
+        )
+        features = examples.X.raw
+        layout = NumericLayout.learn(features, False, not tags.allow_nan, tags.sparse)
+        plain = replace(examples, X=layout.matrix(features))
+        return cls(plain.fit(estimator), examples.classes, layout)
+
+    def probabilities(self, features: Features) -> NDArray[np.float64]:
+        X = features if self.layout is None else self.layout.matrix(features)
+        return over_all(class_scores(self.model, X), self.model.classes_, self.classes)
+
+    def to_state(self) -> State:
+        return {"model": self.model}
+
+    @classmethod
+    def from_state(cls, state: Reader, owner: Classifier) -> Self:
+        model = state.model("model", Classifier)
+        same_input = np.array_equal(model.encoder_.levels, owner.encoder_.levels)
+        same_input &= model.encoder_.n_features == owner.encoder_.n_features
+        known = set(model.classes_.tolist()) <= set(owner.classes_.tolist())
+        state.require(same_input and known, "a member must suit the model that holds it")
+        return cls(model, owner.classes_)
+
+
+def over_all(
+    scores: NDArray[np.float64], known: NDArray[Any], classes: NDArray[Any]
+) -> NDArray[np.float64]:
+    """Scores for all the classes, from a model that met only the ``known`` ones."""
+    if len(known) == len(classes):
+        return scores
+    widened = np.zeros((len(scores), len(classes)))
+    widened[:, np.searchsorted(classes, known)] = scores
+    return widened
+
+
+def encoded_examples(training: Training, classes: NDArray[Any]) -> Examples:
+    """The rows as Features, so that members share one encoder."""
+    groups = leak_groups(training.parsed.row_keys(), training.codes, training.groups)
+    grouped = training.groups is not None
+    X = parse(training.features)
+    return Examples(X, classes, training.codes, training.weights, groups, grouped, None)

@@ -1,0 +1,195 @@
+"""One-class learning: model what is normal, and treat the rarest class as what departs from it."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard.archive.state import Reader, State
+from steelyard.data.classifier import Training
+from steelyard.data.features import Features, Floats
+from steelyard.data.matrices import number_features
+from steelyard.forest.nodes import Leaf, Node, Split, build_trees
+from steelyard.forest.trees import Trees
+from steelyard.learners.base import Learner, draw_seed, mean_one, rows_by_class, thinned
+from steelyard.learners.design import DenseDesign, commonest_columns
+from steelyard.learners.kernel import by_blocks, closeness
+from steelyard.learners.softmax import Softmax, finite_array, fit_softmax
+
+_MOST_SPARSE_COLUMNS = 500
+_MOST_ROWS = 40_000
+_MOST_DETECTOR_ROWS = 2_000
+
+
+class OneClassClassifier(Learner):
+    """Learns what the common class looks like, and flags the rows that are unlike it.
+
+    It suits a class too rare or too varied to learn. Its rows only set how unusual a row must be,
+    by a logistic curve that counts the classes equally. With more classes, each but the rarest
+    gets a detector.
+
+    Parameters
+    ----------
+    detector : "isolation" or "svm"
+        scikit-learn's isolation forest or one-class SVM, kept as plain arrays.
+    n_estimators : int
+        Trees in an isolation forest.
+    nu : float
+        The share of normal rows that the SVM may leave outside.
+    n_jobs : int
+    random_state : int, optional
+    """
+
+    def __init__(
+        self,
+        detector: str = "isolation",
+        *,
+        n_estimators: int = 100,
+        nu: float = 0.5,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+    ) -> None:
+        self.detector = detector
+        self.n_estimators = n_estimators
+        self.nu = nu
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def normality(self, X: Any) -> NDArray[np.float64]:
+        """Rows by detectors, commonest class first: higher where a row is usual for that class."""
+        features = self._encode(X)
+        return self._normality(self.design_.matrix(features))
+
+    def _learn(self, training: Training, rng: np.random.Generator) -> None:
+        weights = self._weigh(training, "balanced")
+        counted = np.flatnonzero(weights)
+        rows, factors = thinned(training.codes[counted], _MOST_ROWS, rng)
+        rows = counted[rows]
+        features, codes = training.features.take(rows), training.codes[rows]
+        width = len(features.levels)
+        stored = commonest_columns(features.sparse, _MOST_SPARSE_COLUMNS) + width
+        chosen = np.append(np.arange(width), stored)
+        self.design_ = DenseDesign.learn(features, chosen if len(chosen) else np.arange(1))
+        matrix = self.design_.matrix(features)
+
+        members = sorted(rows_by_class(codes, len(self.classes_)), key=len, reverse=True)
+        unseen = np.ones(len(rows), bool)
+        self.detectors_: list[Isolation | Support] = []
+        for own in filter(len, members[:-1]):
+            # The curve is fitted on other rows, since a detector favours those that it has seen.
+            shown = rng.choice(own, min(-(-len(own) // 2), _MOST_DETECTOR_ROWS), replace=False)
+            unseen[shown] = len(shown) == len(own)
+            if self.detector == "svm":
+                self.detectors_.append(Support.fit(matrix[shown], self.nu))
+            else:
+                self.detectors_.append(Isolation.fit(matrix[shown], self.n_estimators, rng))
+        codes, weights = codes[unseen], (weights[rows] * factors)[unseen]
+        weights = mean_one(weights / np.bincount(codes, weights)[codes])
+        scores = self._normality(matrix[unseen])
+        self.softmax_ = fit_softmax(scores, codes, weights, len(self.classes_), 1.0)
+
+    def _normality(self, matrix: Floats) -> NDArray[np.float64]:
+        return np.column_stack([detector(matrix, self.n_jobs) for detector in self.detectors_])
+
+    def _probabilities(self, features: Features) -> NDArray[np.float64]:
+        return self.softmax_(self._normality(self.design_.matrix(features)))
+
+    def fitted_state(self) -> State:
+        return super().fitted_state() | {
+            "design": self.design_.to_state(),
+            "detectors": [detector.to_state() for detector in self.detectors_],
+            "softmax": self.softmax_.to_state(),
+        }
+
+    def restore(self, state: Reader) -> None:
+        super().restore(state)
+        self.design_ = DenseDesign.from_state(state.section("design"), self.encoder_)
+        kind = Support if self.detector == "svm" else Isolation
+        width = self.design_.n_columns
+        self.detectors_ = [kind.from_state(part, width) for part in state.sections("detectors")]
+        state.require(self.detectors_, "there must be a detector")
+        sizes = len(self.detectors_), len(self.classes_)
+        self.softmax_ = Softmax.from_state(state.section("softmax"), *sizes)
+
+
+@dataclass(frozen=True)
+class Isolation:
+    """An isolation forest. Its trees add up to a row's mean depth."""
+
+    trees: Trees
+
+    @classmethod
+    def fit(cls, matrix: Floats, n_trees: int, rng: np.random.Generator) -> Self:
+        from sklearn.ensemble import IsolationForest
+
+        forest = IsolationForest(n_estimators=n_trees, random_state=draw_seed(rng))
+        return cls.of(forest.fit(matrix))
+
+    @classmethod
+    def of(cls, forest: Any) -> Self:
+        trees = [_depth_nodes(tree.tree_, len(forest.estimators_)) for tree in forest.estimators_]
+        return cls(build_trees(trees, forest.n_features_in_, 1))
+
+    def __call__(self, matrix: Floats, n_jobs: int | None) -> NDArray[np.float64]:
+        return self.trees.totals(number_features(matrix), n_jobs)[:, 0]
+
+    def to_state(self) -> State:
+        return self.trees.to_state()
+
+    @classmethod
+    def from_state(cls, state: Reader, width: int) -> Self:
+        return cls(Trees.from_state(state, width, 1))
+
+
+@dataclass(frozen=True)
+class Support:
+    """A one-class SVM: the log of a weighted sum of Gaussians around its support vectors."""
+
+    scale: float
+    vectors: NDArray[np.float32]
+    """Already times the scale."""
+    weights: NDArray[np.float32]
+
+    @classmethod
+    def fit(cls, matrix: Floats, nu: float) -> Self:
+        from sklearn.svm import OneClassSVM
+
+        gamma = 1 / max(float(matrix.var(axis=0).sum()), 1e-2)
+        return cls.of(OneClassSVM(gamma=gamma, nu=nu).fit(matrix))
+
+    @classmethod
+    def of(cls, svm: Any) -> Self:
+        scale = float(svm.gamma**0.5)
+        return cls(scale, np.float32(svm.support_vectors_ * scale), np.float32(svm.dual_coef_[0]))
+
+    def __call__(self, matrix: Floats, n_jobs: int | None) -> NDArray[np.float64]:
+        def density(rows: Floats) -> Floats:
+            return closeness(rows * self.scale, self.vectors) @ self.weights
+
+        return np.log(by_blocks(density, matrix, len(self.vectors), n_jobs), dtype=np.float64)
+
+    def to_state(self) -> State:
+        return dict(vars(self))
+
+    @classmethod
+    def from_state(cls, state: Reader, width: int) -> Self:
+        vectors, scale = finite_array(state, "vectors", (None, width)), state.value("scale", float)
+        weights = finite_array(state, "weights", vectors.shape[:1])
+        usable = len(weights) and (weights > 0).all() and 0 < scale < 1e6
+        state.require(usable, "support vectors need weights above zero")
+        return cls(scale, vectors, weights)
+
+
+def _depth_nodes(tree: Any, n_trees: int) -> list[Node]:
+    """A leaf counts its own depth, and the depth that its rows would have needed to part."""
+    sizes = tree.n_node_samples
+    parting = 2 * (np.log((sizes - 1).clip(1)) + np.euler_gamma) - 2 * (sizes - 1) / sizes
+    depths = (tree.compute_node_depths() - 1 + np.where(sizes > 2, parting, sizes - 1)) / n_trees
+    parts = tree.feature, tree.children_left, tree.children_right, tree.threshold, depths, sizes
+    return [
+        Split(feature, left, right, threshold) if left > 0 else Leaf({0: depth}, size)
+        for feature, left, right, threshold, depth, size in zip(
+            *(p.tolist() for p in parts), strict=True
+        )
+    ]

@@ -1,0 +1,138 @@
+"""Any classifier with any sampler."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from steelyard.archive.state import Reader, State
+from steelyard.data.classifier import Training
+from steelyard.data.features import Features
+from steelyard.data.parsed import parse
+from steelyard.learners.base import Learner, class_factors, drawn_by_class
+from steelyard.learners.examples import Examples
+from steelyard.learners.members import Member, encoded_examples
+from steelyard.sampling.bounded import balance_for_learner
+from steelyard.sampling.foreign import seeded_clone
+
+
+class ResampledClassifier(Learner):
+    """A classifier that is trained on resampled or reweighted rows, and predicts as usual.
+
+    New rows take the weight and the group of their parents. Their number is bounded, and class
+    weights close the rest of the gap; a classifier that takes no weights gets fewer common rows.
+
+    Parameters
+    ----------
+    estimator : any scikit-learn classifier
+        A foreign one is given numbers, with categories as flags and texts as TF-IDF. Of a
+        pipeline, the steps before the last are fitted on the real rows as they were given.
+    sampler : one of ours, or any object with ``fit_resample``, optional
+    class_weight : "balanced", "sqrt" or dict, optional
+        Applied after the sampler.
+    n_jobs : int
+    random_state : int, optional
+        Seeds the sampler and the estimator.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        sampler: Any = None,
+        *,
+        class_weight: Any = None,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.sampler = sampler
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @property
+    def takes_parsed(self) -> bool:
+        return len(getattr(self.estimator, "steps", ())) < 2
+
+    @property
+    def estimator_(self) -> Any:
+        return self.member_.model
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        preparation = None if self.takes_parsed else clone(self.estimator[:-1])
+        prepared = X if preparation is None else preparation.fit_transform(X, y)
+        super().fit(prepared, y, sample_weight, groups)
+        self._preparation = preparation
+        return self
+
+    def _learn(self, training: Training, rng: np.random.Generator) -> None:
+        final = self.estimator.steps[-1][1] if hasattr(self.estimator, "steps") else self.estimator
+        examples = encoded_examples(training, self.classes_)
+        rows, self.trained_sizes_ = resampled(
+            examples, self.sampler, final, rng, self.n_jobs, self.class_weight
+        )
+        self.member_ = Member.fit(seeded_clone(final, rng), rows)
+
+    def _encode(self, X: Any) -> Features:
+        preparation = getattr(self, "_preparation", None)
+        return super()._encode(X if preparation is None else preparation.transform(X))
+
+    def _probabilities(self, features: Features) -> NDArray[np.float64]:
+        return self.member_.probabilities(features)
+
+    def fitted_state(self) -> State:
+        return super().fitted_state() | self.member_.to_state()
+
+    def restore(self, state: Reader) -> None:
+        super().restore(state)
+        self.member_ = Member.from_state(state, self)
+
+
+def resampled(
+    examples: Examples,
+    sampler: Any,
+    estimator: Any,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+    class_weight: Any = None,
+) -> tuple[Examples, NDArray[np.float64]]:
+    """Encoded examples as the estimator is to be trained on them, and the classes' sizes."""
+    features, classes = examples.X.raw, examples.classes
+    balanced = balance_for_learner(
+        sampler,
+        features,
+        examples.codes,
+        np.arange(len(examples)),
+        len(classes),
+        rng,
+        examples.weights,
+        classes=classes,
+        n_jobs=n_jobs,
+    )
+    sources = np.concatenate([balanced.kept, balanced.synthetic_parents])
+    codes = examples.codes[sources]
+    weights = np.ones(len(codes)) if examples.weights is None else examples.weights[sources]
+    totals = np.bincount(codes, weights, len(classes))
+    factors = balanced.class_weights
+    factors = factors * class_factors(class_weight, classes, totals * factors)
+    rows = replace(
+        examples,
+        X=parse(features.take(balanced.kept).stacked_on([balanced.synthetic])),
+        codes=codes,
+        weights=None if examples.weights is None else weights,
+        groups=examples.groups[sources],
+        grouped=examples.grouped or bool(len(balanced.synthetic)),
+    )
+    sizes = totals * factors
+    if np.ptp(factors[totals > 0]) == 0:
+        return rows, sizes
+    if has_fit_parameter(estimator, "sample_weight"):
+        scale = totals.sum() / (totals @ factors)
+        return replace(rows, weights=weights * (factors * scale)[codes]), sizes
+    wanted = np.ceil(
+        np.bincount(codes, minlength=len(classes)) * factors / factors[totals > 0].max()
+    )
+    return rows.take(drawn_by_class(codes, wanted.astype(np.int64), rng)), sizes
