@@ -22,7 +22,7 @@ _BLOCK_CELLS = 2**21
 def find_giveaways(parsed: Parsed, codes: Codes, keys: NDArray[np.uint64]) -> dict[str, float]:
     """Each such column, with the share of a class's rows that it places, averaged over classes."""
     rows = _sample(codes, keys)
-    _, codes = np.unique(codes[rows], return_inverse=True)
+    codes = np.unique(codes[rows], return_inverse=True)[1].astype(np.int32)
     if not len(rows) or not codes.max():
         return {}
     raw, schema = parsed.raw.take(rows), parsed.schema

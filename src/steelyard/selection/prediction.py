@@ -16,7 +16,7 @@ from steelyard.data.files.options import Format, ReadOptions
 from steelyard.data.files.reading import batches_for
 from steelyard.data.files.table import Table
 from steelyard.data.files.writers import check_table_output, write_table
-from steelyard.learners.decisions import decide
+from steelyard.learners.deciding import decide
 from steelyard.runtime.errors import note
 from steelyard.runtime.output import PathLike
 

@@ -3,7 +3,6 @@ import gzip
 import io
 import json
 import lzma
-import os
 import zipfile
 
 import numpy as np
@@ -176,7 +175,7 @@ def test_corpus_skips_stray_files_and_counts_unlabelled_ones(saved, tmp_path, sm
         saved(f"\ufeffwords of {name}", name)
     for name in (".DS_Store", "007/Thumbs.db", "007/._a.txt", "体育/logo.png", ".git/x"):
         saved(b"\xff\x00", name)
-    os.symlink(tmp_path, tmp_path / "007" / "loop")
+    (tmp_path / "007" / "loop").symlink_to(tmp_path)
     with pytest.warns(Note, match="logo.png"):
         dataset = load_dataset(tmp_path)
     assert dataset.y.tolist() == ["007", "007", "体育"]

@@ -69,7 +69,7 @@ class ArffFile:
             if frame is None:
                 rows = [self._row(number, line) for number, line in batch]
                 frame = pl.DataFrame(list(zip(*rows, strict=True)), schema, orient="col")
-            yield frame.cast(nominal)
+            yield frame.cast(pl.Schema(nominal))
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         with self.source.text() as stream:

@@ -93,9 +93,10 @@ def dataset_of(
     y, table = _labelled(whole, label, options)
     reader = ColumnReader(options)
     first_index = None
+    roles: dict[str, Role] = {}
     if table.matrix is not None:
         first_index = int(not table.cells["features"].str.contains(r"(^|\s)0:").any())
-        X, roles = table.matrix[:, first_index:], {}
+        X = table.matrix[:, first_index:]
     else:
         unused = {label, *aside, *steering.difference(given)}
         if table.origin.format is Format.FOLDER:
@@ -175,7 +176,7 @@ def _as_measured(table: Table, label: str, y: NDArray[Any]) -> Any:
 def _groups(table: Table, name: str, options: ReadOptions) -> NDArray[np.int32]:
     """A row with no group is a group of its own."""
     cells = tidied(spelled(ColumnReader(options).cells(table, name)))
-    codes = cells.rank("dense").fill_null(0).cast(pl.Int32).to_numpy(writable=True) - 1
+    codes = (cells.rank("dense").fill_null(0).cast(pl.Int32) - 1).to_numpy(writable=True)
     if n_alone := cells.null_count():
         note(f"Column {name!r} is empty in {n_alone:,} row(s). Each is a group of its own.")
         codes[codes < 0] = codes.max() + 1 + np.arange(n_alone)

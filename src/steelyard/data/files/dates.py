@@ -19,8 +19,8 @@ _PLAIN_REWRITES = {
 _ORDERS = {DateOrder.DAY: "$3-$2-$1 ", DateOrder.MONTH: "$3-$1-$2 ", DateOrder.YEAR: "$1-$2-$3 "}
 _DAYS = {r"^\d{4}-\d": "%Y-%m-%d", r"^\d{4}-\D": "%Y-%b-%d"}
 _DAYS |= {r"^\d\d-\d": "%y-%m-%d", r"^\d\d-\D": "%y-%b-%d"}
-_CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
-_CLOCKS += (" %H:%M:%S%.f%#z", " %H:%M%#z")
+_CLOCKS = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p"]
+_CLOCKS += [" %H:%M:%S%.f%#z", " %H:%M%#z"]
 _ZONED = r":\d\d(\.\d+)?\s?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)\s*$"
 
 

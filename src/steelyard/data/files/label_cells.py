@@ -58,7 +58,7 @@ def _to_numpy(labels: pl.Series) -> NDArray[Any]:
         return labels.to_numpy()
     # The rows share one Python string for each class.
     classes = labels.unique()
-    return classes.to_numpy()[labels.cast(pl.Enum(classes)).to_physical().to_numpy()]
+    return classes.to_numpy().take(labels.cast(pl.Enum(classes)).to_physical().to_numpy())
 
 
 def _text_labels(
@@ -110,7 +110,7 @@ def _merged(
     alike = defaultdict(list)
     for label in dict.fromkeys([*known, *labels]):
         alike[_likeness(label)].append(label)
-    merged = {}
+    merged: dict[str, str] = {}
     for key, (usual, *others) in alike.items():
         # A model that tells two such spellings apart has settled the matter.
         if not others or others[0] in known:

@@ -116,7 +116,7 @@ def _write_parquet(
         table = first.lazy()
         if second is not None:
             # Polars cannot append to Parquet, but it can stream from many files into one.
-            parts = []
+            parts: list[Path] = []
             for frame in chain([first, second], frames):
                 parts.append(Path(folder, f"{len(parts)}.parquet"))
                 frame.write_parquet(parts[-1], compression="lz4", statistics=False)
