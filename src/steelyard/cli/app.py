@@ -12,6 +12,7 @@ from steelyard.cli.evaluate import evaluate
 from steelyard.cli.inspect import inspect
 from steelyard.cli.options import Quiet
 from steelyard.cli.predict import predict
+from steelyard.cli.reproduce import reproduce
 from steelyard.cli.retune import retune
 from steelyard.runtime.errors import InputError
 
@@ -29,6 +30,7 @@ COMMANDS = (
     predict,
     evaluate,
     balance,
+    reproduce,
     retune,
 )
 for command in COMMANDS:
