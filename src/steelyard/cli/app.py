@@ -14,6 +14,7 @@ from steelyard.cli.options import Quiet
 from steelyard.cli.predict import predict
 from steelyard.cli.reproduce import reproduce
 from steelyard.cli.retune import retune
+from steelyard.cli.train import train
 from steelyard.runtime.errors import InputError
 
 app = typer.Typer(
@@ -27,6 +28,7 @@ app = typer.Typer(
 COMMANDS = (
     # One command a line.
     inspect,
+    train,
     predict,
     evaluate,
     balance,

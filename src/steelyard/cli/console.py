@@ -90,12 +90,13 @@ def _bars() -> Iterator[progress.Display]:
 
 @contextmanager
 def _logged(description: str, total: int | None) -> Iterator[progress.Advance]:
-    """Where bars cannot be drawn, name each step that turns out to be long."""
+    """Where bars cannot be drawn, name each outermost step that turns out to be long."""
     timer = threading.Timer(_LOGGED_AFTER_SECONDS, say, [f"{description}..."])
     timer.daemon = True
     timer.start()
     try:
-        yield lambda done: None
+        with progress.shown_by(progress.silent):
+            yield lambda done: None
     finally:
         timer.cancel()
 

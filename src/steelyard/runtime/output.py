@@ -21,10 +21,21 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {target.parent}. Create it.")
     if not target.exists():
+        if not os.access(target.parent, os.W_OK):
+            raise InputError(f"Cannot write {path}: its folder is read-only. Name another.")
         return
     for source in map(Path, inputs):
         if source.exists() and (target.samefile(source) or source.resolve() in target.parents):
             raise InputError(f"Writing {path} would replace an input. Name another output file.")
+
+
+def check_outputs(paths: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
+    """`check_output` for a command's optional files, no two of which may be the same."""
+    outputs, sources = [path for path in paths if path], [path for path in inputs if path]
+    for path in outputs:
+        check_output(path, sources)
+    if len({Path(path).resolve() for path in outputs}) < len(outputs):
+        raise InputError(f"Two outputs are both named {outputs[0]}. Give each its own file.")
 
 
 @contextmanager

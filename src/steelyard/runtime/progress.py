@@ -8,11 +8,11 @@ Advance = Callable[[int], None]
 Display = Callable[[str, int | None], AbstractContextManager[Advance]]
 
 
-def _silent(description: str, total: int | None) -> AbstractContextManager[Advance]:
+def silent(description: str, total: int | None) -> AbstractContextManager[Advance]:
     return nullcontext(lambda done: None)
 
 
-_display: ContextVar[Display] = ContextVar("display", default=_silent)
+_display: ContextVar[Display] = ContextVar("display", default=silent)
 
 
 def task(description: str, total: int | None = None) -> AbstractContextManager[Advance]:

@@ -233,7 +233,7 @@ class _Judge:
             amounts=np.abs(self.numbers(table, amount)) if amount else amounts,
         )
         self.descriptions = {
-            row: self.descriptions.get(row) or _described(table, row - self.n_judged, self.label)
+            row: self.descriptions.get(row) or described(table, row - self.n_judged, self.label)
             for row in self.evaluator.worst_rows
         }
         self.n_judged += len(table)
@@ -256,7 +256,7 @@ class _Judge:
         return judged
 
 
-def _described(table: Table, position: int, label: str) -> str:
+def described(table: Table, position: int, label: str) -> str:
     """A row, by its number in the file and its first cells."""
     row = table.cells.slice(position, 1)
     if table.origin.format is Format.FOLDER:

@@ -1,0 +1,157 @@
+"""`steelyard train`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from steelyard.cli import goals
+from steelyard.cli.options import Data, Group, Jobs, Json, Label, Quiet, Report, Seed, Time, Weight
+from steelyard.cli.reading import reads_files
+from steelyard.data.files.options import ReadOptions
+from steelyard.runtime.errors import InputError
+from steelyard.runtime.output import check_outputs
+
+if TYPE_CHECKING:
+    from steelyard.data.text.vectorizer import TextVectorizer
+
+
+class Scheme(StrEnum):
+    HOLDOUT = "holdout"
+    KFOLD = "kfold"
+    OOB = "oob"
+
+
+@reads_files
+def train(
+    data: Data,
+    label: Label = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="MODEL", help="Where to save the model."),
+    ] = None,
+    report: Report = None,
+    method: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="auto, arsa-forest, or any that `compare` lists."),
+    ] = "auto",
+    trees: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=100_000, help="250 in a forest.")
+    ] = None,
+    max_depth: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="By default, trees grow in full.")
+    ] = None,
+    time_budget: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="For each fit of the method auto.")
+    ] = None,
+    metric: goals.Metric = None,
+    positive: goals.Positive = None,
+    min_recall: goals.MinRecall = None,
+    costs: goals.Costs = None,
+    amount: goals.Amount = None,
+    alerts: goals.Alerts = None,
+    prevalence: goals.Prevalence = None,
+    validation: Annotated[
+        Scheme | None,
+        typer.Option(help="How rows are held out: holdout, or kfold if --folds is given."),
+    ] = None,
+    test_size: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share of rows that holdout tests on.")
+    ] = 0.3,
+    folds: Annotated[int | None, typer.Option(metavar="N", help="5 for kfold.")] = None,
+    repeats: Annotated[int, typer.Option(metavar="N", help="Shuffle and split N times.")] = 1,
+    group: Group = None,
+    time: Time = None,
+    gap: Annotated[
+        str | None,
+        typer.Option(metavar="SPAN", help="With --time: leave this out for late labels, as in 7d."),
+    ] = None,
+    weight: Weight = None,
+    learning_curve: Annotated[
+        bool, typer.Option("--learning-curve", help="Show whether more rows would help each class.")
+    ] = False,
+    char_ngrams: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=2, help="In texts, also count runs of 2 to N characters."),
+    ] = None,
+    dictionary: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Words to keep whole in texts, one a line, in UTF-8."),
+    ] = None,
+    seed: Seed = 0,
+    jobs: Jobs = -1,
+    json: Json = False,
+    quiet: Quiet = False,
+    *,
+    options: ReadOptions,
+) -> None:
+    """Train a model, judge it on held-out rows, then refit it on all rows and save it.
+
+    \b
+    Examples:
+      steelyard train payments.csv --label fraud -o fraud.steelyard --report fraud.html
+      steelyard train payments.csv --label fraud --time paid_at --min-recall 1=0.9
+      steelyard train news/ --encoding gb18030 --method arsa-forest -o news.steelyard
+    """
+    check_outputs([output, report], [data, costs, dictionary])
+    from steelyard.archive.model_file import write_model
+    from steelyard.cli.console import session, show, show_json
+    from steelyard.data.files.dataset import load_dataset
+    from steelyard.data.schemes import Validation
+    from steelyard.report.training import training_view, write_training_report
+    from steelyard.runtime.errors import note
+    from steelyard.sampling.marks import MARK_COLUMNS
+    from steelyard.selection.file_examples import file_examples
+    from steelyard.selection.methods import build_method
+    from steelyard.selection.training import run_training
+
+    with session(quiet):
+        named = validation or (Scheme.HOLDOUT if folds is None else Scheme.KFOLD)
+        scheme = Validation(
+            named.value, test_size, 5 if folds is None else folds, repeats, gap or 0
+        )
+        scheme.check(timed=time is not None)
+        classifier = build_method(
+            method,
+            trees=trees,
+            max_depth=max_depth,
+            time_budget=time_budget,
+            n_jobs=jobs,
+            random_state=seed,
+            **goals.goal_parameters(
+                metric, positive, min_recall, costs, amount, alerts, prevalence
+            ),
+        )
+        source = file_examples(
+            load_dataset(
+                data, label, options, group=group, time=time, weight=weight, aside=MARK_COLUMNS
+            ),
+            _vectorizer(char_ngrams, dictionary),
+            jobs,
+            keep_cells=report is not None,
+        )
+        run = run_training(classifier, source.examples, scheme, seed, learning_curve)
+        if output:
+            write_model(run.model, output, source.reading)
+        if report:
+            write_training_report(run, source, method, report)
+        if json:
+            left_out = {"unlabelled": source.unlabelled, "synthetic": source.synthetic}
+            show_json({"method": method, **run.to_dict(), "left_out": left_out})
+        else:
+            show(training_view(run, source, method))
+        note(f"Saved the model as {output}." if output else "No model was saved. Pass -o MODEL.")
+
+
+def _vectorizer(char_ngrams: int | None, dictionary: Path | None) -> "TextVectorizer":
+    from steelyard.data.text.vectorizer import TextVectorizer
+
+    try:
+        lines = dictionary.read_text("utf-8-sig").splitlines() if dictionary else []
+    except UnicodeDecodeError:
+        raise InputError(f"{dictionary} is not UTF-8 text. Save it as UTF-8.") from None
+    return TextVectorizer(
+        char_ngrams=None if char_ngrams is None else (2, char_ngrams),
+        user_words=[line.strip() for line in lines if line.strip()] or None,
+    )

@@ -1,0 +1,95 @@
+"""A training run, for the terminal and as a page."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from rich.console import Group, RenderableType
+
+from steelyard.report.decisions import decision_lines, decision_view, learning_curve_view
+from steelyard.report.terminal import evaluation_view, table, text
+from steelyard.report.wording import count, figure, shortened
+from steelyard.runtime.output import PathLike
+from steelyard.sampling.balance import balance_of
+from steelyard.selection.training import TrainingRun, ratio_of
+
+if TYPE_CHECKING:
+    from steelyard.selection.file_examples import FileExamples
+
+_COLUMNS_NAMED = 8
+
+
+def training_view(run: TrainingRun, source: "FileExamples", method: str) -> RenderableType:
+    balance = [
+        [when.capitalize(), figure(balance_of(sizes)), f"{ratio_of(sizes):,.1f}:1"]
+        for when, sizes in run.sizes.items()
+    ]
+    parts = [
+        Group(*(text(f"{name}: {fact}") for name, fact in _facts(run, source, method).items())),
+        text(""),
+        table(["Treatment", "Balance", "Imbalance ratio"], balance),
+        evaluation_view(run.judged.evaluation),
+        text(""),
+        Group(*(text(f"{name}: {fact}") for name, fact in _contrast(run).items())),
+        text(""),
+        text("The final model, refitted on all rows", "bold"),
+        *map(text, run.choice_lines),
+        decision_view(run.model.decision_),
+    ]
+    if run.curve:
+        parts += [text(""), learning_curve_view(run.curve)]
+    return Group(*parts)
+
+
+def write_training_report(
+    run: TrainingRun, source: "FileExamples", method: str, path: PathLike
+) -> None:
+    from steelyard.report.html import Extras, Stage, write_report
+    from steelyard.selection.file_evaluation import described
+
+    cells, judged, model = source.table, run.judged, run.model
+    assert cells is not None
+    labels = judged.evaluation.classes
+
+    def describe_rows(rows: list[int]) -> list[str]:
+        return [described(cells, int(row), source.label) for row in judged.held_out.rows[rows]]
+
+    extras = Extras(
+        title=f"Training on {cells.origin.name}",
+        facts=_facts(run, source, method) | _contrast(run),
+        notes=[*run.choice_lines, *decision_lines(model.decision_)],
+        balance=[
+            Stage(f"{when.capitalize()} treatment", dict(zip(labels, sizes, strict=True)))
+            for when, sizes in run.sizes.items()
+        ],
+        describe_rows=describe_rows,
+    )
+    write_report(judged.evaluation, path, extras)
+
+
+def _facts(run: TrainingRun, source: "FileExamples", method: str) -> dict[str, str]:
+    examples = run.judged.examples
+    by_role = defaultdict(list)
+    for name, role in examples.X.roles.items():
+        by_role[f"{role.capitalize().replace('Id', 'Unused ID')} columns"].append(name)
+    return {
+        "Data": f"{count(len(examples))} rows in {len(examples.classes)} classes",
+        "Label": shortened(source.label),
+        **{role: _some_of(names) for role, names in by_role.items()},
+        "Method": method,
+        "Judged on": run.judged.description,
+    }
+
+
+def _contrast(run: TrainingRun) -> dict[str, str]:
+    facts = {
+        "Macro-F1": figure(run.judged.evaluation.macro_f1),
+        "Macro-F1 of an untreated forest": figure(run.untreated_macro_f1),
+    }
+    if run.oob_error is not None:
+        facts["Out-of-bag (OOB) error of the final forest"] = figure(run.oob_error)
+    return facts
+
+
+def _some_of(names: list[str]) -> str:
+    more = len(names) - _COLUMNS_NAMED
+    return ", ".join(map(shortened, names[:_COLUMNS_NAMED])) + f" and {more:,} more" * (more > 0)

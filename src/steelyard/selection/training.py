@@ -1,0 +1,106 @@
+"""A training run: judge a method on held-out rows, beside no treatment, then fit it on all."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard.data.schemes import Validation
+from steelyard.forest.classifier import ForestClassifier
+from steelyard.learners.deciding import DecidingClassifier
+from steelyard.learners.examples import Examples
+from steelyard.learners.held_out import governed
+from steelyard.metrics.labels import plain
+from steelyard.runtime import progress
+from steelyard.sampling.balance import balance_of
+from steelyard.selection.learning_curve import LearningCurve, curve_of
+from steelyard.selection.validation import CrossValidation, validate
+
+_FOREST_PARAMETERS = ("n_estimators", "max_depth", "n_jobs")
+
+
+@dataclass(frozen=True)
+class TrainingRun:
+    model: DecidingClassifier
+    """Fitted on every row."""
+
+    judged: CrossValidation
+    untreated_macro_f1: float | None
+    """Of a plain forest, on the same splits."""
+
+    curve: LearningCurve | None
+
+    @property
+    def sizes(self) -> dict[str, NDArray[np.float64]]:
+        """The classes' sizes, before and after treatment."""
+        before = self.judged.examples.sizes
+        return {"before": before, "after": self._learned("trained_sizes_", before)}
+
+    @property
+    def oob_error(self) -> float | None:
+        """Of the final model's forest, if it has one."""
+        accuracy = self._learned("oob_score_", np.nan)
+        return None if np.isnan(accuracy) else 1 - float(accuracy)
+
+    @property
+    def choice_lines(self) -> list[str]:
+        lines: list[str] = getattr(self.model, "choice_lines", list)()
+        return lines
+
+    def to_dict(self) -> dict[str, Any]:
+        examples = self.judged.examples
+        labels = map(str, plain(examples.classes))
+        return {
+            "rows": len(examples),
+            "classes": dict(zip(labels, np.bincount(examples.codes).tolist(), strict=True)),
+            "roles": examples.X.roles,
+            "balance": {when: balance_of(sizes) for when, sizes in self.sizes.items()},
+            "imbalance_ratio": {when: ratio_of(sizes) for when, sizes in self.sizes.items()},
+            **self.judged.to_dict(),
+            "evaluation": self.judged.evaluation.to_dict(intervals=True),
+            "untreated_macro_f1": self.untreated_macro_f1,
+            "oob_error": self.oob_error,
+            "choice": getattr(self.model, "choice_", None),
+            "decision": self.model.decision_,
+            "learning_curve": self.curve and self.curve.to_dict(),
+        }
+
+    def _learned(self, name: str, default: Any) -> Any:
+        return getattr(self.model, name, getattr(self.model.estimator_, name, default))
+
+
+def ratio_of(sizes: NDArray[np.float64]) -> float:
+    """The imbalance ratio: the largest class over the smallest."""
+    return float(sizes.max() / sizes[sizes > 0].min())
+
+
+def run_training(
+    method: DecidingClassifier,
+    examples: Examples,
+    validation: Validation,
+    seed: int,
+    with_curve: bool = False,
+) -> TrainingRun:
+    """The held-out rows play no part in any choice that the judged model makes."""
+    # A goal that cannot be met is refused before any tree is grown.
+    method.goal_for(examples)
+    with progress.task("Training, and testing on held-out rows"):
+        judged = validate(method, examples, validation, random_state=seed)
+        judged = replace(judged, held_out=replace(judged.held_out, models=[]))
+    with progress.task("Training an untreated forest, for contrast"):
+        untreated = validate(_plain_forest(method), examples, validation, judged.positive, seed)
+        untreated_macro_f1 = untreated.evaluation.macro_f1
+        del untreated
+    curve = curve_of(method, examples, validation, random_state=seed) if with_curve else None
+    with progress.task("Training on all rows"):
+        model = examples.fit(governed(method, validation, seed))
+    return TrainingRun(model, judged, untreated_macro_f1, curve)
+
+
+def _plain_forest(method: DecidingClassifier) -> ForestClassifier:
+    """As large as the method's own forest, so that the contrast shows the treatment alone."""
+    remedy = getattr(method, "estimator", method)
+    has_forest = isinstance(remedy, ForestClassifier | DecidingClassifier)
+    names = _FOREST_PARAMETERS if has_forest else ("n_jobs",)
+    return ForestClassifier(**{name: getattr(remedy, name) for name in names})
