@@ -46,7 +46,7 @@ class Examples:
     ) -> Self:
         classes, codes = encode_labels(y)
         if estimator is None or takes_parsed(estimator):
-            X = parse(X, n_jobs=getattr(estimator, "n_jobs", -1))
+            X = parse(X, n_jobs=-1 if estimator is None else estimator._text_jobs())
             keys = X.row_keys()
         else:
             (X,) = indexable(X)

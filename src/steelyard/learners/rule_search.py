@@ -16,7 +16,10 @@ from steelyard.metrics.confusion import Tally, Values
 
 # With this many rows in a class, its labels count as much as its calibrated probabilities.
 _EVEN_TRUST = 400
-_POWERS = np.linspace(0, 1, 11)
+# With this many, its weight goes half way from the common power to its own best cut-off.
+_HALF_WAY = 60
+_POWERS = np.linspace(-0.2, 1.2, 29)
+_SMOOTHING = np.array([1, 2, 3, 2, 1])
 _LEANS = np.linspace(0.6, 0, 7)
 _DRAWS = 40
 _MOST_SPREADS = 60
@@ -88,14 +91,19 @@ class RuleSearch:
     def _best_offsets(self, search: WeightSearch, lean: float) -> Values:
         goal, shares = self.goal, self.goal.shares
         rarity = np.log(shares.max() / np.where(shares > 0, shares, shares.max()))
-        starts = [power * rarity for power in ([0] if goal.costs else _POWERS)]
-        start = max(starts, key=lambda offsets: search.value(offsets, self.weights))
-        offsets = search.improve(start, self.weights, self._free_classes)
+        start = rarity * (0 if goal.costs else self._best_power(search, rarity))
+        moves = search.improve(start, self.weights, self._free_classes) - start
+        offsets = start + moves * self.evidence.support / (self.evidence.support + _HALF_WAY)
         if not lean or goal.costs or goal.gated or goal.stated_shares:
             return offsets
         enough = search.value(offsets, self.weights) - lean
         leaning = (offsets + power * rarity for power in _LEANS)
         return next(tried for tried in leaning if search.value(tried, self.weights) >= enough)
+
+    def _best_power(self, search: WeightSearch, rarity: Values) -> float:
+        values = [search.value(power * rarity, self.weights) for power in _POWERS]
+        padded = np.pad(values, len(_SMOOTHING) // 2, mode="edge")
+        return float(_POWERS[np.convolve(padded, _SMOOTHING, "valid").argmax()])
 
     def _cutoffs(self, rule: Rule) -> Iterator[tuple[int, Cutoffs]]:
         """Each gated class's threshold must be in the rule by the time the next is asked for."""

@@ -16,6 +16,7 @@ _TALLY_CELLS = 200_000
 _FEWEST_CUTS = 12
 _WIDEST_OFFSET = 100.0
 _NO_GAIN = 1e-12
+_WORST = -1.0
 
 
 class _Queue(NamedTuple):
@@ -93,7 +94,7 @@ class WeightSearch:
         return np.array(found)
 
     def _judged(self, tally: Tally) -> Values:
-        return np.nan_to_num(self.judge(tally), nan=-np.inf)
+        return np.nan_to_num(self.judge(tally), nan=_WORST)
 
     def _tally(self, chosen: NDArray[np.intp], weights: Values) -> Tally:
         """One tally for each column of weights."""
