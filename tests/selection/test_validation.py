@@ -91,7 +91,9 @@ def test_a_class_that_arrives_late_counts_as_missed():
 
 def test_texts_are_tokenised_once_or_go_whole_to_a_foreign_pipeline(monkeypatch):
     labels = ["sport", "money", "money"] * 20
-    texts = [f"a story about {label} called {'x' * row}" for row, label in enumerate(labels)]
+    texts = [
+        f"{label} story {'x' * (row % 7)} {'y' * (row % 11)}" for row, label in enumerate(labels)
+    ]
     foreign = make_pipeline(CountVectorizer(), MultinomialNB())
     assert cross_validate(TunedClassifier(foreign), texts, labels).evaluation.accuracy == 1
     counted, count = [], TermCounter.count
