@@ -2,6 +2,7 @@ import datetime
 import decimal
 import subprocess
 import sys
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -82,6 +83,19 @@ def test_names_need_not_be_strings_but_must_differ():
     assert Encoder().fit(frame).transform(frame.iloc[:, ::-1]).dense.tolist() == [[1, 2]]
     with pytest.raises(InputError, match="More than one column is named 'a'"):
         parse(frame.set_axis(["a", "a"], axis=1))
+
+
+def test_odd_columns_do_not_stop_a_fit():
+    frame = pd.DataFrame(
+        {"": [1.0, 2.0], "tags": [[1], []], "who": [uuid.UUID(int=1), None], "big": [10**40, 1]}
+    )
+    encoder = Encoder().fit(parse(frame, roles={"tags": "id"}))
+    assert encoder.transform(frame.iloc[:1, ::-1]).dense.tolist() == [[1, 0, 1e40]]
+
+
+def test_a_fixed_offset_keeps_its_own_clock():
+    frame = pd.DataFrame({"t": pd.to_datetime(["2020-01-01T01:00+08:00"])})
+    assert Encoder().fit_transform(frame).dense[0, 1:].tolist() == [1, 1, 3, 1]
 
 
 def test_less_common_column_types_are_read():
@@ -230,6 +244,7 @@ def test_row_keys_tell_rows_apart_and_ignore_how_text_is_written():
         (pl.DataFrame({"a": [1.0], "b": [np.inf]}), "'b' contains infinity"),
         (pl.DataFrame({"a": [[1]]}), "'a' holds List"),
         (pl.DataFrame({"a": [1.0]}).clear(), "no rows"),
+        (pl.DataFrame({"^a$": [1]}), "pattern"),
         ("data.csv", "not str"),
         ([[1, 2], [3]], "2D array"),
     ],

@@ -34,6 +34,7 @@ rng = np.random.default_rng(0)
             ["这家店的服务态度非常好，菜也很新鲜", "等了一个小时还没有上菜，再也不来了"],
             "text",
         ),
+        ("link", [f"https://example.org/login/{i}" for i in range(N)], "text"),
         ("day", [datetime.date(2024, 1, 1)], "date"),
         ("when", ["2024-01-31", "2024-02-01T10:00"], "date"),
     ],

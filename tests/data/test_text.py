@@ -1,5 +1,6 @@
 import itertools
 import pickle
+import re
 import subprocess
 import sys
 import unicodedata
@@ -15,7 +16,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 from steelyard import InputError, TextVectorizer, load
 from steelyard.data.text import counting, segment, segment_worker
-from steelyard.data.text.characters import normalise
+from steelyard.data.text.characters import normalise, phrase_pattern
 
 TEXTS = ["我们在北京大学学习自然语言处理。", "The cat sat on the mat", "", "iPhone手机 Café ☕"] * 5
 
@@ -66,6 +67,15 @@ def test_user_words_stay_whole_and_affect_no_other_vectorizer():
     expected = ["长尾分布", "c++", "c++", "abc", "new york", "买", "t恤", "new", "yorker"]
     assert found == Counter(expected)
     assert "长尾分布" not in terms("长尾分布")
+
+
+@given(st.sets(st.text("ab+", min_size=1, max_size=3), min_size=1), st.text("ab+ ", max_size=12))
+def test_the_tree_of_phrases_matches_as_a_flat_list_does(phrases, text):
+    flat = "|".join(
+        "(?<![ab])" * (phrase[0] != "+") + re.escape(phrase) + "(?![ab])" * (phrase[-1] != "+")
+        for phrase in sorted(phrases, key=len, reverse=True)
+    )
+    assert phrase_pattern(phrases).findall(text) == re.findall(flat, text)
 
 
 def test_character_ngrams_stay_within_their_text():

@@ -40,11 +40,13 @@ def to_polars(
     if len(set(chosen.values())) < len(chosen):
         repeated = [name for name, count in Counter(chosen.values()).items() if count > 1]
         raise InputError(f"More than one column is named {quoted(repeated)}. Rename them.")
+    if patterns := [name for name in chosen.values() if name[:1] + name[-1:] == "^$"]:
+        raise InputError(f"Polars takes the name {quoted(patterns)} for a pattern. Rename it.")
     if isinstance(table, np.ndarray):
-        return pl.DataFrame([from_numpy(name, table[:, i]) for i, name in chosen.items()])
+        return pl.DataFrame({name: from_numpy(name, table[:, i]) for i, name in chosen.items()})
     if hasattr(table, "iloc"):
         columns = [column for _, column in table.items()]
-        return pl.DataFrame([_from_pandas(name, columns[i]) for i, name in chosen.items()])
+        return pl.DataFrame({name: _from_pandas(name, columns[i]) for i, name in chosen.items()})
     if not isinstance(table, pl.DataFrame):
         table = (
             pl.DataFrame(table.select(list(chosen)))
@@ -68,6 +70,8 @@ def from_numpy(name: str, values: NDArray[Any]) -> pl.Series:
         return from_objects(name, values.tolist())
     if kind in "mM":
         values = values.astype(f"{kind}8[us]")
+    elif values.dtype == np.longdouble:
+        values = values.astype(np.float64)
     return pl.Series(name, values)
 
 
@@ -96,8 +100,10 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
 
 
 def _in_zone(instants: pl.Series, zone: datetime.tzinfo) -> pl.Series:
-    """A zone with no name in the time zone database, such as a fixed offset, becomes UTC."""
-    name = getattr(zone, "key", None) or getattr(zone, "zone", None) or "UTC"
+    """Polars knows zones by name. A fixed offset has one only if it is whole hours."""
+    hours, rest = divmod(zone.utcoffset(None) or datetime.timedelta(), datetime.timedelta(hours=1))
+    fixed = f"Etc/GMT{-hours:+d}" if hours and not rest else "UTC"
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None) or fixed
     return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(name)
 
 
@@ -117,14 +123,14 @@ def from_objects(name: str, cells: list[Any]) -> pl.Series:
         return _strings(name, cells)
     if all_are(bool, np.bool_):
         return pl.Series(name, [cell if cell is None else bool(cell) for cell in cells])
-    if all_are(numbers.Integral):
+    if all_are(numbers.Integral) and all(abs(cell or 0) < 2**127 for cell in cells):
         return pl.Series(name, [cell if cell is None else int(cell) for cell in cells])
     if all_are(*_NUMBERS):
         return pl.Series(name, [cell if cell is None else float(cell) for cell in cells])
     if all_are(datetime.date) or all_are(datetime.time) or all_are(datetime.timedelta):
         return pl.Series(name, cells, strict=False)
     for kind in kinds:
-        if not issubclass(kind, (str, datetime.date, *_NUMBERS)):
+        if issubclass(kind, Collection) and not issubclass(kind, str | bytes):
             raise CellTypeError(
                 f"Column {name!r} holds a {kind.__name__}, but each argument must be a string, "
                 "a number or a date. Convert the column, or leave it out."

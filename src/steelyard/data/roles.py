@@ -128,7 +128,7 @@ def _role_of_strings(column: "pl.Series") -> Role:
     if not (varied and many):
         return Role.CATEGORY
     named = _ID_NAME.search(column.name)
-    if words >= 1.5 and not named:
+    if not named and (words >= 1.5 or sample.str.contains("://", literal=True).all()):
         return Role.TEXT
     return Role.ID if present.n_unique() > (0.5 if named else 0.9) * len(present) else Role.CATEGORY
 

@@ -13,7 +13,7 @@ from steelyard.data.frames import column_labels, to_polars
 from steelyard.data.limits import MAX_SPARSE_COLUMNS, check_dense_size, check_limit
 from steelyard.data.matrices import dense_block, number_features, side_by_side
 from steelyard.data.parsed import Parsed
-from steelyard.data.roles import Role, infer_roles, quoted
+from steelyard.data.roles import Role, checked_roles, infer_roles, quoted
 from steelyard.data.schema import Schema, dense_width
 from steelyard.runtime.errors import InputError
 
@@ -33,12 +33,18 @@ def parse_table(
 ) -> Parsed:
     labels = column_labels(table)
     check_dense_size(*table.shape)
-    frame = to_polars(table, list(map(str, labels)))
+    names = list(map(str, labels))
+    given = checked_roles(overrides or {}, names)
+    # A column that the user has set aside is not read, so it may hold anything.
+    aside = {name: role for name, role in given.items() if role is Role.ID}
+    frame = to_polars(table, names, set(names) - set(aside))
+    inferred = infer_roles(frame, {name: given[name] for name in given if name not in aside})
+    roles = {name: aside.get(name) or inferred[name] for name in names}
     if isinstance(table, np.ndarray):
         naming = "none"
     else:
         naming = "strings" if all(isinstance(label, str) for label in labels) else "other"
-    schema = _schema_of(frame, infer_roles(frame, overrides), naming, vectorizer)
+    schema = _schema_of(frame, roles, naming, vectorizer)
     counted, vocabularies = [], {}
     if schema.counter:
         for name in schema.having(Role.TEXT):

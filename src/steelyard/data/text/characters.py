@@ -5,10 +5,12 @@ character that expands, vanishes or combines goes through ``unicodedata``.
 """
 
 import html
+import os
 import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +25,9 @@ SPACE = GAP << KIND_SHIFT | ord(" ")
 _HAN = re.compile(f"[{HAN_RANGES}]")
 _ENTITY = re.compile(r"&(?:#\d{1,7};?|#[xX][0-9a-fA-F]{1,6};?|\w{2,31};|(?:amp|lt|gt|quot)\b)")
 _INVISIBLE = re.compile("[\xad\u200c-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
+_LATIN = re.compile("[a-z0-9]")
+_PILED_MARKS = re.compile(r"([^\w\s]{200})[^\w\s]+")
+"""Normalising takes time by the square of a run of combining marks."""
 _IRREGULAR = 1 << 31
 
 _table = np.zeros(sys.maxunicode + 1, np.uint32)
@@ -32,20 +37,29 @@ _table[0x4E00:0xA000] = np.arange(0x4E00, 0xA000) | HAN << KIND_SHIFT
 
 def normalise(text: str) -> str:
     """NFKC, without case or invisible characters."""
-    visible = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+    visible = unicodedata.normalize("NFKC", _PILED_MARKS.sub(r"\1", _INVISIBLE.sub("", text)))
     return unicodedata.normalize("NFKC", visible.casefold())
 
 
 def phrase_pattern(phrases: Iterable[str]) -> re.Pattern[str] | None:
     """Finds the longest of the phrases, but never inside a longer Latin word or number."""
+    phrases = sorted(phrases)
+    latin = _branches([phrase for phrase in phrases if _LATIN.match(phrase)], 0)
+    others = _branches([phrase for phrase in phrases if not _LATIN.match(phrase)], 0)
+    return re.compile(f"(?<!{_LATIN.pattern}){latin}|{others}") if phrases else None
 
-    def bounded(phrase: str) -> str:
-        before = "(?<![a-z0-9])" if re.match("[a-z0-9]", phrase[0]) else ""
-        after = "(?![a-z0-9])" if re.match("[a-z0-9]", phrase[-1]) else ""
-        return before + re.escape(phrase) + after
 
-    choices = "|".join(map(bounded, sorted(phrases, key=len, reverse=True)))
-    return re.compile(choices) if choices else None
+def _branches(phrases: list[str], start: int) -> str:
+    """Sorted phrases that agree up to ``start``, as a tree: a flat list is tried one by one."""
+    if not phrases:
+        return "(?!)"
+    shared = os.path.commonprefix(phrases)  # noqa: RUF071 (these are not paths)
+    longer = (phrase for phrase in phrases if phrase != shared)
+    groups = groupby(longer, lambda phrase: phrase[len(shared)])
+    choices = [_branches(list(group), len(shared)) for _, group in groups]
+    if phrases[0] == shared:
+        choices.append(f"(?!{_LATIN.pattern})" if _LATIN.match(shared[-1]) else "")
+    return f"{re.escape(shared[start:])}(?:{'|'.join(choices)})"
 
 
 def to_stream(
