@@ -99,6 +99,8 @@ def _decode_model(kind: str, parameters: Any, state: Any) -> Saveable:
     model = cls(**parameters)
     if state is not None:
         model.restore(Reader(state))
+        # scikit-learn reads the tags at each prediction, and some of them follow the parameters.
+        getattr(model, "__sklearn_tags__", tuple)()
     return model
 
 

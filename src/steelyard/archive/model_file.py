@@ -82,6 +82,7 @@ def unpack(stream: BinaryIO) -> Members:
     allowance = _allowance(stream.seek(0, io.SEEK_END))
     with zipfile.ZipFile(stream) as archive:
         entries = archive.infolist()
+        Reader.require(entries and not entries[0].header_offset, "it does not begin as a zip does")
         Reader.require(
             sum(entry.file_size for entry in entries) <= allowance
             and all(e.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for e in entries),

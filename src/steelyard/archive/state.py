@@ -35,8 +35,8 @@ def is_fitted(model: object) -> bool:
 
 
 def is_usable(model: object) -> bool:
-    """False for a classifier that has not been fitted."""
-    return is_fitted(model) or not hasattr(model, "predict")
+    """False for a classifier or a transformer that has not been fitted."""
+    return is_fitted(model) or not (hasattr(model, "predict") or hasattr(model, "transform"))
 
 
 class Reader:

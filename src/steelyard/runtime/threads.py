@@ -13,8 +13,8 @@ Result = TypeVar("Result")
 
 def worker_count(n_jobs: int | None) -> int:
     """Read ``n_jobs`` as scikit-learn does: None is one, -1 every core, -2 all but one."""
-    if n_jobs == 0:
-        raise InputError("The number of jobs cannot be 0. Use -1 for every core.")
+    if n_jobs is not None and not (hasattr(n_jobs, "__index__") and n_jobs):
+        raise InputError(f"The number of jobs cannot be {n_jobs!r}. Use -1 for every core.")
     if n_jobs is None or n_jobs > 0:
         return n_jobs or 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
