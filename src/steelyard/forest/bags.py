@@ -47,9 +47,9 @@ def held_out(seats: Array, seed: int, turns: Array) -> Array:
     return held
 
 
-def bootstrap_bag(seed: int, codes: Integers, weights: Array, seats: Array, n_draws: float) -> Bag:
-    """Rows are drawn in proportion to their weights, ``n_draws`` in all if a third is held out."""
-    rates = weights * (min(n_draws, MAX_WEIGHT / 4) / weights.sum())
+def bootstrap_bag(seed: int, codes: Integers, rates: Array, seats: Array) -> Bag:
+    """Each row is drawn ``rates`` times on average, over trees of which a third hold it out."""
+    rates = rates * min(1.0, MAX_WEIGHT / 4 / rates.sum())
     return Bag(seed, codes.astype(np.uint16), rates.astype(np.float32), _MULTIPLES, seats)
 
 

@@ -9,24 +9,29 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse as sp
 from sklearn.utils import check_random_state
 
 from steelyard.archive.state import Reader, State
-from steelyard.data.classifier import Classifier, Training
+from steelyard.data.classifier import Training
 from steelyard.data.encoder import Encoder
+from steelyard.data.features import Features, Integers
 from steelyard.data.roles import quoted
 from steelyard.data.splits import leak_groups
+from steelyard.forest import importance
 from steelyard.forest.draws import N_FOLDS
+from steelyard.forest.explaining import ExplainingClassifier, Reason
 from steelyard.forest.settings import Settings, is_count
 from steelyard.forest.training import ForestTrainer
 from steelyard.forest.trees import Trees
 from steelyard.runtime import progress
 from steelyard.runtime.errors import InputError, note
+from steelyard.sampling.balance import balance_of
 
-_OOB_RESULTS = ("oob_decision_function_", "oob_score_", "oob_importances_")
+_OOB_RESULTS = ("oob_decision_function_", "oob_score_", "_oob_losses")
 
 
-class ForestClassifier(Classifier):
+class ForestClassifier(ExplainingClassifier):
     """A random forest for tables, sparse matrices and texts, with honest out-of-bag estimates.
 
     Parameters
@@ -49,6 +54,8 @@ class ForestClassifier(Classifier):
     oob_score : bool or callable
         Whether to score each row by the trees that held it out. A callable takes true and
         predicted labels, and replaces accuracy. The trees are the same either way.
+    oob_importance : bool
+        Whether to measure what each feature is worth to each class on held-out rows.
     warm_start : bool
         Whether ``fit`` keeps the trees that there are, and adds to them.
     n_jobs : int
@@ -62,8 +69,13 @@ class ForestClassifier(Classifier):
     oob_decision_function_ : array of rows by classes
         With ``oob_score``. NaN for the rows of a class that has one row or one group.
     oob_score_ : float
-    balance_ : float
-        The balance of the classes that the trees were trained on.
+    oob_importances_ : array of classes by input columns
+        With ``oob_importance``: the probability of its own class that a held-out row loses when
+        that column's value is taken from another row.
+    feature_importances_ : array of input columns
+        Shares of the impurity removed. They flatter columns of many values, as in any forest.
+    trained_sizes_, balance_
+        The size of each class after sampling and weighting, and the balance of those sizes.
     trees_ : steelyard.forest.trees.Trees
     """
 
@@ -81,6 +93,7 @@ class ForestClassifier(Classifier):
         class_weight: Any = None,
         sampler: Any = None,
         oob_score: bool | Callable[..., float] = False,
+        oob_importance: bool = False,
         warm_start: bool = False,
         n_jobs: int | None = -1,
         random_state: Any = None,
@@ -97,6 +110,7 @@ class ForestClassifier(Classifier):
         self.class_weight = class_weight
         self.sampler = sampler
         self.oob_score = oob_score
+        self.oob_importance = oob_importance
         self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -134,17 +148,44 @@ class ForestClassifier(Classifier):
         """The checked parameters that decide how each tree grows."""
         return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
 
-    def adopt(self, trees: Trees, classes: NDArray[Any], encoder: Encoder, balance: float) -> Self:
+    def adopt(
+        self, trees: Trees, classes: NDArray[Any], encoder: Encoder, trained_sizes: NDArray[Any]
+    ) -> Self:
         """Become the forest of trees that were grown elsewhere, by `ForestTrainer`."""
         self._describe_input(classes, encoder)
-        self.trees_, self.balance_ = trees, balance
+        self.trees_, self.trained_sizes_ = trees, trained_sizes
         return self
+
+    @property
+    def balance_(self) -> float:
+        return balance_of(self.trained_sizes_)
+
+    @property
+    def oob_importances_(self) -> NDArray[np.float64]:
+        return np.array([self._by_column(losses.toarray()) for losses in self._oob_losses])
+
+    def top_oob_features(self, top: int = 20, label: Any = None) -> list[Reason]:
+        """The features worth most on held-out rows: to one class, or to all on average."""
+        if not hasattr(self, "_oob_losses"):
+            raise InputError("Fit the forest with oob_importance=True to have these importances.")
+        losses = self._oob_losses if label is None else self._oob_losses[self._codes_of([label])]
+        return self._strongest(losses.mean(axis=0), top)
+
+    def feature_gains(self) -> NDArray[np.float64]:
+        return importance.split_gains(self.trees_)
+
+    def class_effects(self, code: int) -> NDArray[np.float64]:
+        return importance.rising_effects(self.trees_, code) / len(self.trees_)
+
+    def contributions(self, features: Features, codes: Integers) -> sp.csr_array:
+        found = importance.contributions(self.trees_, features, codes, self.n_jobs)
+        return found / len(self.trees_)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         settings = self.settings()
         if not is_count(self.n_estimators):
             raise InputError(f"n_estimators must be at least 1, not {self.n_estimators!r}.")
-        if self.oob_score and not self.bootstrap:
+        if (self.oob_score or self.oob_importance) and not self.bootstrap:
             raise InputError("Out-of-bag estimates need bootstrap=True, which holds rows out.")
         earlier = getattr(self, "trees_", None) if self.warm_start else None
         if earlier is None:
@@ -167,7 +208,7 @@ class ForestClassifier(Classifier):
         if n_earlier < self.n_estimators:
             trees = trainer.grow(range(n_earlier, self.n_estimators))
             self.trees_ = trees if earlier is None else Trees.join([earlier, trees])
-            self.balance_ = trainer.balance
+            self.trained_sizes_ = trainer.trained_sizes
 
         # Trees that a warm start kept may vote out of bag only if they held out the same rows.
         origin = _origin(training, trainer) if self.warm_start else None
@@ -175,8 +216,8 @@ class ForestClassifier(Classifier):
             self._origin, self._first_voter = origin, n_earlier
         for name in _OOB_RESULTS:
             vars(self).pop(name, None)
-        if self.oob_score:
-            self._score_out_of_bag(trainer, training)
+        if self.oob_score or self.oob_importance:
+            self._measure_out_of_bag(trainer)
 
     def _resume_fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:
         """The trees that are kept go on reading columns as they were first encoded."""
@@ -192,18 +233,25 @@ class ForestClassifier(Classifier):
         self._describe_input(classes, encoder)
         return replace(training, features=encoder.transform(training.parsed))
 
-    def _score_out_of_bag(self, trainer: ForestTrainer, training: Training) -> None:
+    def _measure_out_of_bag(self, trainer: ForestTrainer) -> None:
         numbers = range(self._first_voter, len(self.trees_))
         if not numbers:
             raise InputError("No tree was grown on these rows. Raise n_estimators to score them.")
         trees = Trees.join([self.trees_[n] for n in numbers]) if numbers.start else self.trees_
-        votes = trainer.oob_votes(trees, numbers)
+        if self.oob_score:
+            self._score_votes(trainer.oob_votes(trees, numbers), trainer.codes, len(numbers))
+        if self.oob_importance:
+            rows, rng = (trainer.features, trainer.codes), np.random.default_rng(self._seed)
+            voters = trainer.voters(numbers)
+            self._oob_losses = importance.permutation_losses(trees, *rows, voters, rng, self.n_jobs)
+
+    def _score_votes(self, votes: NDArray[np.float64], codes: Integers, n_trees: int) -> None:
         with np.errstate(invalid="ignore"):
             votes /= votes.sum(axis=1, keepdims=True)
         scored = ~np.isnan(votes[:, 0])
         if not scored.all():
-            self._note_unscored(training.codes[~scored], len(numbers))
-        truth, guesses = training.codes[scored], votes[scored].argmax(axis=1)
+            self._note_unscored(codes[~scored], n_trees)
+        truth, guesses = codes[scored], votes[scored].argmax(axis=1)
         self.oob_decision_function_, self.oob_score_ = votes, np.nan
         if scored.any() and callable(self.oob_score):
             self.oob_score_ = self.oob_score(self.classes_[truth], self.classes_[guesses])
@@ -220,13 +268,15 @@ class ForestClassifier(Classifier):
         )
 
     def fitted_state(self) -> State:
-        return super().fitted_state() | {"trees": self.trees_.to_state(), "balance": self.balance_}
+        own = {"trees": self.trees_.to_state(), "trained_sizes": self.trained_sizes_}
+        return super().fitted_state() | own
 
     def restore(self, state: Reader) -> None:
         super().restore(state)
         sizes = self.encoder_.n_features, len(self.classes_)
         self.trees_ = Trees.from_state(state.section("trees"), *sizes)
-        self.balance_ = state.value("balance", float)
+        self.trained_sizes_ = state.array("trained_sizes", np.float64, self.classes_.shape)
+        state.require(0 < self.trained_sizes_.sum() < np.inf, "the classes must have sizes")
 
 
 def _origin(training: Training, trainer: ForestTrainer) -> bytes:

@@ -71,10 +71,18 @@ class Settings:
         share = math.sqrt(width) / (math.sqrt(width) + math.sqrt(n_features - width))
         return max(min(round(wanted * share), width), 1)
 
+    def class_draws(self, classes: Array, counts: Array, totals: Array) -> Array:
+        """How many of a tree's draws each class gets, given its rows and their total weight."""
+        n_rows = int(counts.sum())
+        n_draws = n_rows if self.max_samples is None else rows_meant(self.max_samples, n_rows)
+        weighted = totals * self.class_factors(classes, totals)
+        draws: Array = weighted * (n_draws / weighted.sum())
+        return draws
+
     def class_factors(self, classes: Array, class_totals: Array) -> Array:
         """What ``class_weight`` multiplies the weight of each class's rows by."""
         if self.class_weight in _BALANCED:
-            return 1 / np.where(class_totals > 0, class_totals, 1)
+            return class_totals.mean() / np.where(class_totals > 0, class_totals, np.inf)
         given, labels = self.class_weight or {}, classes.tolist()
         unknown = [label for label in given if label not in labels]
         if unknown and any(label not in given for label in labels):

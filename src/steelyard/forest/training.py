@@ -17,11 +17,10 @@ from steelyard.forest.column_index import index_columns, with_other_rows
 from steelyard.forest.draws import N_FOLDS, Bag
 from steelyard.forest.grower import Grower
 from steelyard.forest.layout import Array
-from steelyard.forest.settings import Settings, rows_meant
+from steelyard.forest.settings import Settings
 from steelyard.forest.trees import Trees, Voters
 from steelyard.runtime import progress
 from steelyard.runtime.threads import map_threads, worker_count
-from steelyard.sampling.balance import balance_of
 from steelyard.sampling.bounded import balance_for_learner
 
 SYNTHESES = 12
@@ -52,7 +51,7 @@ class ForestTrainer:
         self.settings, self.seed, self.n_jobs = settings, seed, n_jobs
         # A power of two keeps the ratios exact, and sums of huge weights finite.
         self.weights = np.ones(len(codes)) if weights is None else _near_one(weights)
-        self._balances: dict[int, float] = {}
+        self._sizes: dict[int, Array] = {}
 
         def seat() -> Array:
             if not settings.bootstrap:
@@ -75,17 +74,24 @@ class ForestTrainer:
         """The trees of those numbers, in that order."""
         wanted = np.fromiter(numbers, np.int64)
         with progress.task("Growing trees", len(wanted)) as advance:
-            sizes = len(self.codes), self.features.n_features, len(self.classes)
-            grower = Grower(self.settings, *sizes, np.zeros(1, np.bool_), advance)
+            grower = self._grower(advance)
             if self.settings.sampler is not None:
                 return self._grow_balanced(grower, wanted)
-            bag = self._bag(0, self.codes, self.weights, self.seats)
+            bag, sizes = self._bag(self.codes, self.weights, self.seats)
+            self._sizes[0] = sizes / self.weights.mean()
             return Trees.join(grower.grow(wanted, bag, self._dense, self._sparse, self.n_jobs))
 
+    def grow_weighted(self, number: int, weights: Array) -> Trees:
+        """One tree on rows weighted afresh, as boosting asks. Rows of weight 0 take no part."""
+        bag, _ = self._bag(self.codes, _near_one(weights), self.seats)
+        grower = self._grower(lambda done: None)
+        return grower.grow(np.array([number], np.int64), bag, self._dense, self._sparse, 1)[0]
+
     @property
-    def balance(self) -> float:
-        """The balance of the classes that the trees grown so far were trained on."""
-        return float(np.mean([self._balances[turn] for turn in sorted(self._balances)]))
+    def trained_sizes(self) -> NDArray[np.float64]:
+        """Per class, the weighted rows that the trees so far trained on, as if none were held out."""
+        sizes: Array = np.mean([self._sizes[turn] for turn in sorted(self._sizes)], axis=0)
+        return sizes
 
     def oob_votes(self, trees: Trees, numbers: Iterable[int]) -> NDArray[np.float64]:
         """Rows by classes: summed probabilities from the trees that held each row out."""
@@ -94,6 +100,10 @@ class ForestTrainer:
     def voters(self, numbers: Iterable[int]) -> Voters:
         turns = self._turns(np.fromiter(numbers, np.int64))
         return lambda rows: held_out(self.seats[rows], self.seed, turns)
+
+    def _grower(self, advance: progress.Advance) -> Grower:
+        sizes = len(self.codes), self.features.n_features, len(self.classes)
+        return Grower(self.settings, *sizes, np.zeros(1, np.bool_), advance)
 
     def _turns(self, numbers: Array) -> Array:
         if not self.settings.bootstrap:
@@ -133,7 +143,8 @@ class ForestTrainer:
         codes = np.concatenate([self.codes[kept], balanced.synthetic_codes])
         weights = self.weights[sources] * balanced.class_weights[codes]
         weights[: len(kept)] *= copies
-        bag = self._bag(turn, codes, weights, never_held(len(codes)))
+        bag, sizes = self._bag(codes, weights, never_held(len(codes)))
+        self._sizes[turn] = sizes * (len(self.codes) / self.weights[rows].sum())
         dense = with_rows(self._dense._replace(bins=self._dense.bins[:, kept]), new.dense, n_jobs)
         sparse = self._sparse
         if sparse is not None:
@@ -141,21 +152,23 @@ class ForestTrainer:
         del balanced, new
         return grower.grow(numbers, bag, dense, sparse, n_jobs)
 
-    def _bag(self, turn: int, codes: Integers, weights: Array, seats: Array) -> Bag:
+    def _bag(self, codes: Integers, weights: Array, seats: Array) -> tuple[Bag, Array]:
+        """The bag, and the rows' total weight shared among the classes as the bag shares it."""
         settings, n_classes = self.settings, len(self.classes)
         totals = np.bincount(codes, weights, n_classes)
-        factors = settings.class_factors(self.classes, totals)
-        self._balances[turn] = balance_of(totals * factors / factors.max())
-        if settings.class_weight is not None:
-            weights = weights * _near_one(factors)[codes]
-        if not settings.bootstrap:
-            return whole_bag(self.seed, codes, weights, n_classes)
-        n_draws: float = len(codes)
-        if settings.max_samples is not None:
-            n_draws = rows_meant(settings.max_samples, len(codes))
-            if settings.sampler is not None:
-                n_draws *= (N_FOLDS - 1) / N_FOLDS
-        return bootstrap_bag(self.seed, codes, weights, seats, n_draws)
+        if settings.bootstrap:
+            draws = settings.class_draws(self.classes, np.bincount(codes, None, n_classes), totals)
+            if settings.sampler is not None and settings.max_samples is not None:
+                draws = draws * (N_FOLDS - 1) / N_FOLDS
+            rates = weights * (draws / np.where(totals > 0, totals, 1))[codes]
+            bag = bootstrap_bag(self.seed, codes, rates, seats)
+        else:
+            factors = _near_one(settings.class_factors(self.classes, totals))
+            bag, draws = (
+                whole_bag(self.seed, codes, weights * factors[codes], n_classes),
+                totals * factors,
+            )
+        return bag, draws * (totals.sum() / draws.sum())
 
     def _rng(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, *purpose])

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
-from steelyard.data.features import Features
+from steelyard.data.features import Features, Integers
 from steelyard.forest.column_index import csr_parts
 from steelyard.forest.layout import BY_LIST, BY_MASK, MISSING_LEFT, Array, Packed, empty_packed
 from steelyard.forest.traversal import IN_FLIGHT, add_outputs, dense_leaves, sparse_leaves
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import blocks, map_threads, worker_count
 
-Voters = Callable[[slice], NDArray[np.bool_]]
+Voters = Callable[[slice | Integers], NDArray[np.bool_]]
 """For some rows, a table of trees by rows: whether that tree is to judge that row."""
 
 _BLOCK_CELLS = 2**17
