@@ -89,7 +89,7 @@ class ForestTrainer:
 
     @property
     def trained_sizes(self) -> NDArray[np.float64]:
-        """Per class, the weighted rows that the trees so far trained on, as if none were held out."""
+        """Per class, the weighted rows that trees trained on, as if none had been held out."""
         sizes: Array = np.mean([self._sizes[turn] for turn in sorted(self._sizes)], axis=0)
         return sizes
 
