@@ -66,7 +66,7 @@ def test_copies_join_the_users_groups():
     keys = np.array([9, 8, 8, 7, 6, 5], np.uint64)
     names = np.array(["a", "a", "b", "b", None, None], object)
     assert leak_groups(keys, np.zeros(6, int)).tolist() == [0, 1, 1, 2, 3, 4]
-    assert leak_groups(keys, np.zeros(6, int), names).tolist() == [0, 0, 0, 0, 1, 1]
+    assert leak_groups(keys, np.zeros(6, int), names).tolist() == [0, 0, 0, 0, 1, 2]
     with pytest.raises(InputError, match="each of 6 rows"):
         leak_groups(keys, np.zeros(6, int), [1, 2])
 

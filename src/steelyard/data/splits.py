@@ -33,7 +33,7 @@ def leak_groups(
 
 
 def group_numbers(groups: ArrayLike, n_rows: int) -> NDArray[np.int32]:
-    """The user's groups as numbers. Rows with no group might share one, so they do."""
+    """The user's groups as numbers. A row with no group is a group of its own."""
     values = np.asarray(groups)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
@@ -41,9 +41,14 @@ def group_numbers(groups: ArrayLike, n_rows: int) -> NDArray[np.int32]:
         raise InputError(f"groups has shape {values.shape}. Give one for each of {n_rows} rows.")
     if values.dtype == object:
         seen: dict[object, int] = {}
-        names = (None if isinstance(name, float) and np.isnan(name) else name for name in values)
+        names = (object() if _is_missing(name) else name for name in values)
         return np.fromiter((seen.setdefault(name, len(seen)) for name in names), np.int32, n_rows)
     return _numbered(values)
+
+
+def _is_missing(name: object) -> bool:
+    # pandas' NA cannot say whether it equals itself.
+    return name is None or not isinstance(same := name == name, bool | np.bool_) or not same
 
 
 def stratified_folds(
@@ -59,6 +64,13 @@ def hold_out(
     """Rows to train on, which hold every class, and about ``share`` of each class to test on."""
     tested = _deal(codes, groups, np.array([1 - share, share]), rng) == 1
     return np.flatnonzero(~tested), np.flatnonzero(tested)
+
+
+def class_cap(sizes: Integers, budget: int) -> int:
+    """The most rows a class may have if small classes stay whole, and all fit the budget."""
+    ordered = np.sort(sizes)
+    caps = (budget - (np.cumsum(ordered) - ordered)) // np.arange(len(sizes), 0, -1)
+    return int(caps.max())
 
 
 def _deal(
@@ -97,14 +109,15 @@ def _copies(row_keys: Integers, codes: Integers) -> NDArray[np.int32] | None:
     if (ordered[1:] != ordered[:-1]).all():
         return None
     distinct = _numbered(row_keys)
-    return None if _repeat_by_nature(_count_table(distinct, codes)) else distinct
+    return None if repeat_by_nature(_count_table(distinct, codes)) else distinct
 
 
-def _repeat_by_nature(counts: sp.csr_array) -> bool:
+def repeat_by_nature(counts: sp.csr_array) -> bool:
     """Whether the features allow so few rows that new data will repeat these too.
 
-    The most varied class tells: oversampling leaves it alone, and pasting a file several times
-    multiplies all its counts alike. Rows that meet by chance also tend to differ in their labels.
+    ``counts`` is by distinct row and class. The most varied class tells: oversampling leaves it
+    alone, and pasting a file several times multiplies all its counts alike. Rows that meet by
+    chance also tend to differ in their labels.
     """
     varied = np.bincount(counts.indices).argmax()
     in_varied = counts.indices == varied
@@ -120,7 +133,7 @@ def _count_table(groups: Integers, codes: Integers) -> sp.csr_array:
 
 def _numbered(values: NDArray[np.generic]) -> NDArray[np.int32]:
     """Equal values get equal numbers, counted from 0 in order of first appearance."""
-    distinct, inverse = np.unique(values, return_inverse=True)
+    distinct, inverse = np.unique(values, return_inverse=True, equal_nan=False)
     rows = np.arange(len(values))
     first = np.full(len(distinct), len(values))
     np.minimum.at(first, inverse, rows)

@@ -39,12 +39,26 @@ class DecidingClassifier(Classifier):
         examples = Examples.of(X, y, sample_weight, groups, time, self)
         if len(examples.classes) < 2:
             raise InputError("There is only one class, so nothing to tell apart. Check the labels.")
-        goal = self.goal_for(examples)
+        # A goal that makes no sense is refused before any training.
+        self.goal_for(examples)
         amounts = self.amounts_of(examples)
         estimator, held_out = self._learn(examples)
-        self._adopt(estimator, examples.classes)
-        self.class_sizes_ = examples.sizes
-        self._tune(goal, self._evidence_of(held_out, examples, amounts))
+        evidence = self._evidence_of(held_out, examples, amounts)
+        return self.adopt(estimator, examples.classes, examples.sizes, evidence)
+
+    def adopt(
+        self, estimator: Any, classes: NDArray[Any], sizes: NDArray[np.float64], evidence: Evidence
+    ) -> Self:
+        """Become the tuned form of a fitted estimator, given its held-out scores."""
+        before = dict(vars(self))
+        try:
+            self._describe_estimator(estimator, classes)
+            self.class_sizes_ = sizes
+            self._tune(Goal.of(classes, sizes, **self._stated_goal()), evidence)
+        except BaseException:
+            # Half a fit would pair the new estimator with the old rule.
+            self.__dict__ = before
+            raise
         return self
 
     def retune(self, **goal: Any) -> Self:
@@ -144,7 +158,7 @@ class DecidingClassifier(Classifier):
             {} if amounts is None else {str(self.amount): amounts[rows]},
         )
 
-    def _adopt(self, estimator: Any, classes: NDArray[Any]) -> None:
+    def _describe_estimator(self, estimator: Any, classes: NDArray[Any]) -> None:
         self.estimator_, self.classes_ = estimator, classes
         for name in ("encoder_", "n_features_in_", "feature_names_in_"):
             vars(self).pop(name, None)
@@ -170,7 +184,7 @@ class DecidingClassifier(Classifier):
 
     def restore(self, state: Reader) -> None:
         estimator = state.model("estimator", Classifier)
-        self._adopt(estimator, estimator.classes_)
+        self._describe_estimator(estimator, estimator.classes_)
         n_classes = len(self.classes_)
         sizes = self.class_sizes_ = state.array("class_sizes", np.float64, (n_classes,))
         state.require((sizes >= 0).all() and 0 < sizes.sum() < np.inf, "class sizes are invalid")

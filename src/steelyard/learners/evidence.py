@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
 from steelyard.data.features import Floats, Integers
-from steelyard.metrics.confusion import ratio
+from steelyard.data.splits import class_cap
 
 _MOST_ROWS = 40_000
 _MOST_CELLS = 600_000
@@ -43,7 +43,8 @@ class Evidence:
         weights = np.ones(len(codes)) if weights is None else weights
         counted = np.flatnonzero(weights > 0)
         sizes = np.bincount(codes[counted], minlength=scores.shape[1])
-        most = _most_per_class(sizes)
+        budget = min(_MOST_ROWS, _MOST_CELLS // len(sizes))
+        most = max(_FEWEST_PER_CLASS, class_cap(sizes, budget))
         by_class = counted[np.argsort(codes[counted].astype(np.int16), kind="stable")]
         kept, portions, counts = [np.empty(0, np.intp)], [np.empty(0)], [np.empty(0)]
         for code, rows in enumerate(np.split(by_class, np.cumsum(sizes)[:-1])):
@@ -75,9 +76,9 @@ class Evidence:
         return None if column is None else self.columns.get(str(column))
 
     def weights(self, shares: Floats) -> NDArray[np.float64]:
-        """Row weights that give the classes these shares, and add up to the support."""
-        weights = self.portions * shares[self.codes]
-        return weights * ratio(self.counts.sum(), weights.sum())
+        """Row weights that give the classes these shares, and no class less than its support."""
+        scale = (self.support[shares > 0] / shares[shares > 0]).max()
+        return np.asarray(self.portions * shares[self.codes] * scale)
 
     def resampled(self, rng: np.random.Generator, draws: int) -> NDArray[np.float64]:
         """For each row and each draw of the Bayesian bootstrap, a factor on the row's weight."""
@@ -106,14 +107,6 @@ class Evidence:
         ]
         state.require(all(part.all() for part in in_range), "held-out scores are out of range")
         return cls(scores, codes, portions, counts, columns)
-
-
-def _most_per_class(sizes: Integers) -> int:
-    """The cap at which small classes stay whole, and large ones share the rest of the budget."""
-    budget = min(_MOST_ROWS, _MOST_CELLS // len(sizes))
-    ordered = np.sort(sizes)
-    caps = (budget - (np.cumsum(ordered) - ordered)) // np.arange(len(sizes), 0, -1)
-    return max(_FEWEST_PER_CLASS, int(caps.max()))
 
 
 def _strata(n_rows: int, most: int) -> NDArray[np.intp]:
