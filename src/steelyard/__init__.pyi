@@ -2,6 +2,7 @@ from .archive.model_file import load as load
 from .data.parsed import parse as parse
 from .data.schemes import Validation as Validation
 from .data.text.vectorizer import TextVectorizer as TextVectorizer
+from .export.onnx_file import export_onnx as export_onnx
 from .forest.classifier import ForestClassifier as ForestClassifier
 from .learners.bagging import BalancedBaggingClassifier as BalancedBaggingClassifier
 from .learners.balanced_forest import (

@@ -9,6 +9,7 @@ import typer
 
 from steelyard.cli.balance import balance
 from steelyard.cli.evaluate import evaluate
+from steelyard.cli.export import export
 from steelyard.cli.inspect import inspect
 from steelyard.cli.options import Quiet
 from steelyard.cli.predict import predict
@@ -34,6 +35,7 @@ COMMANDS = (
     balance,
     reproduce,
     retune,
+    export,
 )
 for command in COMMANDS:
     app.command()(command)

@@ -1,0 +1,53 @@
+"""The matrices that linear and kernel models make of the features, step for step."""
+
+import numpy as np
+
+from steelyard.data.features import Floats
+from steelyard.data.numeric import NumericLayout
+from steelyard.export.graph import Tensor, side_by_side
+from steelyard.export.inputs import Rows
+from steelyard.learners.design import DenseDesign, SparseDesign
+
+_FURTHEST = 1e6
+
+
+def dense_matrix(design: DenseDesign, rows: Rows) -> Tensor:
+    """As ``DenseDesign.matrix``."""
+    plain = _plain_numbers(design.layout, rows.matrix.columns(design.chosen))
+    centred = (plain - design.centres).astype(np.float32)
+    return (centred / design.widths).apply("Asinh") * design.gains
+
+
+def _plain_numbers(layout: NumericLayout, features: Tensor) -> Tensor:
+    """As ``NumericLayout.matrix``, for a standardised dense block."""
+    parts = []
+    if len(layout.fills):
+        numbers = features.columns(np.flatnonzero(layout.levels == 0))
+        standard = (numbers.filled(layout.fills) - layout.centres) / layout.scales
+        parts.append(standard.apply("Clip", -_FURTHEST, _FURTHEST))
+        if layout.flagged.any():
+            gaps = numbers.columns(np.flatnonzero(layout.flagged)).test("IsNaN")
+            parts.append(gaps.astype(np.float64))
+    if layout.hot.any():
+        owners = np.arange(len(layout.levels)).repeat(layout.levels)[layout.hot]
+        codes = np.concatenate([np.arange(count) for count in layout.levels])[layout.hot]
+        parts.append(features.columns(owners).test("Equal", codes).astype(np.float64))
+    return side_by_side(parts)
+
+
+def sparse_matrix(design: SparseDesign, rows: Rows) -> Tensor:
+    """As ``SparseDesign.matrix``."""
+    chosen = rows.matrix.columns(design.chosen + len(rows.levels))
+    block = chosen.filled(0).apply("Clip", -1e18, 1e18).astype(np.float32) * design.gains
+    if not design.unit_rows:
+        return block.apply("Clip", -_FURTHEST, _FURTHEST)
+    wide = block.astype(np.float64)
+    return block / (wide * wide).row_sums().apply("Sqrt").apply("Max", 1e-30).astype(np.float32)
+
+
+def closeness(matrix: Tensor, landmarks: Floats) -> Tensor:
+    """As ``steelyard.learners.kernel.closeness``."""
+    exponents: Tensor = (
+        matrix @ (2 * landmarks.T) - (matrix * matrix).row_sums() - (landmarks**2).sum(1)
+    )
+    return exponents.apply("Clip", -30, 0).apply("Exp")

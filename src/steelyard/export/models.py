@@ -1,0 +1,154 @@
+"""Each kind of model's probabilities and answers, as steps of a graph."""
+
+import functools
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from steelyard.export import designs
+from steelyard.export.graph import Tensor, side_by_side
+from steelyard.export.inputs import Rows
+from steelyard.export.trees import tree_totals
+from steelyard.forest.classifier import ForestClassifier
+from steelyard.learners.amounts import amount_position
+from steelyard.learners.blend import BlendedClassifier
+from steelyard.learners.boosted import BoostedClassifier
+from steelyard.learners.calibration import FLOORS
+from steelyard.learners.deciding import DecidingClassifier
+from steelyard.learners.ensemble import Ensemble
+from steelyard.learners.kernel import KernelClassifier
+from steelyard.learners.linear import LinearClassifier
+from steelyard.learners.members import Member
+from steelyard.learners.one_class import Isolation, OneClassClassifier
+from steelyard.learners.resampled import ResampledClassifier
+from steelyard.learners.rules import TINY
+from steelyard.learners.softmax import Softmax
+from steelyard.runtime.errors import InputError
+
+
+def not_ours(model: Any) -> InputError:
+    return InputError(
+        f"A {type(model).__name__} cannot be exported: only steelyard's own classifiers can. "
+        "Use one of those in its place."
+    )
+
+
+@functools.singledispatch
+def probabilities(model: Any, rows: Rows) -> Tensor:
+    """As ``model.predict_proba``, in float64."""
+    raise not_ours(model)
+
+
+@probabilities.register
+def _forest(model: ForestClassifier, rows: Rows) -> Tensor:
+    return tree_totals(model.trees_, rows) / len(model.trees_)
+
+
+@probabilities.register
+def _boosted(model: BoostedClassifier, rows: Rows) -> Tensor:
+    return tree_totals(model.trees_, rows).softmax()
+
+
+@probabilities.register
+def _linear(model: LinearClassifier, rows: Rows) -> Tensor:
+    parts = [designs.dense_matrix(model.design_, rows)] if model.design_.n_columns else []
+    if model.sparse_design_ is not None:
+        parts.append(designs.sparse_matrix(model.sparse_design_, rows))
+    return _regression(model.softmax_, side_by_side(parts))
+
+
+@probabilities.register
+def _kernel(model: KernelClassifier, rows: Rows) -> Tensor:
+    matrix = designs.dense_matrix(model.design_, rows)
+    return _regression(model.softmax_, designs.closeness(matrix, model.landmarks_))
+
+
+@probabilities.register
+def _one_class(model: OneClassClassifier, rows: Rows) -> Tensor:
+    matrix, normality = designs.dense_matrix(model.design_, rows), []
+    for detector in model.detectors_:
+        if isinstance(detector, Isolation):
+            numbers = Rows(matrix.astype(np.float64), np.zeros(0, np.int32))
+            normality.append(tree_totals(detector.trees, numbers))
+        else:
+            near = designs.closeness(matrix * detector.scale, detector.vectors)
+            normality.append((near @ detector.weights[:, None]).astype(np.float64).apply("Log"))
+    return _regression(model.softmax_, side_by_side(normality))
+
+
+@probabilities.register
+def _ensemble(model: Ensemble, rows: Rows) -> Tensor:
+    committee, codes = model.committee_, np.arange(len(model.classes_))
+    votes = [] if committee.trees is None else [tree_totals(committee.trees, rows)]
+    for member, weight in zip(committee.members, committee.weights, strict=True):
+        said = probabilities(member, rows)
+        picked = (
+            said.argmax().test("Equal", codes).astype(np.float64) if committee.boosted else said
+        )
+        votes.append(picked * weight)
+    total = _sum(votes)
+    return total.softmax() if committee.boosted else total / total.row_sums()
+
+
+@probabilities.register
+def _resampled(model: ResampledClassifier, rows: Rows) -> Tensor:
+    if not model.takes_parsed:
+        raise not_ours(model.estimator)
+    return probabilities(model.member_, rows)
+
+
+@probabilities.register
+def _member(model: Member, rows: Rows) -> Tensor:
+    scores, known = probabilities(model.model, rows), model.model.classes_
+    return (
+        scores if len(known) == len(model.classes) else scores @ (known[:, None] == model.classes)
+    )
+
+
+@probabilities.register
+def _blend(model: BlendedClassifier, rows: Rows) -> Tensor:
+    scores, stack = [probabilities(member, rows) for member in model.members_], model.stack_
+    return _log_blend(scores, stack.floors, stack.weights, stack.biases)
+
+
+@probabilities.register
+def _calibrated(model: DecidingClassifier, rows: Rows) -> Tensor:
+    scores, curve = probabilities(model.estimator_, rows), model.calibration_
+    return _log_blend([scores] * len(FLOORS), FLOORS, curve.slopes, curve.biases)
+
+
+def _log_blend(scores: list[Tensor], floors: Any, weights: Any, biases: Any) -> Tensor:
+    parts = zip(scores, floors, weights, strict=True)
+    terms = [(part + floor).apply("Log") * weight for part, floor, weight in parts]
+    return _sum(terms).apply("Add", biases).softmax()
+
+
+def _regression(softmax: Softmax, matrix: Tensor) -> Tensor:
+    return (matrix @ softmax.coefficients + softmax.intercepts).softmax()
+
+
+def _sum(terms: Iterable[Tensor]) -> Tensor:
+    return functools.reduce(operator.add, terms)
+
+
+def answers(model: Any, rows: Rows, chances: Tensor) -> Tensor:
+    """A column of class codes, as ``Rule.decide`` gives them or else the likeliest."""
+    if not isinstance(model, DecidingClassifier):
+        return chances.argmax()
+    rule = model.rule_
+    weights = rule.weights.copy()
+    weights[list(rule.thresholds)] = 0
+    if rule.regrets is None:
+        codes = ((chances + TINY) * weights).argmax()
+    else:
+        regrets = chances @ rule.regrets.fixed
+        if model.goal_.amount is not None:
+            place = amount_position(model.encoder_.schema, model.goal_.amount)
+            amounts = rows.matrix.columns([place]).apply("Abs").filled(rule.usual_amount or 0)
+            regrets = regrets + amounts * (chances @ rule.regrets.per_amount)
+        codes = (chances.like(weights) / (regrets + TINY)).argmax()
+    for code, threshold in reversed(rule.thresholds.items()):
+        codes = codes.replaced(chances.columns([code]).test("GreaterOrEqual", threshold), code)
+    return codes
