@@ -13,12 +13,12 @@ from steelyard.sampling.balance import balance_of
 from steelyard.selection.training import TrainingRun, ratio_of
 
 if TYPE_CHECKING:
-    from steelyard.selection.file_examples import FileExamples
+    from steelyard.selection.file_examples import FileFacts
 
 _COLUMNS_NAMED = 8
 
 
-def training_view(run: TrainingRun, source: "FileExamples", method: str) -> RenderableType:
+def training_view(run: TrainingRun, source: "FileFacts", method: str) -> RenderableType:
     balance = [
         [when.capitalize(), figure(balance_of(sizes)), f"{ratio_of(sizes):,.1f}:1"]
         for when, sizes in run.sizes.items()
@@ -41,38 +41,38 @@ def training_view(run: TrainingRun, source: "FileExamples", method: str) -> Rend
 
 
 def write_training_report(
-    run: TrainingRun, source: "FileExamples", method: str, path: PathLike
+    run: TrainingRun, source: "FileFacts", method: str, path: PathLike
 ) -> None:
     from steelyard.report.html import Extras, Stage, write_report
     from steelyard.selection.file_evaluation import described
 
     cells, judged, model = source.table, run.judged, run.model
-    assert cells is not None
     labels = judged.evaluation.classes
 
     def describe_rows(rows: list[int]) -> list[str]:
-        return [described(cells, int(row), source.label) for row in judged.held_out.rows[rows]]
+        assert cells is not None
+        assert judged.rows is not None
+        return [described(cells, int(row), source.label) for row in judged.rows[rows]]
 
     extras = Extras(
-        title=f"Training on {cells.origin.name}",
+        title=f"Training on {source.name}",
         facts=_facts(run, source, method) | _contrast(run),
         notes=[*run.choice_lines, *decision_lines(model.decision_)],
         balance=[
             Stage(f"{when.capitalize()} treatment", dict(zip(labels, sizes, strict=True)))
             for when, sizes in run.sizes.items()
         ],
-        describe_rows=describe_rows,
+        describe_rows=None if cells is None else describe_rows,
     )
     write_report(judged.evaluation, path, extras)
 
 
-def _facts(run: TrainingRun, source: "FileExamples", method: str) -> dict[str, str]:
-    examples = run.judged.examples
+def _facts(run: TrainingRun, source: "FileFacts", method: str) -> dict[str, str]:
     by_role = defaultdict(list)
-    for name, role in examples.X.roles.items():
+    for name, role in run.model.encoder_.roles.items():
         by_role[f"{role.capitalize().replace('Id', 'Unused ID')} columns"].append(name)
     return {
-        "Data": f"{count(len(examples))} rows in {len(examples.classes)} classes",
+        "Data": f"{count(int(run.counts.sum()))} rows in {len(run.counts)} classes",
         "Label": shortened(source.label),
         **{role: _some_of(names) for role, names in by_role.items()},
         "Method": method,

@@ -15,8 +15,8 @@ from steelyard.sampling.marks import read_marks
 
 
 @dataclass(frozen=True)
-class FileExamples:
-    examples: Examples
+class FileFacts:
+    name: str
     label: str
     reading: State
     unlabelled: int
@@ -25,6 +25,11 @@ class FileExamples:
 
     table: Table | None
     """The examples as written, if they were kept."""
+
+
+@dataclass(frozen=True)
+class FileExamples(FileFacts):
+    examples: Examples
 
 
 def file_examples(
@@ -57,5 +62,11 @@ def file_examples(
         )
     cells = table if keep_cells else None
     return FileExamples(
-        examples, dataset.label, dataset.reading, dataset.unlabelled, n_synthetic, cells
+        table.origin.name,
+        dataset.label,
+        dataset.reading,
+        dataset.unlabelled,
+        n_synthetic,
+        cells,
+        examples,
     )

@@ -12,12 +12,25 @@ from steelyard.learners.deciding import DecidingClassifier
 from steelyard.learners.examples import Examples
 from steelyard.learners.held_out import governed
 from steelyard.metrics.labels import plain
+from steelyard.metrics.result import Evaluation
 from steelyard.runtime import progress
 from steelyard.sampling.balance import balance_of
 from steelyard.selection.learning_curve import LearningCurve, curve_of
-from steelyard.selection.validation import CrossValidation, validate
+from steelyard.selection.validation import validate
 
 _FOREST_PARAMETERS = ("n_estimators", "max_depth", "n_jobs")
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """How a method did on held-out rows."""
+
+    evaluation: Evaluation
+    description: str
+    fold_macro_f1: list[float | None]
+    unscored: list[Any]
+    rows: NDArray[np.intp] | None = None
+    """Which of the examples were judged, if they are in memory."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +38,10 @@ class TrainingRun:
     model: DecidingClassifier
     """Fitted on every row."""
 
-    judged: CrossValidation
+    counts: NDArray[np.int64]
+    """The rows of each class."""
+
+    judged: Judgement
     untreated_macro_f1: float | None
     """Of a plain forest, on the same splits."""
 
@@ -34,7 +50,7 @@ class TrainingRun:
     @property
     def sizes(self) -> dict[str, NDArray[np.float64]]:
         """The classes' sizes, before and after treatment."""
-        before = self.judged.examples.sizes
+        before = self.model.class_sizes_
         return {"before": before, "after": self._learned("trained_sizes_", before)}
 
     @property
@@ -49,15 +65,16 @@ class TrainingRun:
         return lines
 
     def to_dict(self) -> dict[str, Any]:
-        examples = self.judged.examples
-        labels = map(str, plain(examples.classes))
+        labels = map(str, plain(self.model.classes_))
         return {
-            "rows": len(examples),
-            "classes": dict(zip(labels, np.bincount(examples.codes).tolist(), strict=True)),
-            "roles": examples.X.roles,
+            "rows": int(self.counts.sum()),
+            "classes": dict(zip(labels, self.counts.tolist(), strict=True)),
+            "roles": self.model.encoder_.roles,
             "balance": {when: balance_of(sizes) for when, sizes in self.sizes.items()},
             "imbalance_ratio": {when: ratio_of(sizes) for when, sizes in self.sizes.items()},
-            **self.judged.to_dict(),
+            "validation": self.judged.description,
+            "fold_macro_f1": self.judged.fold_macro_f1,
+            "unscored": self.judged.unscored,
             "evaluation": self.judged.evaluation.to_dict(intervals=True),
             "untreated_macro_f1": self.untreated_macro_f1,
             "oob_error": self.oob_error,
@@ -95,7 +112,14 @@ def run_training(
     curve = curve_of(method, examples, validation, random_state=seed) if with_curve else None
     with progress.task("Training on all rows"):
         model = examples.fit(governed(method, validation, seed))
-    return TrainingRun(model, judged, untreated_macro_f1, curve)
+    judgement = Judgement(
+        judged.evaluation,
+        judged.description,
+        judged.values(),
+        judged.unscored,
+        judged.held_out.rows,
+    )
+    return TrainingRun(model, np.bincount(examples.codes), judgement, untreated_macro_f1, curve)
 
 
 def _plain_forest(method: DecidingClassifier) -> ForestClassifier:
