@@ -55,6 +55,8 @@ from .sampling.under import NearMiss as NearMiss
 from .sampling.under import RandomUnderSampler as RandomUnderSampler
 from .sampling.under import make_imbalance as make_imbalance
 from .selection.auto import AutoClassifier as AutoClassifier
+from .selection.comparison import compare as compare
+from .selection.leaderboard import Leaderboard as Leaderboard
 from .selection.learning_curve import LearningCurve as LearningCurve
 from .selection.learning_curve import learning_curve as learning_curve
 from .selection.validation import CrossValidation as CrossValidation

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from steelyard.cli.balance import balance
+from steelyard.cli.compare import compare
 from steelyard.cli.evaluate import evaluate
 from steelyard.cli.export import export
 from steelyard.cli.inspect import inspect
@@ -33,6 +34,7 @@ COMMANDS = (
     predict,
     evaluate,
     balance,
+    compare,
     reproduce,
     retune,
     export,

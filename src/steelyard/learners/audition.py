@@ -33,8 +33,8 @@ class Audition:
 
     rows: NDArray[np.intp]
     folds: NDArray[np.intp]
-    codes: Integers
-    groups: Integers
+    codes: NDArray[np.int32]
+    groups: NDArray[np.int32]
     weights: NDArray[np.float64]
     """How many rows each entry counts for."""
     scores: NDArray[np.float32]

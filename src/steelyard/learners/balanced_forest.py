@@ -82,7 +82,7 @@ class BalancedRandomForestClassifier(ForestClassifier):
         stated = Settings(class_weight=self.class_weight, max_samples=self.max_samples)
         # The forest draws rows in proportion to their weights.
         factors = wanted * stated.class_factors(classes, wanted) / np.where(totals > 0, totals, 1)
-        self._draws = {
+        self._draws: dict[str, Any] = {
             "class_weight": dict(zip(classes.tolist(), factors.tolist(), strict=True)),
             "max_samples": rows_meant(self.max_samples or 1.0, int(wanted.sum())),
         }

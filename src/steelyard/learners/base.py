@@ -26,12 +26,11 @@ _POSITIVE = (_is_positive, "a number over 0")
 # A name means the same in every learner that has it.
 _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "C": _POSITIVE,
-    "colsample_bytree": (lambda value: _is_positive(value) and value <= 1, "a number in (0, 1]"),
     "detector": (lambda value: value in ("isolation", "svm"), '"isolation" or "svm"'),
     "gamma": _POSITIVE,
     "k_bins": _COUNT,
     "learning_rate": _POSITIVE,
-    "max_iter": _COUNT,
+    "max_features": (lambda value: _is_positive(value) and value <= 1, "a number in (0, 1]"),
     "max_rows": _COUNT,
     "min_child_samples": _COUNT,
     "n_estimators": _COUNT,
@@ -113,7 +112,7 @@ def draw_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**31 - 1))
 
 
-def class_factors(class_weight: Any, classes: NDArray[Any], totals: Floats) -> Weights:
+def class_factors(class_weight: Any, classes: NDArray[Any], totals: NDArray[Any]) -> Weights:
     """As for the forest, but "sqrt" goes half the way to "balanced". The total weight stays."""
     halfway = isinstance(class_weight, str) and class_weight == "sqrt"
     settings = Settings(class_weight="balanced" if halfway else class_weight)

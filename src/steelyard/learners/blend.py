@@ -10,18 +10,20 @@ from steelyard.archive.state import Reader, State
 from steelyard.data.features import Features, Integers
 from steelyard.data.parsed import parse
 from steelyard.data.schemes import Validation
+from steelyard.forest.trees import Trees
 from steelyard.learners.audition import Audition, audition, floors_of
 from steelyard.learners.base import Learner, seeded
 from steelyard.learners.blas import single_threaded_blas
 from steelyard.learners.examples import Examples
 from steelyard.learners.members import Member
+from steelyard.learners.reasons import ExplainedByParts
 from steelyard.learners.stacking import Stack
 from steelyard.runtime.errors import InputError
 from steelyard.sampling.balance import balance_of
 from steelyard.sampling.foreign import seeded_clone
 
 
-class BlendedClassifier(Learner):
+class BlendedClassifier(Learner, ExplainedByParts):
     """A weighted geometric mean of several classifiers' probabilities.
 
     The weights are learned from held-out rows, and pulled toward equal where those are few.
@@ -89,7 +91,7 @@ class BlendedClassifier(Learner):
         self.names_ = [self.names_[place] for place in kept]
         self.stack_ = stack
         treated = [getattr(member.model, "trained_sizes_", ()) for member in self.members_]
-        complete = [sizes for sizes in treated if len(sizes) == len(self.classes_)]
+        complete: list[Any] = [sizes for sizes in treated if len(sizes) == len(self.classes_)]
         self.trained_sizes_ = max(complete, key=balance_of, default=self.trained_sizes_)
 
     @property
@@ -98,6 +100,9 @@ class BlendedClassifier(Learner):
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
         return self.stack_([member.probabilities(features) for member in self.members_])
+
+    def _parts(self) -> list[tuple[float, Trees | Member]]:
+        return list(zip(self.stack_.weights, self.members_, strict=True))
 
     def fitted_state(self) -> State:
         return super().fitted_state() | {

@@ -13,12 +13,15 @@ from steelyard.forest.trees import Trees
 from steelyard.learners.base import Learner, draw_seed, seeded
 from steelyard.learners.design import commonest_columns
 from steelyard.learners.lightgbm_trees import convert
+from steelyard.learners.members import Member
+from steelyard.learners.reasons import ExplainedByParts
 from steelyard.learners.softmax import normalised_exp
 from steelyard.metrics.costs import cost_matrix
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import worker_count
 
 _MOST_SPARSE_COLUMNS = 5_000
+_FEW_FEATURES = 16
 _CELLS_WORTH_THREADS = 2**17
 _FIXED = {
     "deterministic": True,
@@ -31,7 +34,7 @@ _FIXED = {
 }
 
 
-class BoostedClassifier(Learner):
+class BoostedClassifier(Learner, ExplainedByParts):
     """LightGBM's gradient boosting, kept as plain trees that save without pickle.
 
     Of a sparse block, the 5,000 commonest columns are used.
@@ -40,7 +43,9 @@ class BoostedClassifier(Learner):
     ----------
     n_estimators : int
         Rounds. With more than two classes, each grows one tree per class.
-    learning_rate, num_leaves, min_child_samples, colsample_bytree : as in LightGBM
+    learning_rate, num_leaves, min_child_samples : as in LightGBM
+    max_features : float
+        The share of the features that a split chooses among.
     class_weight : "balanced", "sqrt" or dict, optional
     costs : {true label: {predicted label: cost}}, or such a matrix, optional
         In place of ``class_weight``: a row weighs the mean cost of mistaking it.
@@ -55,7 +60,7 @@ class BoostedClassifier(Learner):
         learning_rate: float = 0.1,
         num_leaves: int = 31,
         min_child_samples: int = 5,
-        colsample_bytree: float = 0.6,
+        max_features: float = 0.6,
         class_weight: Any = None,
         costs: Any = None,
         n_jobs: int | None = -1,
@@ -65,7 +70,7 @@ class BoostedClassifier(Learner):
         self.learning_rate = learning_rate
         self.num_leaves = num_leaves
         self.min_child_samples = min_child_samples
-        self.colsample_bytree = colsample_bytree
+        self.max_features = max_features
         self.class_weight = class_weight
         self.costs = costs
         self.n_jobs = n_jobs
@@ -98,7 +103,8 @@ class BoostedClassifier(Learner):
             "learning_rate": self.learning_rate,
             "num_leaves": self.num_leaves,
             "min_data_in_leaf": self.min_child_samples,
-            "feature_fraction": self.colsample_bytree,
+            # Of few features, a draw per tree can leave out the one that matters for many rounds.
+            "feature_fraction" + "_bynode" * (matrix.shape[1] < _FEW_FEATURES): self.max_features,
             "max_bin": 63 if len(features) < 20_000 else 255,
             "num_threads": worker_count(self.n_jobs) if is_large else 1,
             "seed": draw_seed(rng),
@@ -120,6 +126,9 @@ class BoostedClassifier(Learner):
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
         return normalised_exp(self.trees_.totals(features, self.n_jobs))
+
+    def _parts(self) -> list[tuple[float, Trees | Member]]:
+        return [(1.0, self.trees_)]
 
     def fitted_state(self) -> State:
         return super().fitted_state() | {"trees": self.trees_.to_state()}

@@ -51,7 +51,7 @@ class DenseDesign:
         # Standardising a rare flag would put its few rows far from all others.
         gains = 1 / np.where(is_flag, np.arcsinh(1), spreads.clip(0.05))
         gains[: len(layout.fills)] *= np.where(is_flag[: len(layout.fills)], np.sqrt(2), 1)
-        return cls(chosen.astype(np.int32), layout, *np.float32([centres, widths, gains]))
+        return cls(chosen.astype(np.int32), layout, *np.array([centres, widths, gains], np.float32))
 
     @property
     def n_columns(self) -> int:

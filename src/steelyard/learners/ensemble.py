@@ -10,14 +10,15 @@ from steelyard.data.classifier import Training
 from steelyard.data.features import Features, Integers
 from steelyard.data.matrices import number_features
 from steelyard.learners.base import Learner
-from steelyard.learners.committee import Committee
+from steelyard.learners.committee import Committee, Voter
 from steelyard.learners.examples import Examples
 from steelyard.learners.members import encoded_examples
+from steelyard.learners.reasons import ExplainedByParts
 from steelyard.sampling.pool import Pool
 from steelyard.sampling.strategy import lowered_counts
 
 
-class Ensemble(Learner):
+class Ensemble(Learner, ExplainedByParts):
     """A subclass has a ``sampling_strategy``, and implements `_convene`."""
 
     def _convene(self, examples: Examples, wanted: Integers, rng: np.random.Generator) -> Committee:
@@ -34,6 +35,12 @@ class Ensemble(Learner):
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
         return self.committee_.probabilities(features, self.n_jobs)
+
+    def _parts(self) -> list[tuple[float, Voter]]:
+        committee = self.committee_
+        if committee.trees is not None:
+            return [(1.0, committee.trees)]
+        return list(zip(committee.weights, committee.members, strict=True))
 
     def fitted_state(self) -> State:
         return super().fitted_state() | {"committee": self.committee_.to_state()}

@@ -5,23 +5,27 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse as sp
 
 from steelyard.archive.state import Reader, State
 from steelyard.data.classifier import Training
 from steelyard.data.features import Features, Floats, Integers
 from steelyard.forest.classifier import ForestClassifier
+from steelyard.forest.explaining import ExplainingClassifier
 from steelyard.learners.base import Learner, draw_seed, mean_one, thinned
 from steelyard.learners.design import DenseDesign, greatest
+from steelyard.learners.reasons import by_feature
 from steelyard.learners.softmax import Softmax, finite_array, fit_softmax, inverse_root
 from steelyard.runtime.threads import blocks, map_threads
 
 _MOST_FEATURES = 256
 _SCOUTING_TREES = 16
 _STEPS = 30
+_PATH_STEPS = 8
 _CELLS_AT_ONCE = 2**19
 
 
-class KernelClassifier(Learner):
+class KernelClassifier(Learner, ExplainingClassifier):
     """Logistic regression on each row's closeness to some landmark rows.
 
     Distances count a feature by its importance to a small forest, so that noise and units do not
@@ -75,7 +79,7 @@ class KernelClassifier(Learner):
         # Weighted draws without replacement; rare classes get more than their share.
         appeal = np.sqrt(weights / np.bincount(codes, weights)[codes] ** 0.5)
         landmarks = matrix[greatest(appeal / rng.exponential(size=len(rows)), self.n_landmarks)]
-        scale = np.float32(np.sqrt(self.gamma / max(landmarks.var(axis=0).sum(), 1e-9)))
+        scale = float(np.sqrt(self.gamma / max(landmarks.var(axis=0).sum(), 1e-9)))
         self.design_, self.landmarks_ = design.scaled(scale), landmarks * scale
 
         basis = inverse_root(closeness(self.landmarks_, self.landmarks_), 1e-3).astype(np.float32)
@@ -93,15 +97,36 @@ class KernelClassifier(Learner):
             n_jobs=self.n_jobs,
             random_state=draw_seed(rng),
         )
-        nodes, _, _, worth, *_ = scout.fit(features, codes).trees_.packed
-        gains = np.bincount(nodes["feature"], worth * (nodes["skip"] > 0), features.n_features)
-        return np.asarray(gains / max(gains.sum(), 1e-30) + 1e-6)
+        return np.asarray(scout.fit(features, codes).feature_importances_ + 1e-6)
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
         def judge(rows: Floats) -> Floats:
             return self.softmax_(closeness(rows, self.landmarks_))
 
         return by_blocks(judge, self.design_.matrix(features), len(self.landmarks_), self.n_jobs)
+
+    def feature_gains(self) -> NDArray[np.float64]:
+        """Each feature's part in the distances between landmarks."""
+        spreads = self.landmarks_.var(axis=0)
+        return np.bincount(self.design_.sources, spreads, self.encoder_.n_features).astype(float)
+
+    def class_effects(self, code: int) -> NDArray[np.float64]:
+        centred = self.landmarks_ - self.landmarks_.mean(axis=0)
+        odds = closeness(self.landmarks_, self.landmarks_) @ self.softmax_.centred_coefficients
+        trends = odds[:, code] @ centred
+        return np.bincount(self.design_.sources, trends, self.encoder_.n_features).astype(float)
+
+    def contributions(self, features: Features, codes: Integers) -> sp.csr_array:
+        """The slopes, summed along the line from the typical row to each row."""
+        matrix, landmarks = self.design_.matrix(features), self.landmarks_
+        pulls = self.softmax_.centred_coefficients.T[codes]
+        slopes = np.zeros(matrix.shape)
+        for place in (np.arange(_PATH_STEPS, dtype=np.float32) + 0.5) / _PATH_STEPS:
+            forces = closeness(place * matrix, landmarks) * pulls
+            slopes += forces @ landmarks - forces.sum(axis=1, keepdims=True) * place * matrix
+        return by_feature(
+            slopes * matrix * (2 / _PATH_STEPS), self.design_.sources, features.n_features
+        )
 
     def fitted_state(self) -> State:
         return super().fitted_state() | {
@@ -121,7 +146,7 @@ class KernelClassifier(Learner):
 
 def closeness(matrix: Floats, landmarks: Floats) -> NDArray[np.float32]:
     """Rows by landmarks: ``exp(-distance²)``."""
-    exponents: NDArray[np.float32] = matrix @ (2 * landmarks.T)
+    exponents = np.asarray(matrix @ (2 * landmarks.T), np.float32)
     exponents -= (matrix**2).sum(axis=1, keepdims=True)
     exponents -= (landmarks**2).sum(axis=1)
     return np.exp(exponents.clip(-30, 0, out=exponents), out=exponents)

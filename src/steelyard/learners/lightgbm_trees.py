@@ -12,17 +12,19 @@ def convert(booster: Any, columns: Integers, n_features: int, n_classes: int) ->
     features = columns.tolist()
     trees = []
     for number, tree in enumerate(booster.dump_model()["tree_info"]):
-        output = 1 if n_classes == 2 else number % n_classes
-        trees.append(_nodes(tree["tree_structure"], features, output))
+        # Two classes share one logit. Halving it gives each of them reasons of its own.
+        outputs = {0: -0.5, 1: 0.5} if n_classes == 2 else {number % n_classes: 1.0}
+        trees.append(_nodes(tree["tree_structure"], features, outputs))
     return build_trees(trees, n_features, n_classes)
 
 
-def _nodes(root: dict[str, Any], features: list[int], output: int) -> list[Node]:
+def _nodes(root: dict[str, Any], features: list[int], outputs: dict[int, float]) -> list[Node]:
     waiting = [root]
     nodes: list[Node] = []
     for node in waiting:
         if "leaf_value" in node:
-            nodes.append(Leaf({output: node["leaf_value"]}, node.get("leaf_count", 1)))
+            values = {output: part * node["leaf_value"] for output, part in outputs.items()}
+            nodes.append(Leaf(values, node.get("leaf_count", 1)))
             continue
         place = features[node["split_feature"]], len(waiting), len(waiting) + 1
         waiting += [node["left_child"], node["right_child"]]

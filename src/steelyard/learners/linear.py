@@ -8,16 +8,18 @@ from scipy import sparse as sp
 
 from steelyard.archive.state import Reader, State
 from steelyard.data.classifier import Training
-from steelyard.data.features import Features
+from steelyard.data.features import Features, Integers
+from steelyard.forest.explaining import ExplainingClassifier
 from steelyard.learners.base import Learner
 from steelyard.learners.design import DenseDesign, SparseDesign
+from steelyard.learners.reasons import by_feature
 from steelyard.learners.softmax import Softmax, fit_softmax
 
 _NARROW = 256
-_MOST_PASSES = 20
+_MOST_STEPS = 100
 
 
-class LinearClassifier(Learner):
+class LinearClassifier(Learner, ExplainingClassifier):
     """A linear model that prepares its own columns.
 
     Numbers are scaled and their long tails compressed; categories become flags. A table gets
@@ -30,7 +32,6 @@ class LinearClassifier(Learner):
         Smaller is more regularised.
     class_weight : "balanced", "sqrt" or dict, optional
         "sqrt" goes half the way to "balanced".
-    max_iter : int
     n_jobs : int
     random_state : int, optional
     """
@@ -40,13 +41,11 @@ class LinearClassifier(Learner):
         C: float = 1.0,
         *,
         class_weight: Any = None,
-        max_iter: int = 100,
         n_jobs: int | None = -1,
         random_state: Any = None,
     ) -> None:
         self.C = C
         self.class_weight = class_weight
-        self.max_iter = max_iter
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -58,7 +57,7 @@ class LinearClassifier(Learner):
             self.design_ = DenseDesign.learn(features, np.arange(features.n_features))
             matrix = self._matrix(features)
             self.softmax_ = fit_softmax(
-                matrix, codes, weights, n_classes, self.C, self.max_iter, 1e-6
+                matrix, codes, weights, n_classes, self.C, _MOST_STEPS, 1e-6
             )
             return
         from steelyard.learners.svm import fit_svm
@@ -67,9 +66,8 @@ class LinearClassifier(Learner):
         # Together the columns weigh about as much as a row's terms do.
         self.design_ = DenseDesign.learn(features, np.arange(width)).scaled((2 * width + 2) ** -0.5)
         self.sparse_design_ = SparseDesign.learn(features, codes, n_classes)
-        passes = min(self.max_iter, _MOST_PASSES)
         self.softmax_ = fit_svm(
-            self._matrix(features), codes, self.C * weights, n_classes, passes, rng, self.n_jobs
+            self._matrix(features), codes, self.C * weights, n_classes, rng, self.n_jobs
         )
 
     def _matrix(self, features: Features) -> Any:
@@ -81,6 +79,22 @@ class LinearClassifier(Learner):
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
         return self.softmax_(self._matrix(features))
+
+    def feature_gains(self) -> NDArray[np.float64]:
+        return self._per_feature((self.softmax_.centred_coefficients**2).sum(axis=1))
+
+    def class_effects(self, code: int) -> NDArray[np.float64]:
+        return self._per_feature(self.softmax_.centred_coefficients[:, code])
+
+    def contributions(self, features: Features, codes: Integers) -> sp.csr_array:
+        """Each value times its coefficient. A typical number, like an absent term, adds nothing."""
+        table = sp.csr_array(self._matrix(features))
+        entry_codes = np.repeat(codes, np.diff(table.indptr))
+        table.data *= self.softmax_.centred_coefficients[table.indices, entry_codes]
+        return by_feature(table, self._sources(), features.n_features)
+
+    def _per_feature(self, values: NDArray[np.float32]) -> NDArray[np.float64]:
+        return np.bincount(self._sources(), values, self.encoder_.n_features).astype(np.float64)
 
     def _sources(self) -> NDArray[np.int32]:
         """For each coefficient, the feature that it belongs to."""

@@ -69,7 +69,7 @@ class OneClassClassifier(Learner):
         features, codes = training.features.take(rows), training.codes[rows]
         width = len(features.levels)
         stored = commonest_columns(features.sparse, _MOST_SPARSE_COLUMNS) + width
-        chosen = np.append(np.arange(width), stored)
+        chosen = np.concatenate([np.arange(width), stored])
         self.design_ = DenseDesign.learn(features, chosen if len(chosen) else np.arange(1))
         matrix = self.design_.matrix(features)
 
@@ -161,13 +161,14 @@ class Support:
     @classmethod
     def of(cls, svm: Any) -> Self:
         scale = float(svm.gamma**0.5)
-        return cls(scale, np.float32(svm.support_vectors_ * scale), np.float32(svm.dual_coef_[0]))
+        vectors = (svm.support_vectors_ * scale).astype(np.float32)
+        return cls(scale, vectors, svm.dual_coef_[0].astype(np.float32))
 
     def __call__(self, matrix: Floats, n_jobs: int | None) -> NDArray[np.float64]:
         def density(rows: Floats) -> Floats:
             return closeness(rows * self.scale, self.vectors) @ self.weights
 
-        return np.log(by_blocks(density, matrix, len(self.vectors), n_jobs), dtype=np.float64)
+        return np.log(by_blocks(density, matrix, len(self.vectors), n_jobs)).astype(np.float64)
 
     def to_state(self) -> State:
         return dict(vars(self))

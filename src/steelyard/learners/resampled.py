@@ -12,14 +12,16 @@ from steelyard.archive.state import Reader, State
 from steelyard.data.classifier import Training
 from steelyard.data.features import Features
 from steelyard.data.parsed import parse
+from steelyard.forest.trees import Trees
 from steelyard.learners.base import Learner, class_factors, drawn_by_class
 from steelyard.learners.examples import Examples
 from steelyard.learners.members import Member, encoded_examples
+from steelyard.learners.reasons import ExplainedByParts
 from steelyard.sampling.bounded import balance_for_learner
 from steelyard.sampling.foreign import seeded_clone
 
 
-class ResampledClassifier(Learner):
+class ResampledClassifier(Learner, ExplainedByParts):
     """A classifier that is trained on resampled or reweighted rows, and predicts as usual.
 
     New rows take the weight and the group of their parents. Their number is bounded, and class
@@ -82,6 +84,9 @@ class ResampledClassifier(Learner):
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
         return self.member_.probabilities(features)
+
+    def _parts(self) -> list[tuple[float, Trees | Member]]:
+        return [(1.0, self.member_)]
 
     def fitted_state(self) -> State:
         return super().fitted_state() | self.member_.to_state()

@@ -25,6 +25,11 @@ class Softmax:
     def __call__(self, matrix: Any) -> NDArray[np.float64]:
         return normalised_exp(matrix @ self.coefficients + self.intercepts)
 
+    @property
+    def centred_coefficients(self) -> NDArray[np.float32]:
+        """What speaks for every class alike speaks for none."""
+        return np.asarray(self.coefficients - self.coefficients.mean(axis=1, keepdims=True))
+
     def to_state(self) -> State:
         return dict(vars(self))
 

@@ -37,7 +37,8 @@ class Stack:
         rarity = np.log(sizes + sizes[sizes > 0].min())
         rarity -= rarity.mean()
         logs = np.log(
-            np.ascontiguousarray(scores.transpose(0, 2, 1)) + np.float32(floors)[:, None, None]
+            np.ascontiguousarray(scores.transpose(0, 2, 1))
+            + floors.astype(np.float32)[:, None, None]
         )
         own = logs[:, codes, np.arange(n_rows)] @ row_weights
         logs = logs.reshape(n_models, -1)

@@ -11,6 +11,7 @@ from steelyard.runtime.threads import blocks, map_threads
 
 # A column's coefficients for this many classes are two cache lines.
 _CLASSES_AT_ONCE = 32
+_MOST_PASSES = 20
 _FLAT_ENOUGH = 0.1
 _LOGIT_PER_MARGIN = 3.0
 
@@ -20,7 +21,6 @@ def fit_svm(
     codes: Integers,
     costs: Floats,
     n_classes: int,
-    max_iter: int,
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> Softmax:
@@ -39,7 +39,7 @@ def fit_svm(
         coefficients = np.zeros((matrix.shape[1] + 1, width), np.float32)
         labels = (codes - classes.start).astype(np.int32), costs.astype(np.float32)
         shuffler, steps = np.random.default_rng(seed), np.empty(width, np.float32)
-        for _ in range(max_iter):
+        for _ in range(_MOST_PASSES):
             order = shuffler.permutation(rows)
             if descend(*entries, order, *labels, duals, coefficients, steps) < _FLAT_ENOUGH:
                 break

@@ -153,8 +153,8 @@ class AutoClassifier(DecidingClassifier):
             judged.append((own.rows, scores, predicted, own.folds))
         if not judged:
             raise InputError("There are too few rows to judge the choice. Evaluate it on new rows.")
-        held_out = HeldOut(*map(np.concatenate, zip(*judged, strict=True)))
-        return judge(held_out, examples, self.positive_)
+        rows, scores, predicted, folds = map(np.concatenate, zip(*judged, strict=True))
+        return judge(HeldOut(rows, scores, predicted, folds), examples, self.positive_)
 
     def _learn(self, examples: Examples) -> tuple[Any, HeldOut | None]:
         goal, seed = self.goal_for(examples), draw_seed(seeded(self.random_state))
@@ -173,8 +173,8 @@ class AutoClassifier(DecidingClassifier):
             n_rows = affordable
 
         self._reasons_given = attempt.reasons
-        self._sample = attempt.sample and self._standalone(attempt.sample, examples)
-        vars(self).pop("oob_score_", None)
+        self._sample: Any = attempt.sample and self._standalone(attempt.sample, examples)
+        self.__dict__.pop("oob_score_", None)
         if attempt.oob_score is not None:
             self.oob_score_ = attempt.oob_score
         return attempt.blend, attempt.held_out

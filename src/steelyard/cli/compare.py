@@ -1,0 +1,91 @@
+"""`steelyard compare`."""
+
+from typing import Annotated
+
+import typer
+
+from steelyard.cli import goals
+from steelyard.cli.options import Data, Group, Jobs, Json, Label, Quiet, Report, Seed, Time, Weight
+from steelyard.cli.reading import reads_files
+from steelyard.data.files.options import ReadOptions
+from steelyard.runtime.output import check_outputs
+
+
+@reads_files
+def compare(
+    data: Data,
+    label: Label = None,
+    method: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Run only these; repeat it or use commas. Or: all."),
+    ] = None,
+    report: Report = None,
+    metric: goals.Metric = None,
+    positive: goals.Positive = None,
+    costs: goals.Costs = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="By default 5 or, past 50,000 rows, one hold-out."),
+    ] = None,
+    repeats: Annotated[int, typer.Option(metavar="N", help="Shuffle and split N times.")] = 1,
+    group: Group = None,
+    time: Time = None,
+    gap: Annotated[
+        str | None,
+        typer.Option(metavar="SPAN", help="With --time: leave this out for late labels, as in 7d."),
+    ] = None,
+    weight: Weight = None,
+    seed: Seed = 0,
+    jobs: Jobs = -1,
+    json: Json = False,
+    quiet: Quiet = False,
+    *,
+    options: ReadOptions,
+) -> None:
+    """Run the remedies for imbalance on the same folds, and say which differences are noise.
+
+    \b
+    Examples:
+      steelyard compare payments.csv --label fraud --report remedies.html
+      steelyard compare payments.csv --label fraud --metric average_precision --time paid_at
+      steelyard compare payments.csv --label fraud --method nothing,forest,smote-forest
+    """
+    check_outputs([report], [data, costs])
+    from steelyard.cli.console import session, show, show_json
+    from steelyard.data.files.dataset import load_dataset
+    from steelyard.data.schemes import Validation
+    from steelyard.report.leaderboard import leaderboard_view
+    from steelyard.sampling.marks import MARK_COLUMNS
+    from steelyard.selection import comparison
+    from steelyard.selection.file_examples import file_examples
+
+    with session(quiet):
+        names = [name.strip() for given in method or () for name in given.split(",")]
+        scheme = Validation("auto", repeats=repeats, gap=gap or 0)
+        if folds is not None:
+            scheme = Validation("kfold", folds=folds, repeats=repeats, gap=gap or 0)
+        scheme.check(timed=time is not None)
+        goal = goals.goal_parameters(metric, positive, costs=costs)
+        dataset = load_dataset(
+            data, label, options, group=group, time=time, weight=weight, aside=MARK_COLUMNS
+        )
+        examples = file_examples(dataset, n_jobs=jobs).examples
+        del dataset
+        board = comparison.compare(
+            examples.X,
+            examples.y,
+            names or None,
+            validation=scheme,
+            sample_weight=examples.weights,
+            groups=examples.groups if examples.grouped else None,
+            time=examples.time,
+            n_jobs=jobs,
+            random_state=seed,
+            **goal,
+        )
+        if report:
+            board.write_report(report, "Remedies" if str(data) == "-" else data.resolve().name)
+    if json:
+        show_json(board.to_dict())
+    else:
+        show(leaderboard_view(board))
