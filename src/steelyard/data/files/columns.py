@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steelyard.data.files import dates, numbers
-from steelyard.data.files.missing import spelled_missing
+from steelyard.data.files.missing import first_unread
 from steelyard.data.files.names import picked
 from steelyard.data.files.options import DateOrder, DecimalMark, ReadOptions
 from steelyard.data.files.table import Table
@@ -64,14 +64,19 @@ class ColumnReader:
         schema = table.cells.schema
         texts = [name for name in names if schema[name] == pl.String]
         if self.options.missing:
-            found = numbers.plain_numbers(pl.DataFrame([self.cells(table, name) for name in texts]))
+            frame = pl.DataFrame([self.cells(table, name) for name in texts])
         else:
-            found = numbers.plain_numbers(picked(table.cells, texts))
-        for name in [name for name, column in found.items() if column.dtype == pl.Float64]:
-            if DecimalMark.COMMA in (self.options.decimal, self.styles[name].decimal):
-                del found[name]
-            else:
-                self.styles[name].decimal = DecimalMark.POINT
+            frame = picked(table.cells, texts)
+        found = numbers.plain_integers(frame)
+        for mark in DecimalMark:
+            left = [
+                column
+                for column in frame
+                if column.name not in found
+                and (self.options.decimal or self.styles[column.name].decimal) in (None, mark)
+            ]
+            for name, column in numbers.plain_fractions(pl.DataFrame(left), mark).items():
+                found[name], self.styles[name].decimal = column, mark
         return found
 
     def numbers(self, table: Table, name: str) -> pl.Series:
@@ -177,15 +182,6 @@ class ColumnReader:
             f"{place}, and no date shows which part is the day. "
             f"Pass --date-order {' or '.join(orders)}."
         )
-
-
-def first_unread(cells: pl.Series, parsed: pl.Series) -> int | None:
-    """The first cell that has a value, yet was not parsed."""
-    if parsed.null_count() == cells.null_count():
-        return None
-    unparsed = (parsed.is_null() & cells.is_not_null()).arg_true()
-    unread = unparsed.filter(~spelled_missing(cells.gather(unparsed)))
-    return int(unread[0]) if len(unread) else None
 
 
 def read_numbers(table: Table, name: str, options: ReadOptions) -> NDArray[np.float64]:

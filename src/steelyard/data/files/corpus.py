@@ -21,13 +21,17 @@ _LARGEST_FILE = 4 * MAX_DOCUMENT_CHARACTERS
 
 
 def corpus_frames(source: Source) -> Iterator[pl.DataFrame]:
-    """A file's class is the subfolder that it lies in, at any depth; outside one it has none."""
+    """A file's class is the subfolder that it lies in, at any depth; outside one it has none.
+
+    A flat folder has no column of classes at all.
+    """
     root, skipped = os.fspath(source.path), list[str]()
     files = list(_text_files(root, "", {os.path.realpath(root)}, skipped))
     if skipped:
         note(f"Skipped {len(skipped):,} file(s) that are not text: {quoted(skipped, 3)}.")
     if not files:
         raise InputError(f"{source.name} holds no text files. Put them in a subfolder per class.")
+    columns = [FILE, LABEL, TEXT] if any("/" in name for name in files) else [FILE, TEXT]
     codec = codec_name(source.options)
     rows: list[tuple[str, str | None, str]] = []
     size = 0
@@ -43,7 +47,7 @@ def corpus_frames(source: Source) -> Iterator[pl.DataFrame]:
         size += len(content)
         if size > _BATCH_BYTES or name is files[-1]:
             schema = dict.fromkeys((FILE, LABEL, TEXT), pl.String)
-            yield pl.DataFrame(list(zip(*rows, strict=True)), schema, orient="col")
+            yield pl.DataFrame(list(zip(*rows, strict=True)), schema, orient="col")[columns]
             rows, size = [], 0
 
 

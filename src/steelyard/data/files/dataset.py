@@ -13,7 +13,7 @@ from steelyard.archive.state import State
 from steelyard.data.files import corpus, dates
 from steelyard.data.files.columns import ColumnReader, read_numbers
 from steelyard.data.files.inference import typed_columns
-from steelyard.data.files.label_cells import choose_label, read_labels
+from steelyard.data.files.label_cells import UnknownLabelError, choose_label, read_labels
 from steelyard.data.files.levels import tidied
 from steelyard.data.files.numbers import parse_numbers
 from steelyard.data.files.options import DecimalMark, Format, ReadOptions
@@ -82,6 +82,10 @@ def dataset_of(
     weight: str | None = None,
     aside: Iterable[str] = (),
 ) -> Dataset:
+    if whole.origin.format is Format.FOLDER and corpus.LABEL not in whole.cells:
+        raise UnknownLabelError(
+            f"{whole.origin.name} has no classes. Put its files in a subfolder per class."
+        )
     given = _given_roles(whole, options)
     options = replace(options, roles=given)
     group, time, weight = (name and whole.find(name) for name in (group, time, weight))
@@ -146,10 +150,10 @@ def _given_roles(table: Table, options: ReadOptions) -> dict[str, Role]:
 
 def _labelled(table: Table, label: str, options: ReadOptions) -> tuple[NDArray[Any], Table]:
     y, labelled = read_labels(table, label, options)
-    in_folder = table.origin.format is Format.FOLDER
     if not len(y):
-        remedy = "Put the files in a subfolder per class" if in_folder else "Name another column"
-        raise InputError(f"No row of {table.origin.name} has a label in {label!r}. {remedy}.")
+        raise InputError(
+            f"No row of {table.origin.name} has a label in {label!r}. Name another column."
+        )
     if len(y) < len(table):
         first = table.names()[int(np.argmin(labelled))]
         note(f"Left out {len(table) - len(y):,} row(s) with no label, such as row {first!r}.")

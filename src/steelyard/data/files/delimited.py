@@ -123,7 +123,7 @@ class DelimitedFile:
     def _whole_rows(self, stream: IO[str]) -> str:
         """A block that does not end inside quotes, unless a stray quote makes it seem to."""
         parts = [self.source.block(stream)]
-        quotes, extra = parts[0].count('"'), 0
+        quotes, extra = parts[0].count('"') if '"' in parts[0] else 0, 0
         while quotes % 2 and extra < BLOCK_CHARACTERS and (line := self.source.line(stream)):
             parts.append(line)
             quotes += line.count('"')

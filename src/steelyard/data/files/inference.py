@@ -7,7 +7,7 @@ import polars as pl
 
 from steelyard.data.files import dates, numbers
 from steelyard.data.files.columns import ColumnReader
-from steelyard.data.files.levels import tidied, with_one_spelling, without_missing_levels
+from steelyard.data.files.levels import cleaned, tidied
 from steelyard.data.files.missing import spelled_missing
 from steelyard.data.files.options import DecimalMark
 from steelyard.data.files.table import Table
@@ -79,7 +79,7 @@ def _inferred(table: Table, name: str, reader: ColumnReader) -> pl.Series:
             return reader.numbers(table, name).cast(pl.Boolean)
         if _are_numbers(table, cells, sample, reader):
             return _narrowed(reader.numbers(table, name))
-        return with_one_spelling(without_missing_levels(tidied(cells)))
+        return cleaned(cells)
     return tidied(cells)
 
 

@@ -1,6 +1,6 @@
 """The levels of a category, freed of differences that no one means."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 
 import polars as pl
@@ -10,28 +10,36 @@ from steelyard.data.files.names import name_key
 from steelyard.data.roles import quoted
 from steelyard.runtime.errors import note
 
+_PADDING = r"[\s\x00\x{200b}\x{feff}]+"
 _MOST_WORDS = 2000
 _WORD = r"^\p{L}[\p{L} .-]{2,40}$"
 
 
 def tidied(cells: pl.Series) -> pl.Series:
     """Without outer spaces or padding, in one Unicode form, and null if nothing is left."""
-    distinct = cells.unique().drop_nulls()
-    tidy = distinct.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
-    tidy = tidy.str.replace_all(r"^[\s\x00\x{200b}\x{feff}]+|[\s\x00\x{200b}\x{feff}]+$", "")
-    tidy = tidy.replace("", None)
-    changed = tidy.ne_missing(distinct)
-    return cells.replace(distinct.filter(changed), tidy.filter(changed)) if changed.any() else cells
+    levels = cells.unique().drop_nulls()
+    return _respelled(cells, levels, _tidy(levels))
 
 
-def without_missing_levels(cells: pl.Series) -> pl.Series:
-    spellings = missing_levels(cells.unique().drop_nulls())
-    if "NA" in spellings:
+def cleaned(cells: pl.Series) -> pl.Series:
+    """Tidied, with the spellings of a missing value made null and each word spelled one way."""
+    levels, counts = cells.drop_nulls().alias("level").value_counts()
+    clean = _tidy(levels)
+    gaps = missing_levels(clean.unique().drop_nulls())
+    if "NA" in gaps:
         note(
             f"In column {cells.name!r}, 'NA' is read as a missing value. "
             f"If it is a level, pass --role {cells.name}=category."
         )
-    return cells.replace(spellings, None) if spellings else cells
+    clean = clean.replace(gaps, None) if gaps else clean
+    if len(levels) <= _MOST_WORDS and (usual := _usual_spellings(clean, counts)):
+        level = min(usual)
+        note(
+            f"In column {cells.name!r}, {level!r} is read as {usual[level]!r}, and likewise any "
+            f"other such pair. To keep them apart, pass --role {cells.name}=category."
+        )
+        clean = clean.replace(usual)
+    return _respelled(cells, levels, clean)
 
 
 def word_key(level: str) -> str:
@@ -40,26 +48,27 @@ def word_key(level: str) -> str:
     return key.rstrip(".。") or key
 
 
-def with_one_spelling(cells: pl.Series) -> pl.Series:
-    """Words typed in several ways take the commonest. In short codes, case may carry meaning."""
-    distinct = cells.unique().drop_nulls()
-    if len(distinct) > _MOST_WORDS:
-        return cells
-    alike = defaultdict(list)
-    for level in distinct.filter(distinct.str.contains(_WORD)).sort():
-        alike[word_key(level)].append(level)
-    spelled: dict[str, str] = {}
-    if groups := [levels for levels in alike.values() if len(levels) > 1]:
-        counts = dict(cells.alias("level").value_counts().rows())
-        for levels in groups:
-            usual = max(levels, key=counts.__getitem__)
-            spelled |= {level: usual for level in levels if level != usual}
-        level, usual = next(iter(spelled.items()))
-        note(
-            f"In column {cells.name!r}, {level!r} is read as {usual!r}, and likewise any other "
-            f"such pair. To keep them apart, pass --role {cells.name}=category."
-        )
-    return cells.replace(spelled) if spelled else cells
+def _tidy(levels: pl.Series) -> pl.Series:
+    levels = levels.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
+    return levels.str.replace_all(f"^{_PADDING}|{_PADDING}$", "").replace("", None)
+
+
+def _respelled(cells: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:
+    changed = new.ne_missing(old)
+    return cells.replace(old.filter(changed), new.filter(changed)) if changed.any() else cells
+
+
+def _usual_spellings(levels: pl.Series, counts: pl.Series) -> dict[str, str]:
+    """Words give way to their commonest spelling. In short codes, case may carry meaning."""
+    alike: dict[str, Counter[str]] = defaultdict(Counter)
+    words = levels.str.contains(_WORD)
+    for level, count in zip(levels.filter(words), counts.filter(words), strict=True):
+        alike[word_key(level)][level] += count
+    usual = {}
+    for spellings in alike.values():
+        commonest = max(sorted(spellings), key=spellings.__getitem__)
+        usual |= {level: commonest for level in spellings if level != commonest}
+    return usual
 
 
 def as_trained(cells: pl.Series, levels: Collection[str]) -> pl.Series:
@@ -71,7 +80,7 @@ def as_trained(cells: pl.Series, levels: Collection[str]) -> pl.Series:
     for level in levels:
         alike[_level_key(level)].append(level)
     spelled: dict[str, str | None] = {}
-    for stranger, tidy in zip(strangers, tidied(pl.Series(strangers)), strict=True):
+    for stranger, tidy in zip(strangers, _tidy(pl.Series(strangers)), strict=True):
         if tidy is None or tidy in levels:
             spelled[stranger] = tidy
         elif is_missing_spelling(tidy):

@@ -22,7 +22,7 @@ def libsvm_frames(source: Source) -> Iterator[pl.DataFrame]:
             lines = pl.Series([block.replace("\r", "\n")]).str.split("\n").explode()
             lines = lines.str.replace("#.*", "").str.strip_chars()
             lines = lines.filter(lines != "")
-            label = lines.str.extract(r"^([^\s:]+)(?:\s|$)")
+            label = lines.str.extract(r"^([^\s:,;]+)(?:\s|$)")
             features = lines.str.strip_prefix(label.fill_null("")).str.strip_chars()
             yield pl.DataFrame({LABEL: label, FEATURES: features})
 
@@ -42,7 +42,7 @@ def sparse_matrix(features: pl.Series, rows: NDArray[np.int64], name: str) -> sp
         row = rows[np.searchsorted(starts, bad[0], side="right") - 1]
         raise InputError(
             f"Row {row:,} of {name} has {pairs[bad[0]][:40]!r} where LIBSVM has index:value. "
-            "Mend it, or pass --format if this is another format."
+            "Mend it, or check that the file is LIBSVM with one label a line."
         )
     columns = indices.to_numpy()
     width = int(columns.max(initial=0)) + 1

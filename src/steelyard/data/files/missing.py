@@ -22,6 +22,15 @@ def spelled_missing(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars().str.to_lowercase().is_in(AMONG_NUMBERS).fill_null(True)
 
 
+def first_unread(cells: pl.Series, parsed: pl.Series) -> int | None:
+    """The first cell that has a value, yet was not parsed."""
+    if parsed.null_count() == cells.null_count():
+        return None
+    unparsed = (parsed.is_null() & cells.is_not_null()).arg_true()
+    unread = unparsed.filter(~spelled_missing(cells.gather(unparsed)))
+    return int(unread[0]) if len(unread) else None
+
+
 def missing_levels(levels: pl.Series) -> list[str]:
     """Those of a category column's distinct values that stand for no value."""
     absent = levels.str.to_lowercase().is_in(IN_ANY_COLUMN) & ~levels.is_in(_WORDS)

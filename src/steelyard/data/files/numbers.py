@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from steelyard.data.files.missing import first_unread
 from steelyard.data.files.names import picked
 from steelyard.data.files.options import DecimalMark
 
@@ -11,28 +12,44 @@ _SAMPLE_CELLS = 1000
 _MARKS = {DecimalMark.POINT: (".", ","), DecimalMark.COMMA: (",", ".")}
 
 
-def plain_numbers(frame: pl.DataFrame) -> dict[str, pl.Series]:
-    """The columns of strings that are numbers beyond doubt, found and converted all at once."""
+def plain_integers(frame: pl.DataFrame) -> dict[str, pl.Series]:
+    """The columns of strings that are whole numbers beyond doubt, converted all at once."""
     cells = pl.all()
-    wholes = _converted(frame, pl.Int64)
-    padded = picked(frame, wholes).select((cells.str.starts_with("0") & (cells != "0")).any())
-    others = pl.DataFrame([column for column in frame if column.name not in wholes])
+    wholes = _converted(frame, cells.cast(pl.Int64, strict=False))
+    zeros = cells.str.starts_with("0") & (cells.str.len_bytes() > 1)
+    return {
+        it.name: wholes[it.name] for it in picked(frame, wholes).select(zeros.any()) if not it[0]
+    }
+
+
+def plain_fractions(frame: pl.DataFrame, decimal: DecimalMark) -> dict[str, pl.Series]:
+    """Likewise, the columns that plainly have this decimal mark and no other."""
+    cells, (point, _) = pl.all(), _MARKS[decimal]
     # 1.234 may be a thousand and more, but 0.234 and 1.23 cannot be.
-    thousands = cells.str.contains(r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
-    pointed = others.head(_SAMPLE_CELLS).select((cells.str.contains(r"\.") & ~thousands).any())
-    fractions = _converted(picked(others, [it.name for it in pointed if it[0]]), pl.Float64)
-    return {zeros.name: wholes[zeros.name] for zeros in padded if not zeros[0]} | fractions
+    thousands = cells.str.contains(rf"^[-+]?[1-9]\d{{0,2}}[{point}]\d{{3}}$")
+    telling = cells.str.contains(rf"[{point}]\d") & ~thousands
+    shown = [it.name for it in frame.head(_SAMPLE_CELLS).select(telling.any()) if it[0]]
+    return _converted(picked(frame, shown), _plain_floats(cells, decimal))
 
 
-def _converted(frame: pl.DataFrame, dtype: type[pl.DataType]) -> dict[str, pl.Series]:
-    """The columns of which every cell converts. A trial on a few rows rules most others out."""
+def _plain_floats(cells: pl.Expr, decimal: DecimalMark) -> pl.Expr:
+    if decimal is DecimalMark.COMMA:
+        # Here a point groups thousands, so it must not pass for the decimal one.
+        cells = cells.str.replace_all(".", "_", literal=True).str.replace_all(
+            ",", ".", literal=True
+        )
+    return cells.cast(pl.Float64, strict=False)
+
+
+def _converted(frame: pl.DataFrame, conversion: pl.Expr) -> dict[str, pl.Series]:
+    """The columns of which every value converts. A trial on a few rows rules most others out."""
     converted = {}
     for n_rows in (20, frame.height):
         part = frame.head(n_rows)
         converted = {
             after.name: after
-            for before, after in zip(part, part.cast(dtype, strict=False), strict=True)
-            if before.null_count() == after.null_count()
+            for before, after in zip(part, part.select(conversion), strict=True)
+            if first_unread(before, after) is None
         }
         frame = picked(frame, converted)
     return converted
@@ -40,11 +57,7 @@ def _converted(frame: pl.DataFrame, dtype: type[pl.DataType]) -> dict[str, pl.Se
 
 def parse_numbers(cells: pl.Series, decimal: DecimalMark, unit: str = "") -> pl.Series:
     """Floats, with null wherever a cell is not a number in this style."""
-    # With a decimal comma, a point is not the plain point that Polars would take it for.
-    plain = (
-        cells if decimal is DecimalMark.POINT else cells.str.replace_many([",", "."], [".", ","])
-    )
-    numbers = plain.cast(pl.Float64, strict=False)
+    numbers = cells.to_frame().select(_plain_floats(pl.all(), decimal)).to_series()
     if numbers.null_count() > cells.null_count():
         others = (numbers.is_null() & cells.is_not_null()).arg_true()
         styled = cells.gather(others)

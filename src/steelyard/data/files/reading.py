@@ -114,6 +114,7 @@ class _ModelInputs:
         self.named = self.schema.naming != "none" and reading.has_header
         self.options = replace(
             options,
+            format=options.format if reading.first_index is None else Format.LIBSVM,
             missing=(*options.missing, *reading.missing),
             expected=tuple(self.needed) if self.named else options.expected,
         )
