@@ -55,6 +55,7 @@ def test_numbers_in_any_style(load, cells, values):
     "cells",
     [
         ["007", "7", "12"],
+        ["008", "250.01"],
         ["12345678901234567890123", "12345678901234567890124"],
         ["2", "4", "more", "more"],
         ["None", "Mild", "Severe"],

@@ -98,6 +98,10 @@ def test_options_overrule_the_evidence(saved):
     assert read_table(path, ReadOptions(skip_rows=1, header=True)).cells.columns == ["1", "2,3"]
 
 
+def test_a_value_is_not_taken_for_the_expected_name(saved):
+    assert read_table(saved(CLEAN), ReadOptions(expected=("bad",))).cells.rows() == ROWS
+
+
 def test_row_names_from_r_get_a_column(saved):
     cells = read_table(saved('"x" "y"\n"1" 0.5 "a b"\n"2" 0.7 "c"\n')).cells
     assert cells.columns == ["column_1", "x", "y"]

@@ -109,13 +109,13 @@ def _words(cells: pl.Series, unit: str) -> pl.Series:
 
 def _are_numbers(table: Table, cells: pl.Series, sample: pl.Series, reader: ColumnReader) -> bool:
     """Numbers with a few words among them are refused: they may be codes, or have gaps."""
-    name = cells.name
+    name, sample = cells.name, sample.unique(maintain_order=True)
     if sample.str.contains(r"\d").sum() < 0.3 * len(sample):
         return False
-    unit = numbers.shared_unit(sample) if sample.n_unique() > _FEW_LEVELS else ""
+    unit = numbers.shared_unit(sample) if len(sample) > _FEW_LEVELS else ""
     if len(_words(sample, unit)) > 0.7 * len(sample):
         return False
-    if len(codes := cells.str.contains(_CODE).arg_true()) and not numbers.has_mark(cells).any():
+    if len(codes := cells.str.contains(_CODE).arg_true()):
         note(
             f"{table.place(name, codes[0])}, so it is read as codes and not as numbers. "
             f"For numbers, pass --role {name}=number."

@@ -21,7 +21,7 @@ from steelyard.data.roles import quoted
 from steelyard.runtime.errors import InputError, note
 
 _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_WHOLE = r"^(0|-?[1-9][0-9]{0,17})$"
 _SURE_NAMES = {"label", "labels", "target", "标签"}
 _LIKELY_NAMES = {"class", "y", "outcome", "category", "类别", "分类"}
 _FEW_CLASSES = 30
@@ -42,8 +42,11 @@ def read_labels(
     name = table.find(name)
     cells = ColumnReader(options).cells(table, name)
     if cells.dtype == pl.String:
-        known = [] if classes is None else list(map(str, classes))
-        cells = _text_labels(table, tidied(cells), options, known)
+        known = [] if classes is None else list(classes)
+        cells = _text_labels(table, tidied(cells), options, list(map(str, known)))
+        if table.untyped and not any(isinstance(label, str) for label in known):
+            whole = cells.unique().str.contains(_WHOLE).all()
+            cells = cells.cast(pl.Int64) if whole else cells
     elif cells.dtype.is_float():
         cells = cells.fill_nan(None)
     elif cells.dtype.is_nested() or cells.dtype == pl.Binary:
@@ -72,10 +75,7 @@ def _text_labels(
     gaps = [] if as_written else _gaps(cells.name, counts, known)
     labels = [label for label in counts if label not in gaps]
     spelled = dict.fromkeys(gaps) | _merged(table, cells, labels, options.similar_labels, known)
-    if spelled:
-        cells = cells.replace(spelled)
-    whole = all(_WHOLE.fullmatch(spelled.get(label) or label) for label in labels)
-    return cells.cast(pl.Int64) if whole and table.untyped else cells
+    return cells.replace(spelled) if spelled else cells
 
 
 def _gaps(name: str, labels: Collection[str], known: Collection[str]) -> list[str]:

@@ -36,11 +36,11 @@ def settle(rows: Sequence[Row], options: ReadOptions) -> Layout:
     rows = [[cell.strip() for cell in row] for row in rows]
     filled = [number for number, row in enumerate(rows) if any(row)]
     width = usual_width([rows[number] for number in filled])
-    named = next((n for n in filled if _is_expected(rows[n], width, options.expected)), None)
-    if options.skip_rows is not None:
-        top = filled[0]
-    else:
-        top = _top_row(rows, filled, width) if named is None else named
+    top = filled[0] if options.skip_rows is not None else _top_row(rows, filled, width)
+    # One name alone may also be a value further down, as "fraud" is, so it only confirms a row.
+    searched = filled if len(options.expected) > 1 and options.skip_rows is None else [top]
+    named = next((n for n in searched if _is_expected(rows[n], width, options.expected)), None)
+    top = top if named is None else named
     body = [rows[number] for number in filled if number > top]
     has_header = options.header
     if has_header is None:

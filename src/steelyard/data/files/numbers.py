@@ -14,12 +14,7 @@ _MARKS = {DecimalMark.POINT: (".", ","), DecimalMark.COMMA: (",", ".")}
 
 def plain_integers(frame: pl.DataFrame) -> dict[str, pl.Series]:
     """The columns of strings that are whole numbers beyond doubt, converted all at once."""
-    cells = pl.all()
-    wholes = _converted(frame, cells.cast(pl.Int64, strict=False))
-    zeros = cells.str.starts_with("0") & (cells.str.len_bytes() > 1)
-    return {
-        it.name: wholes[it.name] for it in picked(frame, wholes).select(zeros.any()) if not it[0]
-    }
+    return _converted(frame, pl.all().cast(pl.Int64, strict=False))
 
 
 def plain_fractions(frame: pl.DataFrame, decimal: DecimalMark) -> dict[str, pl.Series]:
@@ -42,8 +37,9 @@ def _plain_floats(cells: pl.Expr, decimal: DecimalMark) -> pl.Expr:
 
 
 def _converted(frame: pl.DataFrame, conversion: pl.Expr) -> dict[str, pl.Series]:
-    """The columns of which every value converts. A trial on a few rows rules most others out."""
+    """The columns of which every value converts, and none is a code such as 007."""
     converted = {}
+    # A trial on a few rows rules most other columns out.
     for n_rows in (20, frame.height):
         part = frame.head(n_rows)
         converted = {
@@ -52,7 +48,8 @@ def _converted(frame: pl.DataFrame, conversion: pl.Expr) -> dict[str, pl.Series]
             if first_unread(before, after) is None
         }
         frame = picked(frame, converted)
-    return converted
+    padded = frame.select(pl.all().str.contains("^0[0-9]+$").any())
+    return {it.name: converted[it.name] for it in padded if not it[0]}
 
 
 def parse_numbers(cells: pl.Series, decimal: DecimalMark, unit: str = "") -> pl.Series:

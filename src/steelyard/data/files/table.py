@@ -1,6 +1,7 @@
 """Any input as a table of cells: whole, or in batches of bounded size."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -128,12 +129,21 @@ def read_batches(path: PathLike, options: ReadOptions = DEFAULTS) -> Iterator[Ta
     with open_source(path, options) as source:
         origin, frames = _open(source, whole=False)
         n_rows = 0
-        for frame in frames:
+        for frame in _read_ahead(frames):
             if frame.height:
                 yield Table(frame, np.arange(n_rows, n_rows + frame.height) + 1, origin)
             n_rows += frame.height
     if not n_rows:
         raise _no_rows(origin)
+
+
+def _read_ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Unpack and decode the next batch while this one is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, frames, None)
+        while (frame := coming.result()) is not None:
+            coming = pool.submit(next, frames, None)
+            yield frame
 
 
 def _open(source: Source, whole: bool) -> tuple[Origin, Iterator[pl.DataFrame]]:
