@@ -48,6 +48,9 @@ def _read_options(
     skip_rows: Annotated[
         int | None, typer.Option(metavar="N", min=0, help="Lines above the table.")
     ] = None,
+    pad_rows: Annotated[
+        bool, typer.Option("--pad-rows", help="Fill short rows with missing values.")
+    ] = False,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sheet.")] = None,
     file_format: Annotated[
         Format | None,
@@ -66,6 +69,7 @@ def _read_options(
         separator=separator and _SEPARATOR_NAMES.get(separator, separator),
         header=header,
         skip_rows=skip_rows,
+        pad_rows=pad_rows,
         decimal=decimal,
         date_order=date_order,
         missing=tuple(word.strip() for word in missing or ()),

@@ -16,6 +16,7 @@ from steelyard.data.files.options import Format, ReadOptions
 from steelyard.data.files.reading import batches_for
 from steelyard.data.files.table import Table
 from steelyard.data.files.writers import check_table_output, write_table
+from steelyard.forest.explaining import Reason
 from steelyard.learners.deciding import decide
 from steelyard.runtime.errors import note
 from steelyard.runtime.output import PathLike
@@ -92,8 +93,8 @@ def _labels(labels: NDArray[Any]) -> pl.Series:
     return pl.Series(labels.tolist() if labels.dtype == object else np.ascontiguousarray(labels))
 
 
-def _in_words(reasons: Any) -> str:
-    return "; ".join(f"{reason[0]} ({reason[1]:+.3f})" for reason in reasons)
+def _in_words(reasons: list[Reason]) -> str:
+    return "; ".join(f"{feature} ({weight:+.3f})" for feature, weight in reasons)
 
 
 def _unused_names(names: list[str], taken: list[str]) -> list[str]:

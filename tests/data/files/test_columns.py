@@ -199,6 +199,11 @@ def test_the_label_is_chosen_only_when_it_stands_out(saved):
         load_dataset(saved("fare,survived,port\n" + rows), "alive")
 
 
+def test_an_unnamed_index_is_not_learned_from(saved):
+    dataset = load_dataset(saved(",x,label\n0,1.5,a\n1,2.5,b\n"))
+    assert dataset.roles == {"column_1": "id", "x": "number"}
+
+
 def test_steering_columns_are_typed_and_are_not_features(load):
     columns = {
         "x": ["1", "2", "3", "4"],

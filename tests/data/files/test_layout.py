@@ -102,6 +102,24 @@ def test_a_value_is_not_taken_for_the_expected_name(saved):
     assert read_table(saved(CLEAN), ReadOptions(expected=("bad",))).cells.rows() == ROWS
 
 
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        ("Exported,2024-01-31\nBy,Ana\n\nx,y\n" + "1.5,a\n" * 9, {"x": "1.5", "y": "a"}),
+        ("A title of many words\n\nx y\n" + "1,5 a\n" * 9, {"x": "1,5", "y": "a"}),
+        ("x y\n" + "red round\n" * 9, {"x": "red", "y": "round"}),
+        ("a;b,c,d\n" + "p;q,1,2\n" * 9, {"a;b": "p;q", "c": "1", "d": "2"}),
+    ],
+)
+def test_layouts_that_could_be_taken_for_others(saved, text, row):
+    assert read_table(saved(text)).cells.to_dicts() == [row] * 9
+
+
+def test_short_rows_are_padded_on_request(saved):
+    cells = read_table(saved(CLEAN + "1.5,Oslo\n"), ReadOptions(pad_rows=True)).cells
+    assert cells.rows() == [*ROWS, ("1.5", "Oslo", None)]
+
+
 def test_row_names_from_r_get_a_column(saved):
     cells = read_table(saved('"x" "y"\n"1" 0.5 "a b"\n"2" 0.7 "c"\n')).cells
     assert cells.columns == ["column_1", "x", "y"]

@@ -9,40 +9,19 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO
 
 import polars as pl
 
+from steelyard.data.files.dialect import SPACES, Dialect, best_separator, unquoted, unquoted_cells
 from steelyard.data.files.formulas import unguarded
-from steelyard.data.files.layout import SAMPLE_ROWS, Layout, is_numeric, settle, usual_width
-from steelyard.data.files.names import name_key
-from steelyard.data.files.source import BLOCK_CHARACTERS, LONGEST_LINE, Source, undecodable
+from steelyard.data.files.layout import SAMPLE_ROWS, Layout, settle
+from steelyard.data.files.source import BLOCK_CHARACTERS, Source, undecodable
 from steelyard.data.limits import check_dense_size
 from steelyard.runtime.errors import InputError
 
-# In order of preference: a comma inside a cell is common, and a tab is not.
-_SEPARATORS = "\t;|,"
-_SPACES = " "
 _SAMPLE_CHARACTERS = 2**20
-_QUOTED = r'"(?:[^"]|"")*"'
-_SPACED_CELL = re.compile(rf"{_QUOTED}(?=\s|$)|\S+")
-
-
-@dataclass(frozen=True)
-class Dialect:
-    separator: str
-    padded: bool = False
-    """Whether spaces come between a separator and a quote."""
-
-    def records(self, lines: Iterable[str], strict: bool) -> Iterator[list[str]]:
-        if self.separator == _SPACES:
-            return ([*map(_unquoted, _SPACED_CELL.findall(line))] for line in lines)
-        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
-        return csv.reader(
-            lines, delimiter=self.separator, skipinitialspace=self.padded, strict=strict
-        )
 
 
 class DelimitedFile:
@@ -59,13 +38,13 @@ class DelimitedFile:
         if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
             separator, lines = separator or declared[1], lines[1:]
             self._skipped += 1
-        separator = separator or _best_separator(lines, source.options.expected)
+        separator = separator or best_separator(lines, source.options.expected)
         if len(separator.encode()) != 1 or separator in '"\r\n':
             raise InputError(
                 f"{separator!r} cannot separate cells. Give --separator one character."
             )
         padding = re.compile(re.escape(separator) + r' +"[^"]')
-        self.dialect = Dialect(separator, separator != _SPACES and any(map(padding.search, lines)))
+        self.dialect = Dialect(separator, separator != SPACES and any(map(padding.search, lines)))
         self.layout = self._settle(lines)
         self.width = len(self.layout.names)
         check_dense_size(1, self.width)
@@ -98,7 +77,7 @@ class DelimitedFile:
 
     def _settle(self, lines: list[str]) -> Layout:
         if self._is_line_per_row(lines):
-            rows = [[*map(_unquoted, line.rstrip("\r\n").split("\t"))] for line in lines]
+            rows = [[*map(unquoted, line.rstrip("\r\n").split("\t"))] for line in lines]
             ends = list(range(1, len(lines) + 1))
         else:
             rows, ends = [], []
@@ -135,11 +114,11 @@ class DelimitedFile:
         if self.dialect.padded or ("\r" in block and block.count("\r") != block.count("\r\n")):
             return None
         block = block.strip("\r\n")
-        if separator == _SPACES:
+        if separator == SPACES:
             if quoted:
                 return None
             lines = pl.Series([block]).str.split("\n").explode().str.strip_chars()
-            block = lines.str.replace_all(r"\s+", _SPACES).str.join("\n").item()
+            block = lines.str.replace_all(r"\s+", SPACES).str.join("\n").item()
         literal = quoted and self._is_line_per_row(block.split("\n") if separator == "\t" else [])
         # A header of our own fixes the width, and keeps a first cell from passing for zlib's mark.
         header = separator.join(self._schema())
@@ -151,11 +130,11 @@ class DelimitedFile:
                 infer_schema=False,
             )
             if frame.width == self.width and not self._has_short_rows(frame, block):
-                return _unquoted_cells(frame) if literal else frame
+                return unquoted_cells(frame) if literal else frame
         return None
 
     def _has_short_rows(self, frame: pl.DataFrame, block: str) -> bool:
-        if not frame[:, -1].has_nulls():
+        if self.source.options.pad_rows or not frame[:, -1].has_nulls():
             return False
         separator = self.dialect.separator
         between = block.count(separator)
@@ -171,6 +150,7 @@ class DelimitedFile:
         named = max(
             (at + 1 for at, name in enumerate(self.layout.names) if name), default=self.width
         )
+        fewest = 0 if self.source.options.pad_rows else named
         taken = start = 0
 
         def counted() -> Iterator[str]:
@@ -183,7 +163,7 @@ class DelimitedFile:
         try:
             for row in self.dialect.records(counted(), strict=True):
                 if len(row) != self.width:
-                    if "".join(row[self.width :] if len(row) >= named else row).strip():
+                    if "".join(row[self.width :] if len(row) >= fewest else row).strip():
                         raise self._ragged(line + start + 1, row)
                     row = row[: self.width] + [""] * (self.width - len(row))
                 rows.append(row)
@@ -202,47 +182,12 @@ class DelimitedFile:
         return dict.fromkeys(map(str, range(self.width)), pl.String)
 
     def _ragged(self, line: int, row: list[str]) -> InputError:
-        text = self.dialect.separator.join(row)[:60]
+        separator = self.dialect.separator
+        remedy = f"quote the cells that hold {separator!r}"
+        if len(row) < self.width:
+            remedy = "pass --pad-rows if its last cells are just empty"
         return InputError(
             f"Line {line:,} of {self.source.name} has {len(row)} cell(s) where the table has "
-            f"{self.width}: {text!r}. Mend or remove the line, quote cells that hold "
-            f"{self.dialect.separator!r}, or pass --separator or --skip-rows."
+            f"{self.width}: {separator.join(row)[:60]!r}. Mend or remove the line, or {remedy}. "
+            "If the whole table is misread, pass --separator or --skip-rows."
         )
-
-
-def _unquoted(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, cell) else cell
-
-
-def _unquoted_cells(frame: pl.DataFrame) -> pl.DataFrame:
-    inner = pl.all().str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
-    quoted = pl.all().str.contains(f"^{_QUOTED}$")
-    return frame.select(pl.when(quoted).then(inner).otherwise(pl.all()))
-
-
-def _best_separator(lines: list[str], expected: tuple[str, ...]) -> str:
-    """The separator that cuts the most rows into the same number of cells."""
-    filled = [line for line in lines if not line.isspace()]
-    if not filled or [name_key(_unquoted(filled[0].strip()))] == [*map(name_key, expected)]:
-        return ","
-    shares = {mark: _agreement(filled, mark) for mark in _SEPARATORS}
-    best = max(shares, key=shares.__getitem__)
-    # Titles lower every share alike. Prose, though, also has spaces, so those need numbers too.
-    if shares[best] < 0.9 and _agreement(filled, _SPACES) > max(shares[best], 0.6):
-        last = filled[-1].split()
-        if any(map(is_numeric, last)) and len(filled[0].split()) > 1:
-            return _SPACES
-    return best if shares[best] >= 0.3 else ","
-
-
-def _agreement(lines: list[str], separator: str) -> float:
-    if separator != _SPACES and not any(separator in line for line in lines):
-        return 0.0
-    if separator == "\t" and len({line.count("\t") for line in lines}) == 1:
-        return 1.0
-    rows = list(Dialect(separator, padded=True).records(lines, strict=False))
-    split = [row for row in rows if len(row) > 1]
-    if not split:
-        return 0.0
-    width = usual_width(split)
-    return sum(len(row) == width for row in rows) / len(rows)

@@ -9,6 +9,7 @@ from steelyard.data.files import dates, numbers
 from steelyard.data.files.columns import ColumnReader
 from steelyard.data.files.levels import cleaned, tidied
 from steelyard.data.files.missing import spelled_missing
+from steelyard.data.files.names import position_name
 from steelyard.data.files.options import DecimalMark
 from steelyard.data.files.table import Table
 from steelyard.data.roles import Role, infer_roles, quoted
@@ -48,7 +49,22 @@ def typed_columns(
     if unusable:
         note(f"Set aside, since they are empty or hold lists or bytes: {quoted(unusable)}.")
     frame = pl.DataFrame(columns)
+    if (index := _index_column(table, frame)) and index not in roles:
+        note(
+            f"The first column has no name and no repeats, so it is set aside as {index!r}, an ID."
+        )
+        roles[index] = Role.ID
     return frame, infer_roles(frame, {name: roles[name] for name in names if name in roles})
+
+
+def _index_column(table: Table, frame: pl.DataFrame) -> str | None:
+    """pandas and R write row names, under an empty header."""
+    layout, name = table.origin.layout, position_name(0)
+    if not (layout and layout.has_header and not layout.names[0] and name in frame):
+        return None
+    column = frame[name]
+    distinct = not column.dtype.is_float() and column.n_unique() == len(column)
+    return name if distinct and frame.width > 1 else None
 
 
 def _in_role(table: Table, name: str, role: Role, reader: ColumnReader) -> pl.Series:
@@ -88,10 +104,12 @@ def _present(cells: pl.Series) -> pl.Series:
 
 
 def _sample(cells: pl.Series) -> pl.Series:
-    """Cells that have a value, from all through the column."""
+    """Distinct cells that have a value, from all through the column."""
     cells = cells.drop_nulls()
     sample = _present(cells.gather_every(len(cells) // _SAMPLE_CELLS + 1))
-    return sample if len(sample) >= 10 else _present(cells).head(_SAMPLE_CELLS)
+    if len(sample) < 10:
+        sample = _present(cells).head(_SAMPLE_CELLS)
+    return sample.unique(maintain_order=True)
 
 
 def _are_truths(cells: pl.Series) -> bool:
@@ -109,7 +127,7 @@ def _words(cells: pl.Series, unit: str) -> pl.Series:
 
 def _are_numbers(table: Table, cells: pl.Series, sample: pl.Series, reader: ColumnReader) -> bool:
     """Numbers with a few words among them are refused: they may be codes, or have gaps."""
-    name, sample = cells.name, sample.unique(maintain_order=True)
+    name = cells.name
     if sample.str.contains(r"\d").sum() < 0.3 * len(sample):
         return False
     unit = numbers.shared_unit(sample) if len(sample) > _FEW_LEVELS else ""

@@ -37,8 +37,9 @@ def settle(rows: Sequence[Row], options: ReadOptions) -> Layout:
     filled = [number for number, row in enumerate(rows) if any(row)]
     width = usual_width([rows[number] for number in filled])
     top = filled[0] if options.skip_rows is not None else _top_row(rows, filled, width)
-    # One name alone may also be a value further down, as "fraud" is, so it only confirms a row.
-    searched = filled if len(options.expected) > 1 and options.skip_rows is None else [top]
+    searched = (
+        [top] if options.skip_rows is not None else [top, *_may_be_named(rows, filled, options)]
+    )
     named = next((n for n in searched if _is_expected(rows[n], width, options.expected)), None)
     top = top if named is None else named
     body = [rows[number] for number in filled if number > top]
@@ -72,6 +73,16 @@ def is_numeric(cell: str) -> bool:
 
 def _joined(row: Row) -> str:
     return " ".join(filter(None, row))[:60]
+
+
+def _may_be_named(rows: Sequence[Row], filled: list[int], options: ReadOptions) -> list[int]:
+    """One expected name alone could also be a value, as "fraud" is. Then it would recur."""
+    if len(options.expected) != 1:
+        return filled
+    name = options.expected[0]
+    holding = [number for number in filled if name in rows[number]]
+    alone = len(holding) == 1 and not any(map(is_numeric, rows[holding[0]]))
+    return holding if alone else []
 
 
 def _is_expected(row: Row, width: int, expected: Sequence[str]) -> bool:
@@ -110,15 +121,20 @@ def _top_row(rows: Sequence[Row], filled: list[int], width: int) -> int:
         cells = [row[at] for at in numeric if at < len(row) and not is_missing_spelling(row[at])]
         return len(row) >= width and _holds_numbers(cells)
 
-    def names_in(number: int) -> int:
-        return len(set(rows[number]) - {""})
+    def likeness_to_header(number: int) -> tuple[bool, int, bool]:
+        row, after_blank = rows[number], number > 0 and not any(rows[number - 1])
+        names = {cell for cell in row if cell and not is_numeric(cell)}
+        return not any(row[width:]), len(names), after_blank
 
-    first_data = next((number for number in full if is_data(rows[number])), 0)
-    if above := [number for number in full if number < first_data]:
-        return max(above, key=names_in)
+    first_data = next((number for number in full if is_data(rows[number])), None)
+    if first_data is not None:
+        if above := [number for number in full if number < first_data]:
+            return max(above, key=likeness_to_header)
+        return next(number for number in wide if is_data(rows[number]))
     # Details such as "Exported:, 2024-01-31" fill two cells, and end at a blank row.
-    if not numeric and full and (gaps := [n for n in full[1:8] if not any(rows[n - 1])]):
-        return max(full[0], gaps[0], key=names_in)
+    after_blanks = [number for number in full[1:8] if not any(rows[number - 1])]
+    if after_blanks and likeness_to_header(after_blanks[0])[1] > likeness_to_header(full[0])[1]:
+        return after_blanks[0]
     return full[0] if full else filled[0]
 
 

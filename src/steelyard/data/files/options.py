@@ -44,6 +44,9 @@ class ReadOptions:
 
     header: bool | None = None
     skip_rows: int | None = None
+    pad_rows: bool = False
+    """Whether a short row ends in missing values, and is not a fault."""
+
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
     missing: tuple[str, ...] = ()
@@ -57,9 +60,10 @@ class ReadOptions:
     def flags(self) -> list[str]:
         """The command-line arguments that give these options."""
         flags = [] if self.header is None else ["--header" if self.header else "--no-header"]
+        flags += ["--pad-rows"] if self.pad_rows else []
         for option in fields(self):
             value = getattr(self, option.name)
-            if isinstance(value, str | int) and option.name != "header" and value != option.default:
+            if (isinstance(value, str) or type(value) is int) and value != option.default:
                 flags += [f"--{option.name.replace('_', '-')}", str(value).replace("\t", "tab")]
         for word in self.missing:
             flags += ["--missing", word]
