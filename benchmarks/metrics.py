@@ -1,6 +1,9 @@
-"""S9: ROC AUC and the count metrics on ten million rows, whatever holds the labels."""
+"""S9: ROC AUC and the count metrics on ten million rows, and the memory of streaming."""
 
+import sys
+import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,8 +12,8 @@ import rapidstats
 from scipy.special import expit, softmax
 from sklearn import metrics as sk
 
-from benchmarks.harness import in_turn, record_speed, run
-from steelyard import evaluate
+from benchmarks.harness import in_turn, record, record_speed, run, whole_process
+from steelyard import ForestClassifier, TunedClassifier, evaluate
 
 N_ROWS = 10_000_000
 NAMES = np.array(["ok", "fraud", "refund", "dispute", "unknown"])
@@ -84,7 +87,26 @@ def small():
         record_speed(f"{work}, 1,000 rows", times[0], "scikit-learn", times[1])
 
 
-PARTS = {"auc": auc, "counts": counts, "strings": strings, "small": small}
+def streaming():
+    rng = np.random.default_rng(0)
+    fraud = rng.random(2 * N_ROWS) < 0.02
+    numbers = {f"x{n}": rng.standard_normal(len(fraud), np.float32) + fraud for n in range(3)}
+    frame = pl.DataFrame(numbers).with_columns(y=pl.Series(NAMES).gather(fraud.view(np.uint8)))
+    with tempfile.TemporaryDirectory() as folder:
+        rows, model, report = (Path(folder, name) for name in ("rows", "model", "report.html"))
+        frame.write_parquet(rows, compression="lz4")
+        sample = frame.head(20_000)
+        forest = ForestClassifier(20, max_depth=8, random_state=0)
+        TunedClassifier(forest, random_state=0).fit(sample.drop("y"), sample["y"]).save(model)
+        command = [sys.executable, "-m", "steelyard", "evaluate", rows, "--label", "y", "-q"]
+        for flag, value in (("--model", model), ("--score", "x0")):
+            time, megabytes = whole_process([*command, flag, value, "--report", report])
+            work, size = f"`evaluate {flag}`, 20 million rows", report.stat().st_size // 1000
+            ours = f"{time:.3g} s, a report of {size} kB"
+            record(work, ours, "", f"{megabytes:.0f} MB", "1 GB", megabytes < 1000)
+
+
+PARTS = {"auc": auc, "counts": counts, "strings": strings, "small": small, "streaming": streaming}
 
 if __name__ == "__main__":
     run(PARTS)

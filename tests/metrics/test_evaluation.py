@@ -70,8 +70,12 @@ def test_scores_that_are_not_probabilities_are_cut_only_on_request():
 def test_named_columns_are_matched_in_any_order():
     rare = (FRAUD == "fraud") * 1.0
     for frame in (pd.DataFrame, pl.DataFrame):
-        result = evaluate(FRAUD, scores=frame({"ok": 1 - rare, "fraud": rare}))
-        assert (result.roc_auc, result.accuracy) == (1, 1)
+        for name in ("{}", "p_{}", "{} (score)"):
+            columns = {name.format("ok"): 1 - rare, name.format("fraud"): rare}
+            result = evaluate(FRAUD, scores=frame(columns))
+            assert (result.roc_auc, result.accuracy) == (1, 1)
+    with pytest.raises(InputError, match="classes="):
+        evaluate([1, 2], scores=pd.DataFrame(np.eye(2, 3)))
 
 
 def test_a_class_never_predicted_does_not_flatter_the_means():
@@ -101,7 +105,7 @@ def test_a_class_unknown_to_the_model_is_missed():
         lambda: evaluate([True, True], scores=[[0.1, 0.9], [0.6, 0.4]]),
         lambda: evaluate(["ok"], scores=[0.2], positive="fraud"),
         lambda: evaluate(["a", "a"], ["a", "a"]),
-        lambda: evaluate([0, 1], scores=[-5, 5], sample_weight=[0, 2]),
+        lambda: evaluate([0, 1], scores=[-5, 5], sample_weight=[1e-200, 2]),
     ],
 )
 @pytest.mark.filterwarnings("error")

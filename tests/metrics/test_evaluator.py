@@ -31,6 +31,22 @@ def test_batches_give_the_figures_of_the_whole(seed, n_batches, weighted):
         assert parts.value(name) == pytest.approx(whole.value(name)), name
 
 
+@given(st.integers(0, 1000), st.integers(0, 30), st.sampled_from([0, 1, 3]))
+@pytest.mark.filterwarnings("ignore::steelyard.Note")
+def test_merged_parts_give_the_figures_of_the_whole(seed, cut, n_scores):
+    rng = np.random.default_rng(seed)
+    truth = np.sort(rng.choice(list("abcde"), 30))[::-1]
+    columns = {"y_pred": np.roll(truth, 3), "sample_weight": rng.integers(1, 4, 30)}
+    options = {"classes": list("eac"), "positive": "a"} if n_scores else {}
+    if n_scores:
+        columns["scores"] = rng.random((30, n_scores))
+    parts = Evaluator(**options), Evaluator(**options)
+    for part, rows in zip(parts, (slice(cut), slice(cut, None)), strict=True):
+        part.add(truth[rows], **{name: column[rows] for name, column in columns.items()})
+    merged, whole = parts[0].merge(parts[1]).result(), evaluate(truth, **options, **columns)
+    assert (merged.to_dict(), merged.mistakes) == (whole.to_dict(), whole.mistakes)
+
+
 def test_classes_may_turn_up_late():
     truth, predicted = np.array(list("ccbba")), np.array(list("cbbaa"))
     result = in_batches(5, truth, {}, y_pred=predicted)

@@ -10,6 +10,7 @@ import numpy as np
 from steelyard.data.features import Integers
 from steelyard.data.limits import MAX_CLASSES, check_limit
 from steelyard.metrics.labels import (
+    classes_in_names,
     conventional_pair,
     listed,
     matching,
@@ -46,6 +47,19 @@ class Alignment:
         """From places among a batch's labels to places among the classes."""
         places = self._place(labels, source)
         return codes if places == list(range(len(places))) else np.array(places, np.int32)[codes]
+
+    def absorb(self, other: "Alignment") -> list[int]:
+        """Meet the classes that another has met, and give their places here."""
+        places: dict[int, int] = {}
+        for source, spellings in other._spellings.items():
+            places |= dict(zip(spellings.values(), self._place([*spellings], source), strict=True))
+        owners = [places[owner] for owner in other.owners]
+        if self.owners not in ([], owners):
+            raise InputError(
+                "The parts disagree on the scores' classes. Give classes and positive."
+            )
+        self.owners = owners
+        return [places[place] for place in range(len(other.labels))]
 
     def _used_by(self, source: str) -> set[int]:
         return set(self._spellings[source].values())
@@ -85,14 +99,10 @@ class Alignment:
             met = Alignment()
             met._place(true_labels, TRUTH)
             met._place(answers, PREDICTED)
-            if names and all(matching(names, label) is not None for label in met.labels):
-                known = {matching(names, label): label for label in met.labels}
-                self._give(
-                    [
-                        known[place] if place in known else _like(met.labels, name, "columns")
-                        for place, name in enumerate(names)
-                    ]
-                )
+            # pandas and Polars number the columns that were given no names.
+            unnamed = names in ([], [*range(width)], [f"column_{n}" for n in range(width)])
+            if named := None if unnamed else classes_in_names(names, met.labels):
+                self._give([_like(met.labels, label, "columns") for label in named])
             else:
                 self._place(conventional_pair(met.labels) or sorted(met.labels), "columns")
         if width != len(self.labels):

@@ -15,6 +15,7 @@ from steelyard.runtime.errors import InputError
 _ROUNDING_PER_CLASS = 0.005
 _MOST_ROUNDING = 0.05
 _MOST_GRADES = 20
+_LARGEST = 1e50
 
 
 class Batch(NamedTuple):
@@ -95,8 +96,10 @@ def _score_columns(scores: Any, n_rows: int) -> Floats:
 def _row_values(values: Any, n_rows: int, what: str) -> Values:
     array = numbers(values, what).astype(np.float64, copy=False)
     _check_length(array, n_rows, what)
-    if array.size != n_rows or (array < 0).any():
-        raise InputError(f"The {what} must be one number per row, and none below zero.")
+    if array.size != n_rows or array.min() < 0 or array.max() > _LARGEST:
+        raise InputError(
+            f"The {what} must be one number per row, none below zero or above {_LARGEST:g}."
+        )
     return array.reshape(n_rows)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from steelyard.metrics.score_store import ScoreStore
 from steelyard.metrics.summary import Summary, constant_ranking, rank_columns
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import map_threads
+
+# Below this, the square of a weight rounds to zero.
+_NO_WEIGHT = 1e-150
 
 
 class Evaluator:
@@ -79,26 +82,47 @@ class Evaluator:
 
         positions: Any = range(self._n_seen, self._n_seen + len(batch.truth))
         self._n_seen = positions.stop
-        if batch.weights is not None and not batch.weights.all():
-            kept = np.flatnonzero(batch.weights)
+        if batch.weights is not None and batch.weights.min() < _NO_WEIGHT:
+            kept = np.flatnonzero(batch.weights >= _NO_WEIGHT)
             batch, positions = batch.take(kept), kept + positions.start
         if len(positions):
             steps = [lambda: self._rank(batch), lambda: self._count(batch, positions)]
             map_threads(lambda step: step(), steps, jobs_for(width * len(positions)))
+
+    def merge(self, other: Self) -> Self:
+        """Add the rows of another evaluator with the same settings, as if they came next."""
+        if other._sums:
+            self._check_shapes(other._shapes)
+            places = self._classes.absorb(other._classes)
+            size, cells = max(len(self._classes.labels), 2), np.ix_(places, places)
+            for pair, theirs in other._sums.items():
+                sums = np.zeros((size, size))
+                np.add.at(sums, cells, _reordered(theirs, list(range(len(places)))))
+                self._add_sums(pair, sums)
+            self._scores.add({places[code]: r for code, r in other._scores.rankings().items()})
+            self._rows_add_up = self._rows_add_up and other._rows_add_up
+            moved = [
+                Mistake(self._n_seen + row, places[truth], places[predicted], *scores)
+                for row, truth, predicted, *scores in other._mistakes
+            ]
+            self._mistakes = worst(self._mistakes + moved)
+        self._n_seen += other._n_seen
+        return self
 
     @property
     def worst_rows(self) -> list[int]:
         """The positions of the worst mistakes so far, for a caller that keeps their details."""
         return [mistake.row for mistake in self._mistakes]
 
-    def _check_columns(self, batch: Batch) -> int:
-        """Refuse a batch unlike the first, and say how many columns of scores there are."""
-        shapes = {
-            name: column.shape[1:] for name, column in batch._asdict().items() if column is not None
-        }
+    def _check_shapes(self, shapes: dict[str, tuple[int, ...]]) -> None:
         self._shapes = self._shapes or shapes
         if shapes != self._shapes:
             raise InputError("The batches differ in their columns. Give the same ones each time.")
+
+    def _check_columns(self, batch: Batch) -> int:
+        """Refuse a batch unlike the first, and say how many columns of scores there are."""
+        given = {name: column for name, column in batch._asdict().items() if column is not None}
+        self._check_shapes({name: column.shape[1:] for name, column in given.items()})
         width = 0 if batch.scores is None else batch.scores.shape[1]
         if self._threshold is not None and (width != 1 or batch.predicted is not None):
             raise InputError("A threshold goes with one column of scores and no predictions.")
@@ -134,10 +158,12 @@ class Evaluator:
                 if power and column is not None
             ]
             terms = math.prod(factors[1:], start=factors[0]) if factors else None
-            sums = confusion_counts(truth, predicted, size, terms)
-            if (earlier := self._sums.get(pair)) is not None:
-                sums[: len(earlier), : len(earlier)] += earlier
-            self._sums[pair] = sums
+            self._add_sums(pair, confusion_counts(truth, predicted, size, terms))
+
+    def _add_sums(self, pair: tuple[int, int], sums: Values) -> None:
+        if (earlier := self._sums.get(pair)) is not None:
+            sums[: len(earlier), : len(earlier)] += earlier
+        self._sums[pair] = sums
 
     def result(self) -> Evaluation:
         """The evaluation of all the rows added so far."""

@@ -1,5 +1,6 @@
 """Which class a label means, however it is spelled, and which class is the positive one."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -31,7 +32,7 @@ def meaning(label: Any) -> Decimal | str:
         number = Decimal({"true": "1", "false": "0"}.get(text, text))
     except InvalidOperation:
         return text
-    return number if number.is_finite() else text
+    return number if number.is_finite() and abs(number.adjusted()) < 300 else text
 
 
 def matching(classes: Sequence[Any], name: Any) -> int | None:
@@ -51,6 +52,27 @@ def find_label(classes: Iterable[Any], name: Any) -> int:
     if place is None:
         raise InputError(f"There is no class {listed([name])}. The classes are {listed(labels)}.")
     return place
+
+
+def classes_in_names(names: Sequence[Any], labels: Sequence[Any]) -> list[Any] | None:
+    """Each column's class, if the names hold every label: as they are, or as in p_cat and p_dog."""
+    texts = [str(name) for name in names]
+    backward = [text[::-1] for text in texts]
+    for start, end in itertools.product(_shared_lengths(texts), _shared_lengths(backward)):
+        cores = [text[start : len(text) - end] for text in texts]
+        known = {}
+        for label in labels:
+            if (place := matching(cores, label)) is None or place in known:
+                break
+            known[place] = label
+        else:
+            return [known.get(place, core) for place, core in enumerate(cores)]
+    return None
+
+
+def _shared_lengths(texts: list[str]) -> range:
+    letters = zip(*texts, strict=False)
+    return range(len([*itertools.takewhile(lambda same: len(set(same)) == 1, letters)]) + 1)
 
 
 def conventional_pair(classes: Sequence[Any]) -> list[Any] | None:

@@ -85,7 +85,7 @@ class Evaluation:
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *METRIC_NAMES]
 
-    @property
+    @cached_property
     def evidence(self) -> Values:
         """Per class: its rows, or as many evenly weighted rows as would say as much."""
         return np.nan_to_num(ratio(self.summary.support**2, self._squares.sum(1)))
@@ -336,5 +336,7 @@ def _pair(ends: Sequence[Any] | None) -> list[float] | None:
 
 
 def _whole(counts: Values) -> Any:
-    whole = counts.max() < 2**53 and (np.abs(counts - np.rint(counts)) <= 1e-11 * counts).all()
-    return np.rint(counts).astype(np.int64) if whole else counts
+    """As integers, if they are whole but for the rounding of weights."""
+    filled = counts[counts > 0]
+    whole = filled.max() < 2**53 and np.allclose(filled, np.rint(filled), rtol=1e-11, atol=0)
+    return np.rint(counts, np.empty(counts.shape, np.int64), casting="unsafe") if whole else counts

@@ -16,7 +16,7 @@ class ScoreStore:
             own, rest = self._parts.setdefault(code, ([], []))
             own.append(ranking.own)
             rest.append(ranking.rest)
-        if self._budget is None:
+        if self._budget is None or not rankings:
             return
         sides = [parts for pair in self._parts.values() for parts in pair]
         # A quarter of the budget stays in use, so that shrinking is rare.

@@ -144,18 +144,24 @@ def _stages(stages: Sequence[Stage]) -> dict[str, Any]:
 def _confusion(result: Evaluation) -> dict[str, Any] | None:
     if result.confusion is None:
         return None
-    errors = result.confusion - np.diag(result.confusion.diagonal())
-    involved = set(np.argsort(-errors.sum(0) - errors.sum(1), kind="stable")[:_CLASSES_SHOWN])
+    hits, actual, predicted = result.summary.tally
+    involved = set(np.argsort(2 * hits - actual - predicted, kind="stable")[:_CLASSES_SHOWN])
     order = [code for code in wording.by_size(result) if code in involved]
-    commonest = np.argsort(-errors, axis=None, kind="stable")[:_CONFUSIONS_SHOWN]
+    cells = np.argwhere(result.confusion)
+    cells = cells[cells[:, 0] != cells[:, 1]]
+    commonest = cells[np.argsort(-result.confusion[*cells.T], kind="stable")[:_CONFUSIONS_SHOWN]]
     return {
         "labels": [result.classes[code] for code in order],
         "counts": result.confusion[np.ix_(order, order)].tolist(),
         "totals": result.support[order].tolist(),
         "commonest": [
-            (result.classes[row], result.classes[column], errors[row, column], result.support[row])
-            for row, column in zip(*np.unravel_index(commonest, errors.shape), strict=True)
-            if errors[row, column]
+            (
+                result.classes[row],
+                result.classes[column],
+                result.confusion[row, column],
+                actual[row],
+            )
+            for row, column in commonest
         ],
     }
 

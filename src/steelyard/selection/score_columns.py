@@ -1,13 +1,12 @@
 """Which class each of a file's columns of scores speaks for."""
 
-import os.path
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from steelyard.data.files.names import match_names
 from steelyard.data.files.table import Table
-from steelyard.metrics.labels import find_label, listed, matching, meaning
+from steelyard.metrics.labels import classes_in_names, find_label, listed, matching, meaning
 from steelyard.runtime.errors import InputError
 
 
@@ -23,19 +22,22 @@ def class_and_column(table: Table, given: str) -> tuple[str | None, str]:
 
 def column_classes(columns: Sequence[tuple[str | None, str]], labels: list[Any]) -> list[Any]:
     """The class of each of several columns: the one given, or the one that its name holds."""
-    unnamed = [column for name, column in columns if name is None]
-    starts = range(len(os.path.commonprefix(unnamed)) + 1)  # noqa: RUF071
-    ends = range(len(os.path.commonprefix([name[::-1] for name in unnamed])) + 1)  # noqa: RUF071
-    for start in starts:
-        for end in ends:
-            names = [name or column[start : len(column) - end] for name, column in columns]
-            known = {matching(names, label): label for label in labels}
-            if None not in known and len(known) == len(labels):
-                return [known.get(place, name) for place, name in enumerate(names)]
+    given = [name for name, _ in columns if name is not None]
+    spoken_for = {matching(labels, name) for name in given}
+    others = [label for place, label in enumerate(labels) if place not in spoken_for]
+    found = classes_in_names([column for name, column in columns if name is None], others)
+    if found is not None:
+        in_turn = iter(found)
+        return [next(in_turn) if name is None else _as_label(name, labels) for name, _ in columns]
     raise InputError(
         f"The columns {listed(column for _, column in columns)} do not name all of the classes "
         f"{listed(labels)}. Give each class its column, as --score CLASS=COLUMN."
     )
+
+
+def _as_label(name: str, labels: list[Any]) -> Any:
+    place = matching(labels, name)
+    return name if place is None else labels[place]
 
 
 def check_lone_column(name: str | None, column: str, labels: list[Any], positive: Any) -> None:
