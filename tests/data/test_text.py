@@ -102,8 +102,15 @@ def test_rare_terms_are_damped_in_long_texts_and_hardly_in_short_ones():
         weights = {bool(vectorizer.words(i)): x for i, x in zip(row.indices, row.data, strict=True)}
         return weights[False] / weights[True]
 
-    assert 0 < unseen_against_known(200) < 0.2
+    assert 0 < unseen_against_known(200) < 0.7
     assert unseen_against_known(2) > 1
+
+
+def test_a_new_text_is_weighted_as_a_training_text_like_it_was():
+    texts = [f"invoice overdue ref{number}" for number in range(30)]
+    vectorizer = TextVectorizer().fit(texts[1:])
+    new, seen = (sorted(vectorizer.transform([text]).data) for text in texts[:2])
+    assert new == pytest.approx(seen)
 
 
 def test_buckets_never_change_since_saved_models_hold_them():

@@ -14,8 +14,7 @@ from steelyard.runtime.threads import blocks
 
 _BLOCK_ROWS = 2048
 _TERMS_PER_DOUBT = 50
-_MOST_DOUBT = 2.0
-_UNSEEN_FREQUENCY = 0.1
+_MOST_DOUBT = 4.0
 
 
 @dataclass(frozen=True)
@@ -51,11 +50,14 @@ class TermWeights:
         in ``doubt`` texts. Short texts have no terms to spare, so their doubt is small.
         """
         used = np.flatnonzero(self.frequencies > 0)
-        frequencies = np.append(self.frequencies[used], 0)
+        damped = self.weighting.damp_rare
+        # A training text's own terms have a frequency of 1. Unless a new text's own terms weigh
+        # the same, its length differs, and with that the value of every common term.
+        frequencies = np.append(self.frequencies[used], int(damped))
         weights = np.log((1.0 + self.n_texts) / (1.0 + frequencies)) + 1
-        if self.weighting.damp_rare:
-            doubt = min(frequencies.sum() / self.n_texts / _TERMS_PER_DOUBT, _MOST_DOUBT)
-            weights /= 1 + doubt / (frequencies + _UNSEEN_FREQUENCY)
+        if damped:
+            doubt = min(frequencies[:-1].sum() / self.n_texts / _TERMS_PER_DOUBT, _MOST_DOUBT)
+            weights /= 1 + doubt / frequencies
         idf = np.full(len(self.frequencies), weights[-1], np.float32)
         idf[used] = weights[:-1]
         return idf
