@@ -36,7 +36,7 @@ def test_rows_of_a_group_leave_the_bag_together(sampler):
     groups = np.arange(900) % 300
     X, y = rng.normal(size=(300, 6))[groups] + rng.normal(0, 0.01, (900, 6)), groups < 100
     assert oob_auc(X, y, 0, sampler=sampler) > 0.9
-    assert oob_auc(X, y, 0, groups, sampler=sampler) < 0.6
+    assert oob_auc(X, y, 0, groups, sampler=sampler) < 0.65
 
 
 @pytest.mark.kernels

@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -54,7 +53,7 @@ def test_a_model_that_joblib_maps_read_only(tmp_path):
 def test_ctrl_c_stops_a_fit_in_the_middle_of_a_tree(container):
     rng = np.random.default_rng(0)
     rows, labels = container(rng.normal(size=(20_000, 30))), rng.integers(40, size=20_000)
-    forest = ForestClassifier(100_000, max_features=None, criterion="entropy", n_jobs=1)
+    forest = ForestClassifier(200, max_features=None, criterion="entropy", n_jobs=1)
     ForestClassifier(1).fit(rows[:200], labels[:200] % 2)
     threads = threading.active_count()
     timer = threading.Timer(0.4, os.kill, [os.getpid(), signal.SIGINT])
@@ -62,9 +61,6 @@ def test_ctrl_c_stops_a_fit_in_the_middle_of_a_tree(container):
     with pytest.raises(KeyboardInterrupt):
         forest.fit(rows, labels)
     timer.join()
-    deadline = time.monotonic() + 30
-    while threading.active_count() > threads and time.monotonic() < deadline:
-        time.sleep(0.01)
     assert threading.active_count() == threads
     assert not hasattr(forest, "classes_")
 

@@ -33,7 +33,8 @@ class ForestTrainer:
     """Rows made ready to grow trees on.
 
     ``groups`` gives, when called, a number from 0 for each row: rows of one number are out of bag
-    together (see `steelyard.data.splits.leak_groups`). A class may have no rows.
+    together (see `steelyard.data.splits.leak_groups`). ``seats`` (see `bags.seat_rows`), if
+    given, decide that instead. A class may have no rows.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class ForestTrainer:
         groups: Callable[[], Integers],
         weights: Array | None = None,
         n_jobs: int | None = -1,
+        seats: Array | None = None,
     ) -> None:
         self.features, self.codes, self.classes = features, codes, classes
         self.settings, self.seed, self.n_jobs = settings, seed, n_jobs
@@ -56,6 +58,8 @@ class ForestTrainer:
         def seat() -> Array:
             if not settings.bootstrap:
                 return never_held(len(codes))
+            if seats is not None:
+                return seats
             return seat_rows(codes, groups(), self.weights, self._rng(0))
 
         def index() -> tuple[Any, Any]:
@@ -98,20 +102,15 @@ class ForestTrainer:
         return trees.totals(self.features, self.n_jobs, self.voters(numbers))
 
     def voters(self, numbers: Iterable[int]) -> Voters:
-        turns = self._turns(np.fromiter(numbers, np.int64))
+        turns = turns_of(self.settings, np.fromiter(numbers, np.int64))
         return lambda rows: held_out(self.seats[rows], self.seed, turns)
 
     def _grower(self, advance: progress.Advance) -> Grower:
         sizes = len(self.codes), self.features.n_features, len(self.classes)
         return Grower(self.settings, *sizes, np.zeros(1, np.bool_), advance)
 
-    def _turns(self, numbers: Array) -> Array:
-        if not self.settings.bootstrap:
-            return np.zeros_like(numbers)
-        return numbers if self.settings.sampler is None else numbers % SYNTHESES
-
     def _grow_balanced(self, grower: Grower, numbers: Array) -> Trees:
-        turns = self._turns(numbers)
+        turns = turns_of(self.settings, numbers)
         distinct = np.unique(turns).tolist()
         workers = worker_count(self.n_jobs)
         at_once = min(workers, len(distinct), _SYNTHESES_AT_ONCE)
@@ -172,6 +171,13 @@ class ForestTrainer:
 
     def _rng(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, *purpose])
+
+
+def turns_of(settings: Settings, numbers: Array) -> Array:
+    """For each tree, the number of its hold-out."""
+    if not settings.bootstrap:
+        return np.zeros_like(numbers)
+    return numbers if settings.sampler is None else numbers % SYNTHESES
 
 
 def _near_one(weights: Array) -> Array:

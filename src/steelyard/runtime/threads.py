@@ -2,13 +2,17 @@
 
 import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextvars import ContextVar
 from typing import TypeVar
 
 from steelyard.runtime.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# For each call that this thread works for, a list that is empty until that call is aborted.
+_aborts: ContextVar[tuple[list[bool], ...]] = ContextVar("aborts", default=())
 
 
 def worker_count(n_jobs: int | None) -> int:
@@ -29,21 +33,40 @@ def map_threads(
 ) -> list[Result]:
     """Apply a function to each item, and return the results in the items' order.
 
-    On an error or Ctrl-C, waiting items are dropped. ``on_abort`` can tell running kernels to
-    stop; with it, even a lone worker is a thread, since a kernel on this one would defer Ctrl-C.
+    On an error or Ctrl-C, waiting items are dropped, in calls made by the workers too.
+    ``on_abort`` can tell running kernels to stop; with it, even a lone worker is a thread, since a
+    kernel on this one would defer Ctrl-C.
     """
     work = list(items)
     workers = min(worker_count(n_jobs), len(work))
+    outer = _aborts.get()
+
+    def apply(item: Item) -> Result:
+        if any(_aborts.get()):
+            raise CancelledError
+        return function(item)
+
     if workers == 0 or (workers == 1 and on_abort is None):
-        return [function(item) for item in work]
-    with ThreadPoolExecutor(workers) as pool:
+        return [apply(item) for item in work]
+    aborted: list[bool] = []
+    with ThreadPoolExecutor(
+        workers, initializer=_aborts.set, initargs=((*outer, aborted),)
+    ) as pool:
         try:
-            return list(pool.map(function, work))
+            return [_result(future) for future in [pool.submit(apply, item) for item in work]]
         except BaseException:
-            pool.shutdown(wait=False, cancel_futures=True)
+            aborted.append(True)
             if on_abort is not None:
                 on_abort()
+            pool.shutdown(wait=False, cancel_futures=True)
             raise
+
+
+def _result(future: Future[Result]) -> Result:
+    # A wait without a limit sleeps through Ctrl-C on Windows, and once Polars handles signals.
+    while not future.done():
+        wait([future], 0.1)
+    return future.result()
 
 
 def blocks(count: int, size: int) -> list[slice]:
