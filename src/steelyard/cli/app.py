@@ -1,5 +1,6 @@
 """The `steelyard` command: its subcommands, and how it ends when something goes wrong."""
 
+import gc
 import os
 import signal
 import sys
@@ -75,6 +76,8 @@ def steelyard(
 def main() -> None:
     # Ending by an exception lets an unfinished output file be removed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # Walking the libraries' objects again and again, and once more at exit, costs most of a second.
+    gc.set_threshold(200_000)
     try:
         app(prog_name="steelyard")
     except InputError as error:
@@ -84,6 +87,8 @@ def main() -> None:
         _refuse(f"{where}{error.strerror or error}.")
     except MemoryError:
         _refuse("There is not enough memory. Use fewer rows or trees, or a larger machine.")
+    finally:
+        gc.freeze()
 
 
 def _refuse(message: str) -> None:

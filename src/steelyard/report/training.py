@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
 
+from steelyard.forest.explaining import ExplainingClassifier
 from steelyard.report.decisions import decision_lines, decision_view, learning_curve_view
 from steelyard.report.terminal import evaluation_view, table, text
 from steelyard.report.wording import count, figure, shortened
@@ -54,6 +55,8 @@ def write_training_report(
         assert judged.rows is not None
         return [described(cells, int(row), source.label) for row in judged.rows[rows]]
 
+    explains = isinstance(model.estimator_, ExplainingClassifier)
+    words = model.estimator_.class_words() if explains else {}
     extras = Extras(
         title=f"Training on {source.name}",
         facts=_facts(run, source, method) | _contrast(run),
@@ -62,6 +65,8 @@ def write_training_report(
             Stage(f"{when.capitalize()} treatment", dict(zip(labels, sizes, strict=True)))
             for when, sizes in run.sizes.items()
         ],
+        features=model.estimator_.top_features() if explains else [],
+        words={label: [word for word, _ in best] for label, best in words.items()},
         describe_rows=None if cells is None else describe_rows,
     )
     write_report(judged.evaluation, path, extras)

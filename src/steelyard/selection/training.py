@@ -50,13 +50,14 @@ class TrainingRun:
     @property
     def sizes(self) -> dict[str, NDArray[np.float64]]:
         """The classes' sizes, before and after treatment."""
-        before = self.model.class_sizes_
-        return {"before": before, "after": self._learned("trained_sizes_", before)}
+        return {"before": self.model.class_sizes_, "after": self.model.estimator_.trained_sizes_}
 
     @property
     def oob_error(self) -> float | None:
         """Of the final model's forest, if it has one."""
-        accuracy = self._learned("oob_score_", np.nan)
+        accuracy = getattr(
+            self.model, "oob_score_", getattr(self.model.estimator_, "oob_score_", np.nan)
+        )
         return None if np.isnan(accuracy) else 1 - float(accuracy)
 
     @property
@@ -82,9 +83,6 @@ class TrainingRun:
             "decision": self.model.decision_,
             "learning_curve": self.curve and self.curve.to_dict(),
         }
-
-    def _learned(self, name: str, default: Any) -> Any:
-        return getattr(self.model, name, getattr(self.model.estimator_, name, default))
 
 
 def ratio_of(sizes: NDArray[np.float64]) -> float:
