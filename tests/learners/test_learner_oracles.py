@@ -58,7 +58,7 @@ def test_svm_matches_liblinear():
     y = (X @ rng.normal(size=(400, 3))).argmax(axis=1)
     costs = rng.uniform(0.2, 1, 300)
     peer = LinearSVC(tol=1e-8, max_iter=9999).fit(X, y, costs)
-    ours = fit_svm(X, y, costs, 3, rng, 1)
+    ours = fit_svm(X, y, costs, 3, 400, rng, 1)
     np.testing.assert_allclose(ours(X), softmax(3 * peer.decision_function(X), axis=1), atol=0.03)
 
 

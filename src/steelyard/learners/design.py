@@ -18,7 +18,7 @@ _ROWS_FOR_QUANTILES = 4_000
 # Deciles 1 and 9 are 2.56 deviations apart in a normal column, which stays nearly linear.
 _LINEAR_RANGE = 1.5 / 2.56
 _MOST_COEFFICIENTS = 2**25
-_PRIOR_DOCUMENTS = 5
+_FEW_TERMS = 2_000
 
 
 @dataclass(frozen=True)
@@ -97,11 +97,15 @@ class SparseDesign:
     unit_rows: bool
 
     @classmethod
-    def learn(cls, features: Features, codes: Integers, n_classes: int) -> Self:
-        chosen = commonest_columns(features.sparse, _MOST_COEFFICIENTS // n_classes)
-        block = _finite(features.sparse[:, chosen])
+    def learn(cls, features: Features, n_classes: int) -> Self:
+        most = _MOST_COEFFICIENTS // n_classes
         if features.terms:
-            return cls(chosen, _term_gains(block, codes, n_classes), True)
+            # A term that only one text has would only serve to remember that text.
+            repeated = np.count_nonzero(np.bincount(features.sparse.indices) > 1)
+            chosen = commonest_columns(features.sparse, min(most, max(int(repeated), _FEW_TERMS)))
+            return cls(chosen, np.ones(len(chosen), np.float32), True)
+        chosen = commonest_columns(features.sparse, most)
+        block = _finite(features.sparse[:, chosen])
         sizes = abs(block).max(axis=0).toarray() if len(chosen) else np.empty(0)
         return cls(chosen, (1 / sizes.clip(1e-11)).astype(np.float32), False)
 
@@ -136,20 +140,6 @@ def greatest(values: NDArray[Any], most: int) -> NDArray[np.intp]:
     if len(values) <= most:
         return np.arange(len(values))
     return np.sort(np.argsort(-values, kind="stable")[:most])
-
-
-def _term_gains(block: sp.csr_array, codes: Integers, n_classes: int) -> NDArray[np.float32]:
-    """More for a term whose rate differs among the classes, whatever their sizes."""
-    entry_classes = np.repeat(codes, np.diff(block.indptr)).astype(np.int64)
-    shape = n_classes, block.shape[1]
-    counts = np.bincount(entry_classes * shape[1] + block.indices, minlength=np.prod(shape))
-    rates = counts.reshape(shape).astype(np.float32)
-    rates += _PRIOR_DOCUMENTS * rates.sum(axis=0) / len(codes)
-    rates /= np.bincount(codes, minlength=n_classes)[:, None] + _PRIOR_DOCUMENTS
-    rates += 1e-3
-    rates /= rates.sum(axis=0)
-    evenness = -(rates * np.log(rates)).sum(axis=0) / np.log(n_classes)
-    return np.asarray((1.02 - evenness) ** 0.25, np.float32)
 
 
 def _finite(block: sp.csr_array) -> sp.csr_array:

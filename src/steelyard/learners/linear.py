@@ -23,8 +23,8 @@ class LinearClassifier(Learner, ExplainingClassifier):
     """A linear model that prepares its own columns.
 
     Numbers are scaled and their long tails compressed; categories become flags. A table gets
-    logistic regression. Texts and wide sparse matrices get a linear SVM, with more weight on
-    the terms that tell classes apart.
+    logistic regression. Texts and wide sparse matrices get a linear SVM, in which each class
+    leans on the terms that set it apart.
 
     Parameters
     ----------
@@ -65,10 +65,10 @@ class LinearClassifier(Learner, ExplainingClassifier):
         width = len(features.levels)
         # Together the columns weigh about as much as a row's terms do.
         self.design_ = DenseDesign.learn(features, np.arange(width)).scaled((2 * width + 2) ** -0.5)
-        self.sparse_design_ = SparseDesign.learn(features, codes, n_classes)
-        self.softmax_ = fit_svm(
-            self._matrix(features), codes, self.C * weights, n_classes, rng, self.n_jobs
-        )
+        self.sparse_design_ = SparseDesign.learn(features, n_classes)
+        matrix, costs = self._matrix(features), self.C * weights
+        first_term = self.design_.n_columns if features.terms else matrix.shape[1]
+        self.softmax_ = fit_svm(matrix, codes, costs, n_classes, first_term, rng, self.n_jobs)
 
     def _matrix(self, features: Features) -> Any:
         dense = self.design_.matrix(features)

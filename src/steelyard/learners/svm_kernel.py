@@ -1,5 +1,7 @@
 """Dual coordinate descent for linear SVMs with squared hinge loss (Hsieh et al., 2008)."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,49 +10,58 @@ from steelyard.runtime.jit import kernel
 Singles = NDArray[np.float32]
 
 
+class Problem(NamedTuple):
+    """Sparse rows, and several classes that are each to be told from the rest."""
+
+    starts: NDArray[np.int64]
+    columns: NDArray[np.int32]
+    values: Singles
+    codes: NDArray[np.int32]
+    """Counted from the first of these classes."""
+    slacks: Singles
+    """Per row, one over twice its cost."""
+    freedoms: Singles
+    """Columns by classes: the inverse of the penalty on each coefficient."""
+    curvatures: Singles
+    """Rows by classes: of the dual objective."""
+
+
 @kernel
 def descend(
-    starts: NDArray[np.int64],
-    columns: NDArray[np.int32],
-    values: Singles,
+    problem: Problem,
     order: NDArray[np.int64],
-    codes: NDArray[np.int32],
-    costs: Singles,
     duals: Singles,
     coefficients: Singles,
     steps: Singles,
 ) -> float:
-    """One pass over the rows, for several classes against the rest. Returns the largest slope.
+    """One pass over the rows, which the classes share. Returns the largest slope that it met.
 
-    The classes share each read of a row. ``codes`` count from the first of them, the last row
-    of ``coefficients`` holds the intercepts, and ``steps`` is room for a value per class.
+    The last row of ``coefficients`` holds the intercepts; ``steps`` is room for a value per class.
     """
-    n_classes = len(steps)
-    intercept = len(coefficients) - 1
+    starts, columns, values, codes, slacks, freedoms, curvatures = problem
+    n_classes, intercept = len(steps), len(coefficients) - 1
     steepest = 0.0
     for row in order:
-        curvature = 1.0 + 0.5 / costs[row]
         for code in range(n_classes):
             steps[code] = coefficients[intercept, code]
         for entry in range(starts[row], starts[row + 1]):
             column, value = np.uint32(columns[entry]), values[entry]
-            curvature += value * value
             for code in range(n_classes):
                 steps[code] += value * coefficients[column, code]
 
         moved = False
         for code in range(n_classes):
             side = 1.0 if codes[row] == code else -1.0
-            slope = side * steps[code] - 1.0 + 0.5 * duals[row, code] / costs[row]
-            change = max(-slope / curvature, -duals[row, code])
+            slope = side * steps[code] - 1.0 + slacks[row] * duals[row, code]
+            change = max(-slope / curvatures[row, code], -duals[row, code])
             duals[row, code] += change
             steps[code] = side * change
             coefficients[intercept, code] += steps[code]
-            steepest = max(steepest, abs(change) * curvature)
+            steepest = max(steepest, abs(change) * curvatures[row, code])
             moved |= change != 0
         if moved:
             for entry in range(starts[row], starts[row + 1]):
                 column, value = np.uint32(columns[entry]), values[entry]
                 for code in range(n_classes):
-                    coefficients[column, code] += value * steps[code]
+                    coefficients[column, code] += value * steps[code] * freedoms[column, code]
     return steepest

@@ -30,7 +30,9 @@ from steelyard.selection.validation import judge
 _MOST_ROWS = 1_000_000
 _MOST_SCORES = 20_000_000
 _PILOT_ROWS = 1_000
-_LEAN_ON_TEXTS = 0.01
+_MOST_LEAN = 0.02
+# The standard error of one class's F1 or recall is about this over the root of its rows.
+_ERROR_PER_ROW = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,7 +174,7 @@ class AutoClassifier(DecidingClassifier):
                 break
             n_rows = affordable
 
-        self._reasons_given = attempt.reasons
+        self._reasons_given, self._leeway = attempt.reasons, _leeway(examples)
         self._sample: Any = attempt.sample and self._standalone(attempt.sample, examples)
         self.__dict__.pop("oob_score_", None)
         if attempt.oob_score is not None:
@@ -228,21 +230,33 @@ class AutoClassifier(DecidingClassifier):
         return validation.describe(examples.grouped, examples.time is not None)
 
     def _lean(self) -> float:
-        # Held-out scores undersell a class of few texts, whose vocabulary is far from complete.
-        return _LEAN_ON_TEXTS if self.encoder_.schema.terms else 0.0
+        return self._leeway
 
     def fitted_state(self) -> State:
-        return super().fitted_state() | {"reasons": self._reasons_given}
+        return super().fitted_state() | {"reasons": self._reasons_given, "leeway": self._leeway}
 
     def restore(self, state: Reader) -> None:
         super().restore(state)
         state.model("estimator", BlendedClassifier)
         self._reasons_given = state.values("reasons", str)
+        self._leeway = state.value("leeway", float)
+        state.require(0 <= self._leeway <= 1, "the rule's leeway is out of range")
 
 
 def _held_out(choice: Choice, heard: Audition) -> HeldOut:
     scores = choice.blend(heard)
     return HeldOut(heard.rows, scores, scores.argmax(axis=1), heard.folds)
+
+
+def _leeway(examples: Examples) -> float:
+    """On texts, one standard error of a mean over the classes.
+
+    Held-out scores undersell a class of few texts, whose vocabulary is far from complete.
+    """
+    if not examples.X.raw.terms:
+        return 0.0
+    sizes = np.bincount(examples.codes)
+    return min(float(_ERROR_PER_ROW * np.sqrt((1 / sizes).sum()) / len(sizes)), _MOST_LEAN)
 
 
 def _next_size(n_rows: int, most: int, taken: float, left: float) -> int | None:

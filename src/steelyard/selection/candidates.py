@@ -41,7 +41,7 @@ def plan(features: Features, n_classes: int, trees: int | None, max_depth: int |
 
     candidates = [
         ("forest with ARSA-BM", forest.set_params(sampler=ARSABM())),
-        ("linear SVM with class weights", LinearClassifier(class_weight="balanced")),
+        ("linear SVM with class weights", LinearClassifier(2.0, class_weight="balanced")),
     ]
     if features.terms and not len(features.levels):
         return Plan(
@@ -58,7 +58,7 @@ def _boosted(features: Features, n_classes: int) -> tuple[str, Any]:
     """More rows earn larger trees and more rounds, up to a bound on the work."""
     n_rows, trees_per_round = len(features), 1 if n_classes == 2 else n_classes
     cells = (features.dense.size + features.sparse.nnz) * trees_per_round
-    rounds = int(np.clip(min(n_rows**0.5, _MOST_BOOSTED_CELLS / max(cells, 1)), 50, 200))
+    rounds = int(np.clip(min(0.75 * n_rows**0.5, _MOST_BOOSTED_CELLS / max(cells, 1)), 50, 200))
     model = BoostedClassifier(
         rounds,
         learning_rate=max(9 / rounds, 0.1),
