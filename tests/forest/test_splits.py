@@ -10,6 +10,7 @@ from scipy import sparse as sp
 
 from steelyard import ForestClassifier
 from steelyard.data.features import Features
+from steelyard.forest.column_index import index_columns, with_other_rows
 from steelyard.forest.nodes import Leaf, read_nodes
 
 pytestmark = pytest.mark.kernels
@@ -167,3 +168,18 @@ def test_a_node_waits_for_the_one_feature_that_varies_in_it():
 def test_rows_with_no_entries_at_all_make_a_single_leaf():
     forest = one_tree(sp.csr_array((4, 9)), [0, 0, 0, 1])
     assert forest.predict_proba(sp.csr_array((1, 9))).tolist() == [[0.75, 0.25]]
+
+
+@pytest.mark.parametrize("spread", [1, 1e-12], ids=["even", "bunched"])
+def test_columns_are_sorted_before_and_after_rows_are_added(spread):
+    rng = np.random.default_rng(0)
+    X = (1 + spread * rng.random((900, 3))) * rng.choice([-1, 0, 1, 1, 1], (900, 3))
+    X[::97], X[5::89] = 1e9, np.nan
+    kept = np.arange(0, 500, 2)
+    first = index_columns(sp.csr_array(X[:500]), 0, rng, 1)
+    second = with_other_rows(first, kept, sp.csr_array(X[500:]), 0, 1)
+    for table, rows in [(first, X[:500]), (second, np.vstack([X[kept], X[500:]]))]:
+        for half in range(6):
+            column = rows[:, table.features[half // 2]] * (-1) ** half
+            found = column[table.rows[table.starts[half] : table.starts[half + 1]]]
+            np.testing.assert_array_equal(found, np.sort(column[~(column <= 0)])[::-1])

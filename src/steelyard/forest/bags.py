@@ -10,10 +10,6 @@ from steelyard.forest.draws import N_FOLDS, Bag, assign_seats, mark_held
 from steelyard.forest.layout import Array
 from steelyard.forest.workspace import MAX_WEIGHT, class_bits
 
-# A bootstrap leaves a third of the rows out, and draws the others 1 + Poisson(1/2) times each.
-_POISSON_STEPS = np.cumsum([math.exp(-0.5) * 0.5**k / math.factorial(k) for k in range(5)])
-_MULTIPLES = 1 + np.searchsorted(_POISSON_STEPS, (np.arange(256) + 0.5) / 256).astype(np.float32)
-
 
 def seat_rows(codes: Integers, groups: Integers, weights: Array, rng: np.random.Generator) -> Array:
     """Per row, the seat that decides which trees hold it out. Every tree keeps every class."""
@@ -50,7 +46,7 @@ def held_out(seats: Array, seed: int, turns: Array) -> Array:
 def bootstrap_bag(seed: int, codes: Integers, rates: Array, seats: Array) -> Bag:
     """Each row is drawn ``rates`` times on average, over trees of which a third hold it out."""
     rates = rates * min(1.0, MAX_WEIGHT / 4 / rates.sum())
-    return Bag(seed, codes.astype(np.uint16), rates.astype(np.float32), _MULTIPLES, seats)
+    return Bag(seed, codes.astype(np.uint16), rates.astype(np.float32), True, seats)
 
 
 def whole_bag(seed: int, codes: Integers, weights: Array, n_classes: int) -> Bag:
@@ -59,5 +55,4 @@ def whole_bag(seed: int, codes: Integers, weights: Array, n_classes: int) -> Bag
     is_whole = room >= 1 and (weights == np.round(weights)).all()
     scale = 1.0 if is_whole else 2.0 ** math.floor(math.log2(room))
     rates = np.ceil(weights * scale).astype(np.float32)
-    ones = np.ones_like(_MULTIPLES)
-    return Bag(seed, codes.astype(np.uint16), rates, ones, never_held(len(codes)))
+    return Bag(seed, codes.astype(np.uint16), rates, False, never_held(len(codes)))

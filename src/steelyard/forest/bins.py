@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 from steelyard.forest.layout import Array
-from steelyard.forest.primitives import at, between
+from steelyard.forest.primitives import as_bits, at, between
 from steelyard.runtime.jit import lean_kernel
 
 MAX_EDGES = 254
 EDGE_SLOTS = 256
+SET_SLOTS = 1024
 
 
 class Binned(NamedTuple):
@@ -24,7 +25,27 @@ class Binned(NamedTuple):
 
 
 @lean_kernel
-def place_edges(ordered: Array, edges: Array, n_edges: Array) -> None:
+def collect_distinct(values: Array, sets: Array, sizes: Array) -> None:
+    """Add each feature's values to its hash set (NaN is a free slot), until they outnumber bins."""
+    for feature in range(len(values)):
+        column, found, size = values[feature], sets[feature], sizes[feature]
+        for row in range(len(column)):
+            if size > MAX_EDGES + 1:
+                break
+            value = column[row] + 0.0
+            bits = as_bits(value)
+            slot = (bits ^ bits >> 32) * 0x2545F4914F6CDD1D >> 54 & SET_SLOTS - 1
+            while found[slot] != value and value == value:
+                if found[slot] == found[slot]:
+                    slot = slot + 1 & SET_SLOTS - 1
+                else:
+                    found[slot] = value
+                    size += 1
+        sizes[feature] = size
+
+
+@lean_kernel
+def place_edges(ordered: Array, edges: Array) -> None:
     """Cut each row of sorted values (NaN last) into bins that hold about equal numbers.
 
     Few distinct values each get a bin. Among many, a common one counts for one bin at most.
@@ -55,7 +76,6 @@ def place_edges(ordered: Array, edges: Array, n_edges: Array) -> None:
                     held = 0
                 steps_left -= 1
                 run = 0
-        n_edges[feature] = found
 
 
 @lean_kernel

@@ -5,9 +5,16 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse as sp
 
-from steelyard.forest.columns import Columns, copy_kept, count_halves, scatter_rows, sort_halves
+from steelyard.forest.columns import (
+    ITEM,
+    Columns,
+    copy_kept,
+    count_halves,
+    scatter_rows,
+    sort_halves,
+)
 from steelyard.forest.layout import Array
-from steelyard.runtime.threads import map_threads
+from steelyard.runtime.threads import blocks, map_threads, worker_count
 
 _ENTRIES_PER_TASK = 2**18
 
@@ -15,19 +22,29 @@ _ENTRIES_PER_TASK = 2**18
 def index_columns(
     sparse: sp.csr_array, first_feature: int, rng: np.random.Generator, n_jobs: int | None
 ) -> Columns:
-    counts = _half_sizes(sparse)
-    used = rng.permutation(np.flatnonzero(counts[:, 0] + counts[:, 1]))
-    starts = np.concatenate([[0], np.cumsum(counts[used])])
+    # Each part of the rows needs a count for every column, so very wide matrices get few parts.
+    n_parts = min(worker_count(n_jobs), sparse.nnz // max(sparse.shape[1], _ENTRIES_PER_TASK) + 1)
+    parts = blocks(sparse.shape[0], -(-sparse.shape[0] // n_parts))
+    sizes = map_threads(lambda rows: _half_sizes(sparse, rows), parts, n_jobs)
+    totals = sum(sizes[1:], sizes[0])
+    used = rng.permutation(np.flatnonzero(totals[:, 0] | totals[:, 1]))
+    starts = np.concatenate([[0], np.cumsum(totals.take(used, axis=0))])
     table = _empty_columns(starts, int(starts[-1]), first_feature + used, sparse.shape[0])
-    _add_rows(table, np.zeros(2 * len(used), np.int64), sparse, 0, first_feature, n_jobs)
+    cursors = [_cursors(starts[:-1], used, sparse.shape[1])]
+    for size in sizes[:-1]:
+        cursors.append(cursors[-1] + size)
+    work = zip(parts, cursors, strict=True)
+    map_threads(lambda part: _scatter(sparse, *part, 0, table), work, n_jobs)
+    _sort(table, np.zeros(2 * len(used), np.int64), n_jobs)
     return table
 
 
 def with_other_rows(
-    table: Columns, kept: Array, added: sp.csr_array, first_feature: int
+    table: Columns, kept: Array, added: sp.csr_array, first_feature: int, n_jobs: int | None
 ) -> Columns:
     """Some distinct rows of the table, renumbered, and then more rows. Only those need sorting."""
-    room = _half_sizes(added)[table.features - first_feature].ravel()
+    used, every_row = table.features - first_feature, slice(0, added.shape[0])
+    room = _half_sizes(added, every_row).take(used, axis=0).ravel()
     new_rows = np.full(len(table.prints), -1, np.int32)
     new_rows[kept] = np.arange(len(kept))
     capacity = len(table.rows) + int(room.sum()) + 1
@@ -36,49 +53,51 @@ def with_other_rows(
     n_kept = np.empty(len(room), np.int64)
     copy_kept(table, new_rows, room, n_kept, out)
     out.prints[: len(kept)] = table.prints[kept]
-    _add_rows(out, n_kept, added, len(kept), first_feature, 1)
+    cursors = _cursors(out.starts[:-1] + n_kept, used, added.shape[1])
+    _scatter(added, every_row, cursors, len(kept), out)
+    _sort(out, n_kept, n_jobs)
     return out
-
-
-def _half_sizes(sparse: sp.csr_array) -> Array:
-    counts = np.zeros((sparse.shape[1], 2), np.int64)
-    _, indices, values = csr_parts(sparse)
-    count_halves(indices, values, counts)
-    return counts
 
 
 def csr_parts(sparse: sp.csr_array) -> tuple[Array, Array, Array]:
     """Row starts, columns and values, in the few types for which kernels are compiled."""
     return (
-        np.require(sparse.indptr, np.int32, "CW"),
-        np.require(sparse.indices[: sparse.nnz], np.int32, "CW"),
-        np.require(sparse.data[: sparse.nnz], None, "CW"),
+        np.ascontiguousarray(sparse.indptr, np.int32),
+        np.ascontiguousarray(sparse.indices, np.int32),
+        np.ascontiguousarray(sparse.data),
     )
 
 
+def _half_sizes(sparse: sp.csr_array, rows: slice) -> Array:
+    counts = np.zeros((sparse.shape[1], 2), np.int64)
+    indptr, indices, values = csr_parts(sparse)
+    entries = slice(indptr[rows.start], indptr[rows.stop])
+    count_halves(indices[entries], values[entries], counts)
+    return counts
+
+
 def _empty_columns(starts: Array, capacity: int, features: Array, n_rows: int) -> Columns:
-    rows, halves = np.empty(capacity, np.uint32), np.empty(capacity, np.int32)
-    keys, prints = np.empty(capacity, np.int64), np.empty(n_rows, np.int64)
-    return Columns(starts, rows, keys, halves, features, prints)
+    items, rows = np.empty(capacity, ITEM), np.empty(capacity, np.uint32)
+    return Columns(starts, items, rows, features, np.empty(n_rows, np.int64))
 
 
-def _add_rows(
-    table: Columns,
-    n_sorted: Array,
-    sparse: sp.csr_array,
-    first_row: int,
-    first_feature: int,
-    n_jobs: int | None,
-) -> None:
-    """Fill what is left of each half, after its sorted entries, and sort the whole."""
-    places = np.full(sparse.shape[1], -1, np.int32)
-    places[table.features - first_feature] = np.arange(len(table.features))
-    cursors = table._replace(starts=table.starts[:-1] + n_sorted)
-    scatter_rows(*csr_parts(sparse), first_row, places, cursors)
+def _cursors(positions: Array, used: Array, width: int) -> Array:
+    """From a position for each half, in their order, to a table of columns by sign."""
+    cursors = np.full((width, 2), -1, np.int64)
+    cursors[used, 0], cursors[used, 1] = positions[0::2], positions[1::2]
+    return cursors
 
+
+def _scatter(sparse: sp.csr_array, rows: slice, cursors: Array, offset: int, out: Columns) -> None:
+    indptr, indices, values = csr_parts(sparse)
+    starts = indptr[rows.start : rows.stop + 1]
+    scatter_rows(starts, indices, values, offset + rows.start, cursors, out)
+
+
+def _sort(table: Columns, n_sorted: Array, n_jobs: int | None) -> None:
     def sort(halves: tuple[int, int]) -> None:
-        spare = np.empty(len(table.prints), np.int64), np.empty(len(table.prints), np.uint32)
-        sort_halves(table, *halves, n_sorted, *spare)
+        room = len(table.prints) + 1
+        sort_halves(table, *halves, n_sorted, np.empty(room, ITEM), np.empty(room, np.int32))
 
     cuts = np.searchsorted(table.starts, np.arange(0, table.starts[-1], _ENTRIES_PER_TASK))
     map_threads(sort, pairwise([*cuts.tolist(), len(n_sorted)]), n_jobs)

@@ -4,7 +4,7 @@ import numpy as np
 
 from steelyard.forest.bins import Binned
 from steelyard.forest.categories import record_levels
-from steelyard.forest.dense_search import search_dense
+from steelyard.forest.dense_search import forget_tree, search_dense
 from steelyard.forest.drafts import close, divide, may_split, open_draft, pack, plant
 from steelyard.forest.draws import Bag, draw_samples, tree_seed
 from steelyard.forest.layout import MISSING_LEFT, Array, Packed, Record
@@ -28,8 +28,7 @@ def grow_dense(
     for tree in range(len(numbers)):
         n_samples = draw_samples(bag, numbers[tree], state.class_bits, growth)
         plant(state, growth, n_samples, tree_seed(bag.seed, numbers[tree]))
-        for feature in range(len(space.features)):
-            space.features[feature] = feature
+        forget_tree(space)
         growth.waiting[0], n_waiting = 0, 1
         while n_waiting:
             if growth.stop[0]:
@@ -45,8 +44,10 @@ def grow_dense(
                 continue
             middle = split_dense(state, draft, growth, space, table, out.entries)
             divide(state, growth, draft, middle, True)
-            growth.waiting[at(n_waiting)] = draft.right
-            growth.waiting[at(n_waiting + 1)] = draft.left
+            # The larger child goes first, while the memos are still those of its ancestors.
+            right_first = middle - draft.start < draft.stop - middle
+            growth.waiting[at(n_waiting + right_first)] = draft.right
+            growth.waiting[at(n_waiting + 1 - right_first)] = draft.left
             n_waiting += 2
         pack(state, growth.drafts, out, tree)
 

@@ -2,12 +2,28 @@
 
 from steelyard.forest.bins import Binned
 from steelyard.forest.categories import sweep_levels
-from steelyard.forest.drafts import class_of, draw_below, weight_of
+from steelyard.forest.cells import (
+    fill_histograms,
+    is_near_ancestor,
+    list_cells,
+    rank_rows,
+    subtract_rows,
+)
+from steelyard.forest.drafts import draw_below
 from steelyard.forest.layout import Array, Record
-from steelyard.forest.primitives import LOW_HALF, at, count_bits
+from steelyard.forest.primitives import at
 from steelyard.forest.sweep import is_unbeatable, sweep_with_missing
-from steelyard.forest.workspace import LANES, ONE_ROW, BinSpace, Growth, Search
+from steelyard.forest.workspace import LANES, BinSpace, Growth, Search
 from steelyard.runtime.jit import lean_step
+
+_ROWS_PER_MEMO_CELL = 4
+
+
+@lean_step
+def forget_tree(space: BinSpace) -> None:
+    for feature in range(len(space.features)):
+        space.features[feature] = feature
+        space.memo_nodes[feature].n_classes = 0
 
 
 @lean_step
@@ -20,17 +36,17 @@ def search_dense(
     `space.features` holds those known to be constant, then the undrawn, then the drawn.
     """
     features, samples = space.features, growth.samples[draft.start : draft.stop]
-    by_histogram = (
-        2 * len(samples) >= table.mean_bins << state.label_bits
-        and table.most_bins << state.label_bits <= space.histograms.shape[1]
+    by_histogram = 2 * len(
+        samples
+    ) >= table.mean_bins << state.label_bits and LANES * table.most_bins << state.label_bits <= len(
+        space.histograms
     )
-    lanes = LANES if by_histogram else 1
     undrawn_constants, drawn = draft.n_constant, len(features)
     draws_left, varies = state.dense_draws, False
     while drawn > draft.n_constant and (draws_left > 0 or not varies):
         draws_left = max(draws_left, 1)
-        batch_end = drawn
-        while draws_left > 0 and drawn > draft.n_constant and batch_end - drawn < lanes:
+        batch_end, n_lanes = drawn, 0
+        while draws_left > 0 and drawn > draft.n_constant and n_lanes < LANES:
             draws_left -= 1
             pick = draw_below(state, undrawn_constants + drawn - draft.n_constant)
             if pick < undrawn_constants:
@@ -39,19 +55,27 @@ def search_dense(
                 drawn -= 1
                 place = at(draft.n_constant + pick - undrawn_constants)
                 features[place], features[at(drawn)] = features[at(drawn)], features[place]
-        batch_start = drawn
-        if by_histogram and batch_end > batch_start:
-            batch = features[batch_start:batch_end]
-            _fill_histograms(state, samples, search.labels, table.bins, batch, space.histograms)
-        for place in range(batch_start, batch_end):
+                space.lanes[n_lanes] = feature = features[at(drawn)]
+                n_lanes += not (
+                    by_histogram and is_near_ancestor(space.memo_nodes[at(feature)], draft)
+                )
+        if by_histogram and n_lanes:
+            batch = space.lanes[:n_lanes]
+            fill_histograms(state, samples, search.labels, table.bins, batch, space.histograms)
+        for place in range(drawn, batch_end):
             feature = features[at(place)]
-            n_codes = table.n_bins[at(feature)] << state.label_bits
+            column, n_codes = table.bins[at(feature)], table.n_bins[at(feature)] << state.label_bits
             if by_histogram:
-                histogram = space.histograms[at(place - batch_start)]
-                n_cells = _empty_histogram(histogram, n_codes, search.cells)
+                is_memo = is_near_ancestor(space.memo_nodes[at(feature)], draft)
+                n_lanes -= not is_memo
+                lane = -1 if is_memo else n_lanes
+                n_cells = _histogram_cells(
+                    state, draft, feature, column, n_codes, lane, growth, search, space
+                )
+            elif is_unbeatable(state):
+                break
             else:
-                column = table.bins[at(feature)]
-                n_cells = _rank_rows(state, samples, column, n_codes, growth.spare, search, space)
+                n_cells = rank_rows(state, samples, column, n_codes, growth.spare, search, space)
             if (search.cells[0].code ^ search.cells[at(n_cells - 1)].code) >> state.label_bits:
                 varies = True
                 _try_feature(state, feature, table.levels[at(feature)], n_cells, search, space)
@@ -67,6 +91,36 @@ def search_dense(
 
 
 @lean_step
+def _histogram_cells(
+    state: Record,
+    draft: Record,
+    feature: int,
+    column: Array,
+    n_codes: int,
+    lane: int,
+    growth: Growth,
+    search: Search,
+    space: BinSpace,
+) -> int:
+    """Cells from a lane, which is emptied; or with lane -1, from the memo of an ancestor."""
+    memo, node = space.memos[at(feature)], space.memo_nodes[at(feature)]
+    if lane < 0:
+        for start, stop in ((node.start, draft.start), (draft.stop, node.stop)):
+            subtract_rows(state, growth.samples[start:stop], search.labels, column, memo)
+        node.start, node.stop = draft.start, draft.stop
+        return list_cells(memo, 1, n_codes, search.cells)
+    masses = space.histograms[lane:]
+    n_cells = list_cells(masses, LANES, n_codes, search.cells)
+    if n_codes <= min(len(memo), (draft.stop - draft.start) // _ROWS_PER_MEMO_CELL):
+        node.start, node.stop, node.n_classes = draft.start, draft.stop, draft.n_classes
+        for code in range(n_codes):
+            memo[code] = masses[at(code * LANES)]
+    for place in range(n_cells):
+        masses[at(search.cells[place].code * LANES)] = 0
+    return n_cells
+
+
+@lean_step
 def _try_feature(
     state: Record, feature: int, levels: int, n_cells: int, search: Search, space: BinSpace
 ) -> None:
@@ -79,73 +133,3 @@ def _try_feature(
         state.feature, state.n_levels = feature, 0
         state.below = search.cells[at(cut - 1)].code >> state.label_bits
         state.above = search.cells[at(cut)].code >> state.label_bits
-
-
-@lean_step
-def _fill_histograms(
-    state: Record, samples: Array, labels: Array, bins: Array, batch: Array, histograms: Array
-) -> None:
-    """One pass serves up to four features, whose sums do not wait for each other."""
-    lanes, class_bits, label_bits = len(batch), state.class_bits, state.label_bits
-    first, second = bins[batch[0]], bins[batch[min(1, lanes - 1)]]
-    third, fourth = bins[batch[min(2, lanes - 1)]], bins[batch[lanes - 1]]
-    for place in range(len(samples)):
-        sample = samples[place]
-        row, label = at(sample & LOW_HALF), labels[at(class_of(sample, class_bits))]
-        mass = ONE_ROW | weight_of(sample, class_bits)
-        histograms[0, at(first[row] << label_bits | label)] += mass
-        if lanes > 1:
-            histograms[1, at(second[row] << label_bits | label)] += mass
-        if lanes > 2:
-            histograms[2, at(third[row] << label_bits | label)] += mass
-        if lanes > 3:
-            histograms[3, at(fourth[row] << label_bits | label)] += mass
-
-
-@lean_step
-def _empty_histogram(histogram: Array, n_codes: int, cells: Array) -> int:
-    n_cells = 0
-    for code in range(n_codes):
-        cell, mass = cells[at(n_cells)], histogram[code]
-        cell.code, cell.mass = code, mass
-        n_cells += mass != 0
-        histogram[code] = 0
-    return n_cells
-
-
-@lean_step
-def _rank_rows(
-    state: Record,
-    samples: Array,
-    column: Array,
-    n_codes: int,
-    codes: Array,
-    search: Search,
-    space: BinSpace,
-) -> int:
-    """Sorted cells for a node with fewer rows than a histogram has slots.
-
-    Each code that occurs sets a bit, and its cell's place is the number of bits set before it.
-    """
-    marks, ranks, cells = space.marks, space.ranks, search.cells
-    class_bits, label_bits = state.class_bits, state.label_bits
-    for place in range(len(samples)):
-        sample = samples[place]
-        label = search.labels[at(class_of(sample, class_bits))]
-        code = int(column[at(sample & LOW_HALF)] << label_bits | label)
-        codes[place] = code
-        marks[at(code >> 6)] |= 1 << (code & 63)
-        cells[place].mass = 0
-    n_words, n_cells = (n_codes + 63) >> 6, 0
-    for word in range(n_words):
-        ranks[word] = n_cells
-        n_cells += count_bits(marks[word])
-    for place in range(len(samples)):
-        code = codes[place]
-        word = at(code >> 6)
-        cell = cells[at(ranks[word] + count_bits(marks[word] & ((1 << (code & 63)) - 1)))]
-        cell.code = code
-        cell.mass += ONE_ROW | weight_of(samples[place], class_bits)
-    for word in range(n_words):
-        marks[word] = 0
-    return n_cells

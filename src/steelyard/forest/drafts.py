@@ -50,13 +50,12 @@ def add_tally(tallies: Array, draft: Record, label: int, weight: int) -> None:
 
 @lean_step
 def plant(state: Record, growth: Growth, n_samples: int, seed: int) -> None:
-    """Begin a tree, whose root holds all the samples."""
+    """Begin a tree, whose root holds all the samples. `counts` has their classes' weights."""
     state.seed = seed
     state.n_random = state.n_drafts = 0
     state.first_entry += state.n_entries
     state.n_entries = 0
     root = new_draft(state, growth.drafts, 0, n_samples, 0)
-    count_classes(growth.samples, 0, n_samples, state.class_bits, growth.counts)
     for label in range(len(growth.counts)):
         add_tally(growth.tallies, root, label, growth.counts[label])
         growth.counts[label] = 0
@@ -76,23 +75,24 @@ def x_log_x(weight: int, logs: Array) -> float:
 @lean_step
 def open_draft(state: Record, draft: Record, tallies: Array, search: Search) -> None:
     """Make this the node whose split is sought."""
-    weight, purity = 0, 0.0
+    weight, squares, logged = 0, 0, 0.0
     for label in range(draft.n_classes):
         tally = tallies[at(draft.start + label)]
         search.labels[at(tally.label)] = label
         search.totals[label] = tally.weight
         weight += tally.weight
-        purity += x_log_x(tally.weight, search.logs) if state.entropy else float(tally.weight) ** 2
+        squares += tally.weight * tally.weight
+        if state.entropy:
+            logged += x_log_x(tally.weight, search.logs)
     state.n_classes = draft.n_classes
     state.label_bits = 1
     while 1 << state.label_bits < draft.n_classes:
         state.label_bits += 1
     state.mass = (draft.stop - draft.start) << 32 | weight
-    state.purity = purity
-    if state.entropy:
-        state.impurity = x_log_x(weight, search.logs) - purity
-    else:
-        state.impurity = weight - purity / weight
+    state.squares = squares
+    state.impurity = (
+        x_log_x(weight, search.logs) - logged if state.entropy else weight - squares / weight
+    )
     state.merit = -np.inf
     state.feature = -1
 

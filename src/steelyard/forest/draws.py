@@ -2,12 +2,16 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from steelyard.forest.layout import Array
-from steelyard.forest.primitives import LOW_HALF, at, random_bits, scaled_below
+from steelyard.forest.primitives import LOW_HALF, at, random_bits
 from steelyard.forest.workspace import Growth
 from steelyard.runtime.jit import lean_kernel, lean_step
 
 N_FOLDS = 3
+_POISSON = (155, 233, 252)
+"""In 256ths, the chances that Poisson(1/2) is at most 0, 1 and 2."""
 
 
 class Bag(NamedTuple):
@@ -16,9 +20,9 @@ class Bag(NamedTuple):
     seed: int
     codes: Array
     rates: Array
-    """float32: a row is drawn this many times, times a multiple, rounded at random."""
-    multiples: Array
-    """256 equally likely float32."""
+    """float32: a row that is not held out is drawn this many times, rounded at random."""
+    varies: bool
+    """Whether each rate is first multiplied by 1 + Poisson(1/2), as in a bootstrap."""
     seats: Array
     """uint32: cohort << 2 | fold. Fold 3 is never held out."""
 
@@ -34,10 +38,19 @@ def _round_seed(seed: int, turn: int) -> int:
 
 
 @lean_step
+def _lot(seed: int, count: int) -> int:
+    """32 random bits, by arithmetic narrow enough to work on eight rows at once."""
+    bits = np.uint32(np.uint32(np.uint32(count) + np.uint32(seed)) * np.uint32(0x9E3779B1))
+    bits = np.uint32(np.uint32(bits ^ bits >> 16 ^ seed >> 32) * 0x7FEB352D)
+    bits = np.uint32(np.uint32(bits ^ bits >> 15) * 0x846CA68B)
+    return np.uint32(bits ^ bits >> 16)  # type: ignore[return-value]
+
+
+@lean_step
 def _is_held(seat: int, round_seed: int, step: int) -> bool:
     """In each round of three turns, a cohort holds out each of its folds once, in random order."""
-    fold = scaled_below(random_bits(round_seed, seat >> 2), N_FOLDS) + step
-    return bool(seat & 3 == fold - N_FOLDS * (fold >= N_FOLDS))
+    fold = np.int32(((_lot(round_seed, seat >> 2) >> 8) * N_FOLDS >> 24) + step)
+    return bool(np.int32(seat & 3) == np.int32(fold - N_FOLDS * (fold >= N_FOLDS)))
 
 
 @lean_kernel
@@ -67,34 +80,41 @@ def assign_seats(codes: Array, groups: Array, folds: Array, counters: Array, sea
 
 @lean_step
 def draw_samples(bag: Bag, number: int, class_bits: int, growth: Growth) -> int:
-    """Fill the samples of a tree, among which is every class that has weight; say how many."""
-    seed, samples, seen = ~tree_seed(bag.seed, number), growth.samples, growth.counts
+    """Fill a tree's samples and say how many. Their classes' weights are left in `counts`."""
+    seed, samples, weights = ~tree_seed(bag.seed, number), growth.samples, growth.weights
     round_seed, step = _round_seed(bag.seed, number), number % N_FOLDS
-    heaviest = (1 << (31 - class_bits)) - 1
+    heaviest = float((1 << (31 - class_bits)) - 1)
+    for row in range(len(weights)):
+        lot = _lot(seed, row)
+        chance = np.int32(lot & 255) if bag.varies else np.int32(0)
+        multiple = 1 + (chance >= _POISSON[0]) + (chance >= _POISSON[1]) + (chance >= _POISSON[2])
+        exact = float(bag.rates[row]) * np.int32(multiple) + np.int32(lot >> 8) * 2.0**-24
+        weight = np.int32(exact if exact < heaviest else heaviest)
+        weights[row] = np.int32(0) if _is_held(bag.seats[row], round_seed, step) else weight
     n_samples = 0
-    for row in range(len(bag.codes)):
-        bits = random_bits(seed, row)
-        exact = float(bag.rates[row]) * bag.multiples[at(bits >> 32 & 255)]
-        weight = min(int(exact + (bits & LOW_HALF) * 2.0**-32), heaviest)
-        samples[at(n_samples)] = (weight << class_bits | bag.codes[row]) << 32 | row
-        is_drawn = (weight > 0) & (not _is_held(bag.seats[row], round_seed, step))
-        n_samples += is_drawn
-        seen[at(bag.codes[row])] |= is_drawn
+    for row in range(len(weights)):
+        code, weight = bag.codes[row], weights[row]
+        samples[at(n_samples)] = (weight << class_bits | code) << 32 | row
+        n_samples += weight > 0
+        growth.counts[code] += weight
+    return _add_missed_classes(bag, ~seed, round_seed, step, class_bits, growth, n_samples)
 
-    n_seen = 0
-    for code in range(len(seen)):
-        n_seen += seen[code]
-    if n_seen < len(seen):
-        # Each class that was missed takes its row with the highest lot, which is at least 2.
-        for row in range(len(bag.codes)):
-            code = bag.codes[row]
-            if seen[code] != 1 and bag.rates[row] > 0:
-                lot = (random_bits(~seed, row) >> 32 | 1) << 32 | row
-                if not _is_held(bag.seats[row], round_seed, step):
-                    seen[code] = max(seen[code], lot)
-    for code in range(len(seen)):
-        if seen[code] > 1:
-            samples[at(n_samples)] = (1 << class_bits | code) << 32 | seen[code] & LOW_HALF
+
+@lean_step
+def _add_missed_classes(
+    bag: Bag, seed: int, round_seed: int, step: int, class_bits: int, growth: Growth, n_samples: int
+) -> int:
+    """A class that no draw fell on takes the row of its best lot, kept as a negative count."""
+    counts, n_missed = growth.counts, 0
+    for code in range(len(counts)):
+        n_missed += counts[code] == 0
+    for row in range(len(bag.codes) if n_missed else 0):
+        code = bag.codes[row]
+        if counts[code] <= 0 < bag.rates[row] and not _is_held(bag.seats[row], round_seed, step):
+            counts[code] = min(counts[code], ~np.int64(_lot(seed, row) >> 1) << 32 | row)
+    for code in range(len(counts)):
+        if counts[code] < 0:
+            growth.samples[n_samples] = (1 << class_bits | code) << 32 | counts[code] & LOW_HALF
             n_samples += 1
-        seen[code] = 0
+            counts[code] = 1
     return n_samples

@@ -74,8 +74,9 @@ class Grower:
             sparse_width, n_used = self.n_features - width, len(sparse.features)
             drawn = self.settings.features_drawn(sparse_width, self.n_features)
             drawn = -(-drawn * n_used // sparse_width)
-            space = new_round_space(sparse, max(drawn // _BLOCKS_PER_DRAW, 1))
-            state["sparse_draws"] = -(-drawn // space.block_size)
+            block_size = max(drawn // _BLOCKS_PER_DRAW, 1)
+            space = new_round_space(sparse, block_size)
+            state["sparse_draws"] = -(-drawn // block_size)
         growth = new_growth(state, self.stop, n_rows, self.n_classes)
 
         def grow(numbers: Array) -> Packed:

@@ -9,7 +9,7 @@ import numpy as np
 from steelyard.forest.bins import Binned
 from steelyard.forest.columns import MISSING_KEY, Columns
 from steelyard.forest.dense_grower import split_dense
-from steelyard.forest.dense_search import search_dense
+from steelyard.forest.dense_search import forget_tree, search_dense
 from steelyard.forest.drafts import close, divide, may_split, open_draft, pack, plant
 from steelyard.forest.draws import Bag, draw_samples, tree_seed
 from steelyard.forest.layout import MISSING_LEFT, Array, Packed, Record
@@ -36,7 +36,8 @@ def grow_sparse(
     for tree in range(len(numbers)):
         n_samples = draw_samples(bag, numbers[tree], state.class_bits, growth)
         plant(state, growth, n_samples, tree_seed(bag.seed, numbers[tree]))
-        _reset(space, bin_space.features)
+        _reset(space)
+        forget_tree(bin_space)
         _adopt(growth.samples, 0, n_samples, 0, space)
         waiting[0], n_waiting, n_used = 0, 1, 0
         while n_waiting:
@@ -46,7 +47,7 @@ def grow_sparse(
                 n_used = 0
             n_found = find_entries(state, table, space, n_used)
             n_used += state.sparse_draws
-            group_entries(growth, n_waiting, table.rows, space, n_found)
+            group_entries(growth, n_waiting, table, space, n_found)
             n_listed, start = n_waiting, 0
             for place in range(n_waiting):
                 draft = drafts[at(waiting[place])]
@@ -74,8 +75,8 @@ def grow_sparse(
                         _adopt(growth.samples, draft.start, middle, draft.start, space)
                         _adopt(growth.samples, middle, draft.stop, middle, space)
                 if middle < 0:
-                    first_is_left = _record_threshold(state, draft, table, space.grouped)
-                    middle = _move_to_end(state, draft, growth.samples, table.rows, space)
+                    first_is_left = _record_threshold(state, draft, space.grouped)
+                    middle = _move_to_end(state, draft, growth.samples, space)
                 divide(state, growth, draft, middle, first_is_left)
                 for child in range(state.n_drafts - 2, state.n_drafts):
                     if may_split(state, drafts[at(child)]):
@@ -90,13 +91,11 @@ def grow_sparse(
 
 
 @lean_step
-def _reset(space: RoundSpace, dense_features: Array) -> None:
+def _reset(space: RoundSpace) -> None:
     for row in range(len(space.owners)):
         space.owners[row] = -1
     for block in range(len(space.blocks)):
         space.blocks[block] = block
-    for feature in range(len(dense_features)):
-        dense_features[feature] = feature
 
 
 @lean_step
@@ -125,13 +124,13 @@ def _all_alike(growth: Growth, draft: Record, table: Columns) -> bool:
 
 
 @lean_step
-def _record_threshold(state: Record, draft: Record, table: Columns, grouped: Array) -> bool:
+def _record_threshold(state: Record, draft: Record, grouped: Array) -> bool:
     """Note the best split in the draft, and say whether the rows that stay go left."""
     last = grouped[at(state.above - 1)]
-    stays = from_bits(table.keys[grouped[at(state.above)]]) if state.above < state.half_end else 0.0
-    moves = from_bits(table.keys[last])
-    is_positive = table.halves[last] & 1 == 0
-    if table.keys[last] == MISSING_KEY:
+    stays = from_bits(grouped[at(state.above)].key) if state.above < state.half_end else 0.0
+    moves = from_bits(last.key)
+    is_positive = last.half & 1 == 0
+    if last.key == MISSING_KEY:
         draft.threshold, is_positive = np.inf, True
     else:
         draft.threshold = between(stays, moves) if is_positive else between(-moves, -stays)
@@ -140,13 +139,11 @@ def _record_threshold(state: Record, draft: Record, table: Columns, grouped: Arr
 
 
 @lean_step
-def _move_to_end(
-    state: Record, draft: Record, samples: Array, rows: Array, space: RoundSpace
-) -> int:
+def _move_to_end(state: Record, draft: Record, samples: Array, space: RoundSpace) -> int:
     """Only the rows that hold the feature move, so a lopsided split costs little."""
     middle = draft.stop - (state.above - state.below)
     for rank in range(state.above - state.below):
-        row = rows[space.grouped[at(state.below + rank)]]
+        row = space.grouped[at(state.below + rank)].row
         source, target = space.places[row], at(middle + rank)
         samples[source], samples[target] = samples[target], samples[source]
         space.places[at(samples[source] & LOW_HALF)] = source

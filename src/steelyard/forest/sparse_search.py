@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steelyard.forest.columns import MISSING_KEY, Columns
+from steelyard.forest.columns import ITEM, MISSING_KEY, Columns, copy_item
 from steelyard.forest.drafts import class_of, draw_below, weight_of
 from steelyard.forest.layout import Array, Record
 from steelyard.forest.primitives import at
@@ -16,8 +16,8 @@ from steelyard.runtime.jit import lean_step
 class RoundSpace(NamedTuple):
     """A node is known here by its `start`, which it hands down to the child whose rows stay."""
 
-    block_size: int
-    """Columns are drawn in blocks of neighbours, which are read in one sweep of memory."""
+    block_starts: Array
+    """Columns are drawn in blocks of neighbours, whose items are read in one sweep of memory."""
     blocks: Array
     owners: Array
     """Per row: its node, or -1 if it is in a leaf or out of the bag."""
@@ -31,13 +31,14 @@ class RoundSpace(NamedTuple):
 
 def new_round_space(table: Columns, block_size: int) -> RoundSpace:
     n_rows, n_entries = len(table.prints), int(table.starts[-1])
+    block_starts = np.append(table.starts[: -1 : 2 * block_size], n_entries)
     return RoundSpace(
-        block_size,
-        np.empty(-(-len(table.features) // block_size), np.int32),
+        block_starts,
+        np.empty(len(block_starts) - 1, np.int32),
         np.empty(n_rows, np.int32),
         np.empty(n_rows, np.uint32),
         np.empty(n_entries + 1, np.uint32),
-        np.empty(n_entries + 1, np.uint32),
+        np.empty(n_entries + 1, ITEM),
         np.empty(n_rows, np.int64),
     )
 
@@ -50,9 +51,8 @@ def find_entries(state: Record, table: Columns, space: RoundSpace, n_used: int) 
     for drawn in range(n_used, n_used + state.sparse_draws):
         pick = drawn + draw_below(state, len(blocks) - drawn)
         blocks[drawn], blocks[pick] = blocks[pick], blocks[drawn]
-        first = 2 * space.block_size * blocks[drawn]
-        last = min(first + 2 * space.block_size, len(table.starts) - 1)
-        for entry in range(table.starts[first], table.starts[last]):
+    for block in blocks[n_used : n_used + state.sparse_draws]:
+        for entry in range(space.block_starts[block], space.block_starts[block + 1]):
             found[at(n_found)] = entry
             n_found += owners[rows[at(entry)]] >= 0
     return n_found
@@ -60,21 +60,22 @@ def find_entries(state: Record, table: Columns, space: RoundSpace, n_used: int) 
 
 @lean_step
 def group_entries(
-    growth: Growth, n_waiting: int, rows: Array, space: RoundSpace, n_found: int
+    growth: Growth, n_waiting: int, table: Columns, space: RoundSpace, n_found: int
 ) -> None:
     """Sort the entries by node. Within a node they stay in order of column and value."""
     owners, found, ends = space.owners, space.found, space.ends
     for place in range(n_waiting):
         ends[at(growth.drafts[at(growth.waiting[place])].start)] = 0
     for place in range(n_found):
-        ends[at(owners[rows[found[place]]])] += 1
+        ends[at(owners[table.items[found[place]].row])] += 1
     total = 0
     for place in range(n_waiting):
         owner = at(growth.drafts[at(growth.waiting[place])].start)
         ends[owner], total = total, total + ends[owner]
     for place in range(n_found):
-        owner = at(owners[rows[found[place]]])
-        space.grouped[at(ends[owner])] = found[place]
+        item = table.items[found[place]]
+        owner = at(owners[item.row])
+        copy_item(item, space.grouped[at(ends[owner])])
         ends[owner] += 1
 
 
@@ -96,13 +97,13 @@ def search_sparse(
     grouped, cells, class_bits = space.grouped, search.cells, state.class_bits
     varies = False
     while start < stop and not is_unbeatable(state):
-        half = table.halves[grouped[at(start)]]
+        half = grouped[at(start)].half
         n_cells, value, key = 0, 0, MISSING_KEY
-        while start + n_cells < stop and table.halves[grouped[at(start + n_cells)]] == half:
-            entry = grouped[at(start + n_cells)]
-            value += table.keys[entry] != key
-            key = table.keys[entry]
-            sample = samples[space.places[table.rows[entry]]]
+        while start + n_cells < stop and grouped[at(start + n_cells)].half == half:
+            item = grouped[at(start + n_cells)]
+            value += item.key != key
+            key = item.key
+            sample = samples[space.places[item.row]]
             cell = cells[at(n_cells)]
             cell.code = value << state.label_bits | search.labels[at(class_of(sample, class_bits))]
             cell.mass = ONE_ROW | weight_of(sample, class_bits)

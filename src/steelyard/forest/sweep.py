@@ -18,39 +18,41 @@ def sweep(state: Record, search: Search, start: int, stop: int, handicap: float)
     A better cut updates the state's merit, gain and moved rows. The cells before it move.
     """
     cells, totals, moved, logs = search.cells, search.totals, search.moved, search.logs
-    label_bits, purity, entropy = state.label_bits, state.purity, state.entropy
-    weight, fewest = state.mass & LOW_HALF, state.min_leaf
-    most = (state.mass >> 32) - fewest
+    label_bits, entropy, weight = state.label_bits, state.entropy, state.mass & LOW_HALF
+    least = state.min_leaf << 32
+    leeway = at((state.mass | LOW_HALF) - 2 * least)
     unsplit = -state.impurity if entropy else weight - state.impurity
-    best, cut, cut_rows = state.merit + handicap + unsplit, 0, 0
-    mass = squares = cross = 0
-    logged = purity
+    best, cut = state.merit + handicap + unsplit, 0
+    mass, near_squares, far_squares = 0, 0, state.squares
+    logged = x_log_x(weight, logs) - state.impurity if entropy else 0.0
     cells[at(stop)].code = -1
     for place in range(start, stop):
-        cell = cells[at(place)]
-        label = at(cell.code & ((1 << label_bits) - 1))
-        before, more, total = moved[label], cell.mass & LOW_HALF, totals[label]
+        code, more = cells[at(place)].code, cells[at(place)].mass
+        mass += more
+        more &= LOW_HALF
+        label = at(code & ((1 << label_bits) - 1))
+        before, behind = moved[label], totals[label] - moved[label]
         moved[label] = before + more
-        mass += cell.mass
         near, far = mass & LOW_HALF, weight - (mass & LOW_HALF)
         if entropy:
             logged += x_log_x(before + more, logs) - x_log_x(before, logs)
-            logged += x_log_x(total - before - more, logs) - x_log_x(total - before, logs)
+            logged += x_log_x(behind - more, logs) - x_log_x(behind, logs)
             score = logged - x_log_x(near, logs) - x_log_x(far, logs)
         else:
-            squares += more * (2 * before + more)
-            cross += more * total
-            score = squares / near + (purity + (squares - 2 * cross)) / far
-        rows = mass >> 32
-        value_ends = (cell.code ^ cells[at(place + 1)].code) >> label_bits != 0
-        if value_ends & (score > best) & (rows >= fewest) & (rows <= most):
-            best, cut, cut_rows = score, place + 1, rows
+            near_squares += more * (2 * before + more)
+            far_squares -= more * (2 * behind - more)
+            score = (float(near_squares) * far + float(far_squares) * near) / (float(near) * far)
+        value_ends = (code ^ cells[at(place + 1)].code) >> label_bits != 0
+        if value_ends & (score > best) & (at(mass - least) <= leeway):
+            best, cut = score, place + 1
     for label in range(state.n_classes):
         moved[label] = 0
     if cut:
         state.gain = max(best - unsplit, 0.0)
         state.merit = best - unsplit - handicap
-        state.moved_rows = cut_rows
+        state.moved_rows = 0
+        for place in range(start, cut):
+            state.moved_rows += cells[at(place)].mass >> 32
     return cut
 
 

@@ -26,7 +26,7 @@ from steelyard.sampling.bounded import balance_for_learner
 SYNTHESES = 12
 """With a sampler, trees whose numbers are equal modulo this share a hold-out and a synthesis."""
 _SYNTHESES_AT_ONCE = 4
-_CELLS_WORTH_THREADS = 2**16
+_CELLS_WORTH_THREADS = 2**18
 
 
 class ForestTrainer:
@@ -55,6 +55,9 @@ class ForestTrainer:
         self.weights = np.ones(len(codes)) if weights is None else _near_one(weights)
         self._sizes: dict[int, Array] = {}
 
+        if features.dense.size + features.sparse.nnz < _CELLS_WORTH_THREADS:
+            n_jobs = 1
+
         def seat() -> Array:
             if not settings.bootstrap:
                 return never_held(len(codes))
@@ -68,11 +71,8 @@ class ForestTrainer:
                 return dense, None
             return dense, index_columns(features.sparse, len(dense.levels), self._rng(2), n_jobs)
 
-        is_large = features.dense.size + features.sparse.nnz >= _CELLS_WORTH_THREADS
         jobs: list[Callable[[], Any]] = [seat, index]
-        self.seats, (self._dense, self._sparse) = map_threads(
-            lambda job: job(), jobs, n_jobs if is_large else 1
-        )
+        self.seats, (self._dense, self._sparse) = map_threads(lambda job: job(), jobs, n_jobs)
 
     def grow(self, numbers: Iterable[int]) -> Trees:
         """The trees of those numbers, in that order."""
@@ -147,7 +147,7 @@ class ForestTrainer:
         dense = with_rows(self._dense._replace(bins=self._dense.bins[:, kept]), new.dense, n_jobs)
         sparse = self._sparse
         if sparse is not None:
-            sparse = with_other_rows(sparse, kept, new.sparse, len(dense.levels))
+            sparse = with_other_rows(sparse, kept, new.sparse, len(dense.levels), n_jobs)
         del balanced, new
         return grower.grow(numbers, bag, dense, sparse, n_jobs)
 

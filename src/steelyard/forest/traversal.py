@@ -1,26 +1,59 @@
-"""Rows down trees. A table of leaves, trees by rows, says which pairs to skip: those below 0."""
+"""Rows down trees, to the leaves whose outputs they add up."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from steelyard.forest.layout import BY_LIST, BY_MASK, MASK_LEVELS, MISSING_LEFT, Array, Packed
-from steelyard.forest.primitives import LOW_HALF, as_bits, at, count_bits
+from steelyard.forest.primitives import as_bits, at, count_bits
 from steelyard.runtime.jit import lean_kernel, lean_step
 
-IN_FLIGHT = 256
-_STEPS_PER_PASS = 3
 _TREES_IN_CACHE = 32
+
+
+class Ballot(NamedTuple):
+    """Who votes on a block of rows, and where the results go. Each part may be empty."""
+
+    voters: Array
+    """Trees by rows: whether the tree judges the row. If empty, all do."""
+    totals: Array
+    """Rows by outputs."""
+    leaves: Array
+    """Rows by trees."""
+
+
+@lean_step
+def _arrive(forest: Packed, tree: int, place: int, rows: Array, ballot: Ballot) -> None:
+    link = forest.links[at(place)]
+    if len(ballot.leaves):
+        for row in rows:
+            ballot.leaves[row, tree] = place - forest.node_starts[tree]
+    elif link < 0:
+        for row in rows:
+            ballot.totals[row, at(~link)] += 1.0
+    else:
+        first = forest.entry_starts[tree] + link
+        for position in range(first, first + forest.entries[at(first)].remaining + 1):
+            key, value = at(forest.entries[at(position)].key), forest.entries[at(position)].value
+            for row in rows:
+                ballot.totals[row, key] += value
+
+
+@lean_step
+def _goes_left(threshold: float, kind: int, value: float) -> int:
+    """For a split by threshold or by mask, and for a missing value at any split."""
+    level = np.int64(value if (value >= 0) & (value < MASK_LEVELS) else float(MASK_LEVELS))
+    by_mask = as_bits(threshold) >> level & (kind >= BY_MASK)
+    by_threshold = (value <= threshold) & (kind < BY_MASK)
+    return by_mask | by_threshold | (value != value) & kind & MISSING_LEFT  # type: ignore[return-value]
 
 
 @lean_step
 def next_node(forest: Packed, tree: int, place: int, value: float) -> int:
-    """One step down, from any kind of node."""
+    """One step down, from any kind of split."""
     node, kind = forest.nodes[at(place)], forest.kinds[at(place)]
-    is_missing = value != value
-    level = np.int64(value if (value >= 0) & (value < MASK_LEVELS) else float(MASK_LEVELS))
-    by_mask = as_bits(node.threshold) >> level & (kind // BY_MASK) & 1
-    by_threshold = (value <= node.threshold) & (kind < BY_MASK)
-    goes_left = (kind & MISSING_LEFT) if is_missing else by_mask | by_threshold
-    if kind & BY_LIST and not is_missing:
+    goes_left = _goes_left(node.threshold, kind, value)
+    if kind & BY_LIST and value == value:
         low = forest.entry_starts[tree] + forest.links[at(place)]
         high = low + forest.entries[at(low)].remaining
         while low < high:
@@ -33,42 +66,76 @@ def next_node(forest: Packed, tree: int, place: int, value: float) -> int:
 
 
 @lean_kernel
-def dense_leaves(
-    forest: Packed, values: Array, is_plain: bool, active: Array, leaves: Array
+def send_dense(
+    forest: Packed, columns: Array, has_missing: Array, lists: Array, stack: Array, ballot: Ballot
 ) -> None:
-    """Many rows take a step in turn, so that none waits for memory and no branch is guessed.
+    """Divide the list of rows at each node, with no branch on any one row.
 
-    ``is_plain`` promises no missing values and no splits by category.
+    ``columns`` is features by rows. The two ``lists`` take turns as the source and the target.
     """
-    n_rows = len(values)
-    for tree in range(len(leaves)):
-        root, found = forest.node_starts[tree], leaves[tree]
-        nodes = forest.nodes[root:]
-        for first in range(0, n_rows, IN_FLIGHT):
-            n_active = 0
-            for row in range(first, min(first + IN_FLIGHT, n_rows)):
-                active[at(n_active)] = row << 32
-                n_active += found[at(row)] >= 0
-            while n_active:
-                n_left = 0
-                for slot in range(n_active):
-                    row, place = active[slot] >> 32, active[slot] & LOW_HALF
-                    if is_plain:
-                        for _ in range(_STEPS_PER_PASS):
-                            node = nodes[at(place)]
-                            goes_right = not values[at(row), node.feature] <= node.threshold
-                            place += 1 + ((node.skip - 1) & -np.int64(goes_right))
-                    else:
-                        value = values[at(row), nodes[at(place)].feature]
-                        place = next_node(forest, tree, root + place, value) - root
-                    found[at(row)] = place
-                    active[at(n_left)] = row << 32 | place
-                    n_left += nodes[at(place)].skip != 0
-                n_active = n_left
+    for tree in range(len(forest.node_starts) - 1):
+        n_rows = 0
+        for row in range(columns.shape[1]):
+            lists[0, at(n_rows)] = row
+            n_rows += len(ballot.voters) == 0 or ballot.voters[tree, row]
+        place, start, stop, side, height = forest.node_starts[tree], 0, n_rows, 0, 0
+        while start < stop:
+            node, rows = forest.nodes[at(place)], lists[at(side), start:stop]
+            if node.skip == 0:
+                _arrive(forest, tree, place, rows, ballot)
+                if height == 0:
+                    break
+                height -= 1
+                place, start, stop, side = (
+                    stack[height, 0],
+                    stack[height, 1],
+                    stack[height, 2],
+                    stack[height, 3],
+                )
+            elif len(rows) == 1:
+                place = next_node(forest, tree, place, columns[node.feature, rows[0]])
+            else:
+                side = 1 - side
+                column, target = columns[node.feature], lists[at(side), start:stop]
+                middle = start + _divide(
+                    forest, tree, place, column, has_missing[node.feature], rows, target
+                )
+                if middle == start:
+                    place += node.skip
+                    continue
+                stack[height, 0], stack[height, 1] = place + node.skip, middle
+                stack[height, 2], stack[height, 3] = stop, side
+                height += middle < stop
+                place, stop = place + 1, middle
+
+
+@lean_step
+def _divide(
+    forest: Packed, tree: int, place: int, column: Array, has_missing: bool, rows: Array, out: Array
+) -> int:
+    """Rows that go left fill ``out`` from its front, and the others from its back."""
+    threshold, kind = forest.nodes[at(place)].threshold, forest.kinds[at(place)]
+    n_left, last = 0, len(rows) - 1
+    if kind < BY_MASK and not has_missing:
+        for row in rows:
+            out[at(n_left)] = out[at(last + n_left)] = row
+            n_left += column[row] <= threshold
+            last -= 1
+    elif kind < BY_LIST:
+        for row in rows:
+            out[at(n_left)] = out[at(last + n_left)] = row
+            n_left += _goes_left(threshold, kind, column[row])
+            last -= 1
+    else:
+        for row in rows:
+            out[at(n_left)] = out[at(last + n_left)] = row
+            n_left += next_node(forest, tree, place, column[row]) == place + 1
+            last -= 1
+    return n_left
 
 
 @lean_kernel
-def sparse_leaves(
+def send_sparse(
     forest: Packed,
     dense: Array,
     indptr: Array,
@@ -76,23 +143,25 @@ def sparse_leaves(
     values: Array,
     marks: Array,
     firsts: Array,
-    leaves: Array,
+    lists: Array,
+    ballot: Ballot,
 ) -> None:
     """A row lacks most features, so its path is mostly runs of left children: adjacent nodes.
 
     ``marks`` is scratch space of one bit per feature, zero; ``firsts`` has one number per word.
     """
-    nodes, width = forest.nodes, dense.shape[1]
+    nodes, width, n_trees = forest.nodes, len(dense), len(forest.node_starts) - 1
     for feature in range(width):
         marks[feature >> 6] |= 1 << (feature & 63)
-    for first_tree in range(0, len(leaves), _TREES_IN_CACHE):
-        for row in range(len(dense)):
+    for first_tree in range(0, n_trees, _TREES_IN_CACHE):
+        for row in range(len(indptr) - 1):
+            lists[0, 0] = row
             for entry in range(indptr[row + 1] - 1, indptr[row] - 1, -1):
                 feature = width + indices[at(entry)]
                 marks[at(feature >> 6)] |= 1 << (feature & 63)
                 firsts[at(feature >> 6)] = entry - max(width - (feature & ~63), 0)
-            for tree in range(first_tree, min(first_tree + _TREES_IN_CACHE, len(leaves))):
-                if leaves[tree, row] < 0:
+            for tree in range(first_tree, min(first_tree + _TREES_IN_CACHE, n_trees)):
+                if len(ballot.voters) and not ballot.voters[tree, row]:
                     continue
                 place = forest.node_starts[tree]
                 while True:
@@ -106,27 +175,11 @@ def sparse_leaves(
                         break
                     value = 0.0
                     if feature < width:
-                        value = dense[row, at(feature)]
+                        value = dense[at(feature), row]
                     elif word & bit:
                         value = values[at(firsts[at(feature >> 6)] + count_bits(word & (bit - 1)))]
                     place = next_node(forest, tree, place, value)
-                leaves[tree, row] = place - forest.node_starts[tree]
+                _arrive(forest, tree, place, lists[0, :1], ballot)
             for entry in range(indptr[row], indptr[row + 1]):
                 feature = width + indices[at(entry)]
                 marks[at(feature >> 6)] &= ~(1 << (feature & 63))
-
-
-@lean_kernel
-def add_outputs(forest: Packed, leaves: Array, totals: Array) -> None:
-    for tree in range(len(leaves)):
-        links = forest.links[forest.node_starts[tree] :]
-        entries = forest.entries[forest.entry_starts[tree] :]
-        for row in range(leaves.shape[1]):
-            if leaves[tree, row] < 0:
-                continue
-            link = links[at(leaves[tree, row])]
-            if link < 0:
-                totals[row, at(~link)] += 1.0
-                continue
-            for place in range(link, link + entries[at(link)].remaining + 1):
-                totals[row, at(entries[at(place)].key)] += entries[at(place)].value

@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,18 +11,22 @@ from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
 from steelyard.data.features import Features, Integers
+from steelyard.forest.binning import by_column
 from steelyard.forest.column_index import csr_parts
-from steelyard.forest.layout import BY_LIST, BY_MASK, MISSING_LEFT, Array, Packed, empty_packed
-from steelyard.forest.traversal import IN_FLIGHT, add_outputs, dense_leaves, sparse_leaves
+from steelyard.forest.layout import BY_LIST, MISSING_LEFT, Packed, empty_packed
+from steelyard.forest.traversal import Ballot, send_dense, send_sparse
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import blocks, map_threads, worker_count
 
 Voters = Callable[[slice | Integers], NDArray[np.bool_]]
 """For some rows, a table of trees by rows: whether that tree is to judge that row."""
 
-_BLOCK_CELLS = 2**17
-_BLOCK_LEAVES = 2**20
-_LEAVES_WORTH_A_THREAD = 2**14
+_BLOCK_CELLS = 2**19
+_BLOCK_ROWS = 2**14
+_LEAVES_WORTH_A_THREAD = 2**15
+_EVERY_TREE = np.empty((0, 0), np.bool_)
+_NO_TOTALS = np.empty((0, 0))
+_NO_LEAVES = np.empty((0, 0), np.int32)
 
 
 class Trees:
@@ -42,7 +45,8 @@ class Trees:
         totals = np.zeros((len(features), self.n_outputs))
 
         def add(rows: slice) -> None:
-            add_outputs(self.packed, self._leaves(features, rows, voters), totals[rows])
+            voting = _EVERY_TREE if voters is None else np.ascontiguousarray(voters(rows))
+            self._send(features, rows, Ballot(voting, totals[rows], _NO_LEAVES))
 
         map_threads(add, self._row_blocks(features, n_jobs), n_jobs)
         return totals
@@ -52,7 +56,7 @@ class Trees:
         leaves = np.empty((len(features), len(self)), np.int32)
 
         def find(rows: slice) -> None:
-            leaves[rows] = self._leaves(features, rows, None).T
+            self._send(features, rows, Ballot(_EVERY_TREE, _NO_TOTALS, leaves[rows]))
 
         map_threads(find, self._row_blocks(features, n_jobs), n_jobs)
         return leaves
@@ -65,32 +69,24 @@ class Trees:
         n_rows, n_trees = len(features), len(self)
         if n_rows <= 1:
             return blocks(n_rows, 1)
-        most = max(min(_BLOCK_CELLS // (features.dense.shape[1] + 1), _BLOCK_LEAVES // n_trees), 16)
+        most = max(min(_BLOCK_CELLS // (features.dense.shape[1] + 1), _BLOCK_ROWS), 16)
         workers = min(worker_count(n_jobs), n_rows * n_trees // _LEAVES_WORTH_A_THREAD + 1)
         n_blocks = -(-n_rows // (most * workers)) * workers
         return blocks(n_rows, -(-n_rows // n_blocks))
 
-    def _leaves(self, features: Features, rows: slice, voters: Voters | None) -> Array:
-        dense = np.array(features.dense[rows], np.float64, order="C")
-        if voters is None:
-            leaves = np.zeros((len(self), len(dense)), np.int32)
-        else:
-            leaves = np.subtract(voters(rows), 1, dtype=np.int32, order="C")
-        if features.sparse.shape[1]:
-            indptr, indices, values = csr_parts(features.sparse)
-            marks = np.zeros(self.n_features // 64 + 1, np.int64)
-            sparse = indptr[rows.start : rows.stop + 1], indices, values
-            sparse_leaves(
-                self.packed, dense, *sparse, marks, np.empty(len(marks), np.int32), leaves
-            )
-        else:
-            is_plain = self._has_only_thresholds and not np.isnan(dense).any()
-            dense_leaves(self.packed, dense, is_plain, np.empty(IN_FLIGHT, np.int64), leaves)
-        return leaves
-
-    @cached_property
-    def _has_only_thresholds(self) -> bool:
-        return bool(self.packed.kinds.max() < BY_MASK)
+    def _send(self, features: Features, rows: slice, ballot: Ballot) -> None:
+        columns = by_column(features.dense[rows])
+        lists = np.empty((2, columns.shape[1]), np.uint32)
+        if not features.sparse.shape[1]:
+            has_missing = np.isnan(columns.max(axis=1))
+            stack = np.empty((columns.shape[1], 4), np.int64)
+            send_dense(self.packed, columns, has_missing, lists, stack, ballot)
+            return
+        indptr, indices, values = csr_parts(features.sparse)
+        sparse = indptr[rows.start : rows.stop + 1], indices, values
+        marks = np.zeros(self.n_features // 64 + 1, np.int64)
+        firsts = np.empty(len(marks), np.int32)
+        send_sparse(self.packed, columns, *sparse, marks, firsts, lists, ballot)
 
     def __getitem__(self, tree: int) -> Self:
         """One tree, which shares this memory."""

@@ -15,6 +15,7 @@ MAX_WEIGHT = 2**30
 LANES = 4
 """Features whose histograms are filled in one pass over a node's rows."""
 _MOST_CELLS = 2**17
+_MOST_MEMO_CELLS = 2**20
 _TABULATED_LOGS = 2**14
 
 
@@ -39,7 +40,7 @@ STATE = _record(
     n_classes="i8",
     label_bits="i8",
     mass="i8",
-    purity="f8",
+    squares="i8",
     impurity="f8",
     merit="f8",
     gain="f8",
@@ -69,6 +70,8 @@ DRAFT = _record(
     kind="u1",
 )
 
+MEMO_NODE = _record(start="i4", stop="i4", n_classes="i4")
+
 TALLY = _record(label="i4", weight="i4")
 
 # All of a node's rows that share a value and a class: `code` is value << label_bits | label.
@@ -81,6 +84,7 @@ class Growth(NamedTuple):
     states: Array
     stop: Array
     """One flag, which another thread raises to abandon the work."""
+    weights: Array
     samples: Array
     spare: Array
     drafts: Array
@@ -107,6 +111,12 @@ class BinSpace(NamedTuple):
 
     features: Array
     histograms: Array
+    """Masses by code and then lane; all zero between uses."""
+    memos: Array
+    """Per feature, its histogram in the last large node that drew it..."""
+    memo_nodes: Array
+    """...and which node that was."""
+    lanes: Array
     marks: Array
     ranks: Array
     order: Array
@@ -119,6 +129,7 @@ def new_growth(state: Array, stop: Array, n_rows: int, n_classes: int) -> Growth
     return Growth(
         state.copy(),
         stop,
+        np.empty(n_rows, np.int32),
         np.empty(n_rows + 1, np.int64),
         np.empty(n_rows + 1, np.int64),
         np.empty(2 * n_rows, DRAFT),
@@ -143,7 +154,10 @@ def new_bin_space(n_features: int, most_bins: int, n_classes: int) -> BinSpace:
     n_codes = most_bins << class_bits(n_classes)
     return BinSpace(
         np.empty(n_features, np.int32),
-        np.zeros((LANES, min(n_codes, _MOST_CELLS)), np.int64),
+        np.zeros(LANES * min(n_codes, _MOST_CELLS), np.int64),
+        np.empty((n_features, min(n_codes, _MOST_MEMO_CELLS // max(n_features, 1))), np.int64),
+        np.empty(n_features, MEMO_NODE),
+        np.empty(LANES, np.int32),
         np.zeros(n_codes // 64 + 1, np.int64),
         np.empty(n_codes // 64 + 1, np.int64),
         np.empty(most_bins, np.int64),

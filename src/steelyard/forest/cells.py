@@ -1,0 +1,98 @@
+"""Three ways from a node's rows to one dense feature's cells, for small, large and huge nodes."""
+
+from steelyard.forest.drafts import class_of, weight_of
+from steelyard.forest.layout import Array, Record
+from steelyard.forest.primitives import LOW_HALF, at, count_bits
+from steelyard.forest.workspace import LANES, ONE_ROW, BinSpace, Search
+from steelyard.runtime.jit import lean_step
+
+
+@lean_step
+def rank_rows(
+    state: Record,
+    samples: Array,
+    column: Array,
+    n_codes: int,
+    codes: Array,
+    search: Search,
+    space: BinSpace,
+) -> int:
+    """Sorted cells for a node with fewer rows than a histogram has slots.
+
+    Each code that occurs sets a bit, and its cell's place is the number of bits set before it.
+    """
+    marks, ranks, cells = space.marks, space.ranks, search.cells
+    class_bits, label_bits = state.class_bits, state.label_bits
+    for place in range(len(samples)):
+        sample = samples[place]
+        label = search.labels[at(class_of(sample, class_bits))]
+        code = int(column[at(sample & LOW_HALF)] << label_bits | label)
+        codes[place] = code
+        marks[at(code >> 6)] |= 1 << (code & 63)
+        cells[place].mass = 0
+    n_words, n_cells = (n_codes + 63) >> 6, 0
+    for word in range(n_words):
+        ranks[word] = n_cells
+        n_cells += count_bits(marks[word])
+    for place in range(len(samples)):
+        code = codes[place]
+        word = at(code >> 6)
+        cell = cells[at(ranks[word] + count_bits(marks[word] & ((1 << (code & 63)) - 1)))]
+        cell.code = code
+        cell.mass += ONE_ROW | weight_of(samples[place], class_bits)
+    for word in range(n_words):
+        marks[word] = 0
+    return n_cells
+
+
+@lean_step
+def fill_histograms(
+    state: Record, samples: Array, labels: Array, bins: Array, batch: Array, histograms: Array
+) -> None:
+    """One pass serves up to four features, whose sums do not wait for each other."""
+    lanes, class_bits, label_bits = len(batch), state.class_bits, state.label_bits
+    first, second = bins[batch[0]], bins[batch[min(1, lanes - 1)]]
+    third, fourth = bins[batch[min(2, lanes - 1)]], bins[batch[lanes - 1]]
+    for place in range(len(samples)):
+        sample = samples[place]
+        row, label = at(sample & LOW_HALF), labels[at(class_of(sample, class_bits))]
+        mass = ONE_ROW | weight_of(sample, class_bits)
+        histograms[at((first[row] << label_bits | label) * LANES)] += mass
+        if lanes > 1:
+            histograms[at((second[row] << label_bits | label) * LANES + 1)] += mass
+        if lanes > 2:
+            histograms[at((third[row] << label_bits | label) * LANES + 2)] += mass
+        if lanes > 3:
+            histograms[at((fourth[row] << label_bits | label) * LANES + 3)] += mass
+
+
+@lean_step
+def list_cells(masses: Array, stride: int, n_codes: int, cells: Array) -> int:
+    n_cells = 0
+    for code in range(n_codes):
+        cell, mass = cells[at(n_cells)], masses[at(code * stride)]
+        cell.code, cell.mass = code, mass
+        n_cells += mass != 0
+    return n_cells
+
+
+@lean_step
+def is_near_ancestor(node: Record, draft: Record) -> bool:
+    """Whether the node had the draft's classes and rows, and not as many rows again.
+
+    Rare classes are split off a few rows at a time, so this is the rule for the largest nodes.
+    """
+    contains = node.start <= draft.start and draft.stop <= node.stop
+    is_near = 4 * (node.stop - node.start) < 7 * (draft.stop - draft.start)
+    return bool(contains and is_near and node.n_classes == draft.n_classes)
+
+
+@lean_step
+def subtract_rows(state: Record, samples: Array, labels: Array, column: Array, memo: Array) -> None:
+    class_bits, label_bits = state.class_bits, state.label_bits
+    for place in range(len(samples)):
+        sample = samples[place]
+        code = (
+            column[at(sample & LOW_HALF)] << label_bits | labels[at(class_of(sample, class_bits))]
+        )
+        memo[at(code)] -= ONE_ROW | weight_of(sample, class_bits)
