@@ -3,6 +3,8 @@
 The peers' scores are remembered on disk, since their forests take most of the time.
 """
 
+import warnings
+
 import numpy as np
 from imblearn import over_sampling
 from imblearn.ensemble import BalancedRandomForestClassifier
@@ -41,11 +43,7 @@ def smote(X, y, seed, most_rows=None):
 
 @remembered
 def text_peers(X, y, X_test, y_test, depth, seed):
-    """Macro-F1 by peer. Empty columns are dropped, so that each split draws real terms."""
-    used = np.unique(X.indices)
-    features = min(len(used), int(np.sqrt(X.shape[1])))
-    X, X_test = X[:, used], X_test[:, used]
-    settings = {"max_depth": depth, "max_features": features, "random_state": seed, "n_jobs": -1}
+    settings = {"max_depth": depth, "random_state": seed, "n_jobs": -1}
 
     def forest(**more):
         return RandomForestClassifier(N_TREES, **settings, **more)
@@ -168,4 +166,6 @@ def q5_tables():
 PARTS = {"q1": q1, "q3": q3, "q5-noise": q5_noise, "q5-tables": q5_tables}
 
 if __name__ == "__main__":
+    # scikit-learn says this once for each tree of the balanced forest.
+    warnings.filterwarnings("ignore", "The number of unique classes")
     run(PARTS)

@@ -98,6 +98,17 @@ def test_sampled_rows_hold_real_values_and_average_to_the_centre():
     np.testing.assert_allclose(new.mean(axis=0).A1, rare.mean(axis=0), rtol=0.2, atol=0.015)
 
 
+def test_the_shared_step_thins_only_the_terms_of_one_text():
+    X, y, rare = weighted_terms()
+    sampled, shared = (
+        sy.ARSABM(sparse_step=form, random_state=0).fit_resample(X, y)[0][len(y) :].getnnz(axis=0)
+        for form in ("sampled", "shared")
+    )
+    lone = np.count_nonzero(rare, axis=0) == 1
+    assert (shared[~lone] == sampled[~lone]).all()
+    assert shared[lone].sum() / sampled[lone].sum() == pytest.approx(10 / (20 + 10), abs=0.01)
+
+
 @pytest.mark.parametrize("k", [1, 3])
 def test_condensing_is_hart_s_loop(k):
     X, y = blobs([700, 40], 2)

@@ -10,6 +10,7 @@ from steelyard.sampling.base import OverSampler
 from steelyard.sampling.offspring import (
     bred,
     draw_evenly,
+    drop_lone_terms,
     neighbourhoods,
     note_copies,
     stepped,
@@ -28,8 +29,10 @@ class ARSABM(OverSampler):
         threshold: The `balance_degree` at which to stop. At 1, all classes end equal.
         target: "centre" (the class's mean), "neighbour" (one of x's nearest rows in its class),
             "local" (their mean), or "auto": the centre for text, and else a neighbour.
-        sparse_step: How terms step. "sampled" suits trees, and "support" linear models.
-            "literal" gives each row the whole vocabulary of its target.
+        sparse_step: How terms step. "sampled" draws them from x and the target, and "shared" then
+            drops most that only one text of the class has, which suits trees. "support" suits
+            linear models, and "literal" gives each row its target's whole vocabulary. "auto" is
+            "shared" inside a learner and "sampled" elsewhere.
         max_step: The bound on u.
         k_neighbors: The size of a neighbourhood, for "neighbour" and "local".
         categorical_features: Names, positions or a mask of categories that are stored as numbers.
@@ -42,7 +45,7 @@ class ARSABM(OverSampler):
         threshold: float = 1.0,
         *,
         target: str = "auto",
-        sparse_step: str = "sampled",
+        sparse_step: str = "auto",
         max_step: float = 1.0,
         k_neighbors: int = 5,
         categorical_features: Any = None,
@@ -62,6 +65,13 @@ class ARSABM(OverSampler):
         return balanced_counts(pool.counts, self.threshold)
 
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
+        form = self.sparse_step
+        result = self._create_new(pool, extra, "sampled" if form in ("auto", "shared") else form)
+        if pool.features.terms and (form == "shared" or (form == "auto" and pool.in_learner)):
+            drop_lone_terms(pool, result.new.sparse, extra)
+        return result
+
+    def _create_new(self, pool: Pool, extra: Counts, sparse_step: str) -> Resampled:
         target = self.target
         if target == "auto":
             target = "centre" if pool.features.terms else "neighbour"
@@ -77,7 +87,7 @@ class ARSABM(OverSampler):
                 toward_neighbours(pool, space, parents, rows, self.k_neighbors, self.max_step)
                 for parents, rows in zip(drawn, classes, strict=True)
             ]
-            return bred(pool, pairs, self.sparse_step)
+            return bred(pool, pairs, sparse_step)
         if target == "local":
             targets, target_of = self._local_centres(pool, drawn, classes)
         else:
@@ -85,7 +95,7 @@ class ARSABM(OverSampler):
             target_of = np.repeat(np.arange(len(classes)), extra[extra > 0])
         parents = np.concatenate(drawn)
         steps = pool.rng.random(len(parents)) * self.max_step
-        new = stepped(pool, parents, targets, target_of, steps, self.sparse_step)
+        new = stepped(pool, parents, targets, target_of, steps, sparse_step)
         return Resampled(pool.rows, new, parents, np.full(len(parents), -1), steps)
 
     def _local_centres(

@@ -35,9 +35,12 @@ class Balanced:
 
 
 def row_budget(pool: Pool) -> int:
-    """How many new rows a learner gets: as many as it has real ones, within a bound on memory."""
-    affordable = _MOST_NEW_VALUES / max(pool.values_per_row, 1)
-    return int(min(max(len(pool.rows), _LEAST_BUDGET), affordable))
+    """How many new rows a learner gets: in step with its real ones, within a bound on memory.
+
+    On tables, weights do as well as more rows would. New texts are new mixes of terms, and help.
+    """
+    useful = max(len(pool.rows) * (3 if pool.features.terms else 1), _LEAST_BUDGET)
+    return int(min(useful, _MOST_NEW_VALUES / max(pool.values_per_row, 1)))
 
 
 def balance_for_learner(

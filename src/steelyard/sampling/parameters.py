@@ -53,7 +53,7 @@ _RULES = {
     "out_step": _AMOUNT,
     "replacement": _one_of(True, False),
     "shrinkage": _or(None, _AMOUNTS),
-    "sparse_step": _one_of("sampled", "support", "literal"),
+    "sparse_step": _one_of("auto", "sampled", "shared", "support", "literal"),
     "standardize": _one_of(True, False),
     "target": _one_of("auto", "centre", "neighbour", "local"),
     "threshold": _SHARE,
