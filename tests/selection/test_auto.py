@@ -95,6 +95,14 @@ def test_uses_both_the_text_and_the_columns_of_a_table():
     assert f1_score(y[300:], model.predict(X[300:]), average="macro") > 0.95
 
 
+def test_noise_columns_rank_last():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=(900, 5)), rng.permutation(900)])
+    model = auto().fit(X, X[:, 0] + X[:, 1] ** 2 + rng.normal(0, 0.5, 900) > 3)
+    assert {reason.feature for reason in model.top_features(2)} == {"x0", "x1"}
+    assert model.feature_importances_[2:].max() < 0.07
+
+
 def test_a_candidate_without_skill_is_dropped():
     rng = np.random.default_rng(0)
     codes, rows = np.arange(3000) % 2, np.arange(3000)

@@ -1,16 +1,14 @@
 """The random forest whose every tree draws the classes in equal numbers."""
 
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from steelyard.data.classifier import check_weights
-from steelyard.data.labels import encode_labels
 from steelyard.forest.classifier import ForestClassifier
-from steelyard.forest.settings import Settings, rows_meant
-from steelyard.learners.base import mean_one
+from steelyard.forest.layout import Array
+from steelyard.forest.settings import Settings
 from steelyard.learners.ensemble import undersampled_counts
 
 
@@ -48,6 +46,7 @@ class BalancedRandomForestClassifier(ForestClassifier):
         max_samples: float | None = None,
         class_weight: Any = None,
         oob_score: bool | Callable[..., float] = False,
+        oob_importance: bool = False,
         warm_start: bool = False,
         n_jobs: int | None = -1,
         random_state: Any = None,
@@ -64,6 +63,7 @@ class BalancedRandomForestClassifier(ForestClassifier):
             max_samples=max_samples,
             class_weight=class_weight,
             oob_score=oob_score,
+            oob_importance=oob_importance,
             warm_start=warm_start,
             n_jobs=n_jobs,
             random_state=random_state,
@@ -73,21 +73,16 @@ class BalancedRandomForestClassifier(ForestClassifier):
         self.sampling_strategy = sampling_strategy
         self.replacement = replacement
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
-        classes, codes = encode_labels(y)
-        weights = check_weights(sample_weight, len(codes))
-        counted = codes if weights is None else codes[weights > 0]
-        totals = np.bincount(codes, None if weights is None else mean_one(weights), len(classes))
-        wanted = undersampled_counts(self.sampling_strategy, counted, classes)
-        stated = Settings(class_weight=self.class_weight, max_samples=self.max_samples)
-        # The forest draws rows in proportion to their weights.
-        factors = wanted * stated.class_factors(classes, wanted) / np.where(totals > 0, totals, 1)
-        self._draws: dict[str, Any] = {
-            "class_weight": dict(zip(classes.tolist(), factors.tolist(), strict=True)),
-            "max_samples": rows_meant(self.max_samples or 1.0, int(wanted.sum())),
-        }
-        super()._fit(X, y, sample_weight, groups)
-
     def settings(self) -> Settings:
-        own = {field.name: getattr(self, field.name) for field in fields(Settings)}
-        return Settings(**own | self._draws | {"bootstrap": True})
+        own = {field.name: getattr(self, field.name) for field in fields(_Undersampling)}
+        return _Undersampling(**own | {"bootstrap": True})
+
+
+@dataclass(frozen=True)
+class _Undersampling(Settings):
+    sampling_strategy: Any = "all"
+
+    def class_draws(self, classes: Array, counts: Array, totals: Array) -> Array:
+        codes = np.repeat(np.arange(len(classes)), np.where(totals > 0, counts, 0))
+        wanted = undersampled_counts(self.sampling_strategy, codes, classes)
+        return super().class_draws(classes, wanted, wanted)

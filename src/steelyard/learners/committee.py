@@ -10,12 +10,9 @@ from sklearn.utils.validation import has_fit_parameter
 from steelyard.archive.state import Reader, State
 from steelyard.data.classifier import Classifier
 from steelyard.data.features import Features, Floats, Integers
-from steelyard.forest.bags import whole_bag
-from steelyard.forest.binning import bin_features
-from steelyard.forest.column_index import index_columns
-from steelyard.forest.grower import Grower
 from steelyard.forest.nodes import Leaf, build_trees, read_nodes
 from steelyard.forest.settings import Settings
+from steelyard.forest.training import ForestTrainer
 from steelyard.forest.trees import Trees
 from steelyard.learners.base import draw_seed, mean_one
 from steelyard.learners.examples import Examples
@@ -34,24 +31,19 @@ class Recruiter:
         self, estimator: Any, max_depth: int | None, examples: Examples, rng: np.random.Generator
     ) -> None:
         self.estimator, self.examples = estimator, examples
-        if estimator is not None:
-            return
-        features: Features = examples.X.raw
-        self._dense = bin_features(features, examples.codes, rng, 1)
-        self._sparse = None
-        if features.sparse.shape[1]:
-            self._sparse = index_columns(features.sparse, len(features.levels), rng, 1)
-        settings = Settings(max_depth=max_depth, max_features=None, bootstrap=False)
-        sizes = len(examples), features.n_features, len(examples.classes)
-        self._grower = Grower(settings, *sizes, np.zeros(1, np.bool_), lambda done: None)
+        if estimator is None:
+            settings = Settings(max_depth=max_depth, max_features=None, bootstrap=False)
+            rows = examples.X.raw, examples.codes, examples.classes
+            self._trainer = ForestTrainer(
+                *rows, settings, draw_seed(rng), lambda: examples.groups, n_jobs=1
+            )
 
     def recruit(self, rows: Integers, weights: Floats, rng: np.random.Generator) -> Voter:
         """``weights`` are those of the ``rows``, which may repeat."""
         examples, weights = self.examples, mean_one(weights)
         if self.estimator is None:
             by_row = np.bincount(rows, weights, len(examples))
-            bag = whole_bag(draw_seed(rng), examples.codes, by_row, len(examples.classes))
-            return self._grower.grow(np.zeros(1, np.int64), bag, self._dense, self._sparse, 1)[0]
+            return self._trainer.grow_weighted(draw_seed(rng), by_row)
         estimator = seeded_clone(self.estimator, rng)
         if np.ptp(weights) == 0:
             return Member.fit(estimator, replace(examples.take(rows), weights=None))

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from steelyard.archive.state import Reader, State
 from steelyard.data.classifier import Classifier
+from steelyard.forest.explaining import ExplainingClassifier, Reason
 from steelyard.learners.amounts import amount_position, read_amounts
 from steelyard.learners.calibration import Calibration
 from steelyard.learners.decisions import Decisions, explained
@@ -103,6 +104,24 @@ class DecidingClassifier(Classifier):
         return explained(
             self.estimator_, rows, top, self.predict(rows) if labels is None else labels
         )
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        return np.asarray(self.estimator_.feature_importances_)
+
+    def top_features(self, top: int = 20) -> list[Reason]:
+        """The features that the estimator relies on most, with their shares."""
+        return self._explaining().top_features(top)
+
+    def class_words(self, top: int = 10) -> dict[Any, list[Reason]]:
+        """For each class, the words that speak most for it. Empty if there is no text column."""
+        return self._explaining().class_words(top)
+
+    def _explaining(self) -> ExplainingClassifier:
+        check_is_fitted(self)
+        if not isinstance(self.estimator_, ExplainingClassifier):
+            raise InputError(f"{type(self.estimator_).__name__} names no features. Use a forest.")
+        return self.estimator_
 
     def amounts(self, X: Any) -> NDArray[np.float64] | None:
         """Each row's amount, if the costs depend on one."""

@@ -106,27 +106,31 @@ class KernelClassifier(Learner, ExplainingClassifier):
         return by_blocks(judge, self.design_.matrix(features), len(self.landmarks_), self.n_jobs)
 
     def feature_gains(self) -> NDArray[np.float64]:
-        """Each feature's part in the distances between landmarks."""
-        spreads = self.landmarks_.var(axis=0)
-        return np.bincount(self.design_.sources, spreads, self.encoder_.n_features).astype(float)
+        """How far the logits move with each feature, on average over the landmarks."""
+        moves = sum(self._landmark_moves(code) ** 2 for code in range(len(self.classes_)))
+        return self._per_feature(np.mean(moves, axis=0))
 
     def class_effects(self, code: int) -> NDArray[np.float64]:
-        centred = self.landmarks_ - self.landmarks_.mean(axis=0)
-        odds = closeness(self.landmarks_, self.landmarks_) @ self.softmax_.centred_coefficients
-        trends = odds[:, code] @ centred
-        return np.bincount(self.design_.sources, trends, self.encoder_.n_features).astype(float)
+        return self._per_feature(self._landmark_moves(code).mean(axis=0))
 
     def contributions(self, features: Features, codes: Integers) -> sp.csr_array:
         """The slopes, summed along the line from the typical row to each row."""
-        matrix, landmarks = self.design_.matrix(features), self.landmarks_
-        pulls = self.softmax_.centred_coefficients.T[codes]
-        slopes = np.zeros(matrix.shape)
-        for place in (np.arange(_PATH_STEPS, dtype=np.float32) + 0.5) / _PATH_STEPS:
-            forces = closeness(place * matrix, landmarks) * pulls
-            slopes += forces @ landmarks - forces.sum(axis=1, keepdims=True) * place * matrix
-        return by_feature(
-            slopes * matrix * (2 / _PATH_STEPS), self.design_.sources, features.n_features
-        )
+        matrix, pulls = self.design_.matrix(features), self.softmax_.centred_coefficients.T[codes]
+        places = (np.arange(_PATH_STEPS, dtype=np.float32) + 0.5) / _PATH_STEPS
+        slopes = sum(self._slopes(place * matrix, pulls) for place in places) / _PATH_STEPS
+        return by_feature(slopes * matrix, self.design_.sources, features.n_features)
+
+    def _slopes(self, matrix: Floats, pulls: Floats) -> Floats:
+        """Rows by columns: of the logit whose coefficients are ``pulls``."""
+        forces = 2 * closeness(matrix, self.landmarks_) * pulls
+        return np.asarray(forces @ self.landmarks_ - forces.sum(axis=1, keepdims=True) * matrix)
+
+    def _landmark_moves(self, code: int) -> Floats:
+        slopes = self._slopes(self.landmarks_, self.softmax_.centred_coefficients[:, code])
+        return np.asarray(slopes * self.landmarks_.std(axis=0))
+
+    def _per_feature(self, values: Floats) -> NDArray[np.float64]:
+        return np.bincount(self.design_.sources, values, self.encoder_.n_features).astype(float)
 
     def fitted_state(self) -> State:
         return super().fitted_state() | {

@@ -30,7 +30,7 @@ from steelyard.selection.validation import judge
 _MOST_ROWS = 1_000_000
 _MOST_SCORES = 20_000_000
 _PILOT_ROWS = 1_000
-_MOST_LEAN = 0.02
+_MOST_LEAN = 0.015
 # The standard error of one class's F1 or recall is about this over the root of its rows.
 _ERROR_PER_ROW = 0.4
 
