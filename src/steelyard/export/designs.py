@@ -8,7 +8,7 @@ from steelyard.export.graph import Tensor, side_by_side
 from steelyard.export.inputs import Rows
 from steelyard.learners.design import DenseDesign, SparseDesign
 
-_FURTHEST = 1e6
+_FURTHEST = 1e6  # Where the library clips a scaled number.
 
 
 def dense_matrix(design: DenseDesign, rows: Rows) -> Tensor:

@@ -19,7 +19,7 @@ class ScoreStore:
         if self._budget is None or not rankings:
             return
         sides = [parts for pair in self._parts.values() for parts in pair]
-        # A quarter of the budget stays in use, so that shrinking is rare.
+        # At most a quarter of the budget stays in use, so that shrinking is rare.
         size = max(self._budget // (4 * len(sides)), _FEWEST_KEPT)
         if sum(len(part) for parts in sides for part in parts) > 4 * size * len(sides):
             for parts in sides:

@@ -14,6 +14,7 @@ from steelyard.metrics.confusion import Values
 from steelyard.runtime.threads import blocks
 
 _SCORES_IN_CACHE = 1 << 15
+_MOST_LANDMARKS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -105,15 +106,22 @@ class SortedScores:
         """At most about ``size`` entries: one per distinct score, or else per run of scores."""
         if len(self) <= size:
             return self
-        starts = self.run_starts()
-        weights = np.add.reduceat(self.each_weight, starts)
-        distinct = type(self)(self.values[starts], weights, self.exact)
-        if len(distinct) <= size:
-            return distinct
-        # A score that many rows share holds a landmark, so it stays apart and its ties are kept.
-        marks = distinct.landmarks(size // 2)
-        starts = np.union1d(marks, marks[:-1] + 1)
-        pooled = np.add.reduceat(weights, starts)
-        means = np.add.reduceat(distinct.values * weights, starts) / pooled
-        lowest, highest = distinct.values[starts], distinct.values[np.append(starts[1:], 0) - 1]
-        return type(self)(np.clip(means.astype(lowest.dtype), lowest, highest), pooled, False)
+        values = self.values
+        exact = int(np.count_nonzero(values[1:] != values[:-1])) < size
+        if exact:
+            starts = self.run_starts()
+        else:
+            # A score that many rows share is a landmark, so it stays apart and keeps its ties.
+            marks = values[self.landmarks(min(size // 2, _MOST_LANDMARKS))]
+            starts = np.union1d(values.searchsorted(marks), values.searchsorted(marks, "right"))[
+                :-1
+            ]
+        stops = np.append(starts[1:], len(self))
+        if self.weights is None:
+            weights, terms = (stops - starts).astype(np.float64), values
+        else:
+            weights, terms = np.add.reduceat(self.weights, starts), values * self.weights
+        means = (np.add.reduceat(terms, starts) / weights).astype(values.dtype)
+        return type(self)(
+            means.clip(values[starts], values[stops - 1]), weights, self.exact and exact
+        )
