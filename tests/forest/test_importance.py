@@ -83,3 +83,9 @@ def test_reasons_follow_the_class_asked_about():
     assert forest.explain(row, top=1, labels=["second"])[0][0].feature == "x1"
     with pytest.raises(InputError, match="third"):
         forest.explain(row, labels=["third"])
+
+
+def test_words_are_not_drowned_by_useless_numbers():
+    frame, topic = posts(600)
+    forest = ForestClassifier(30, oob_score=True, random_state=0)
+    assert forest.fit(frame.with_columns(pl.DataFrame(X)), topic).oob_score_ > 0.97

@@ -7,7 +7,8 @@ from steelyard.forest.sweep import sweep
 from steelyard.forest.workspace import BinSpace, Search
 from steelyard.runtime.jit import lean_step
 
-_LUCK_PER_LEVEL = 0.5
+_LUCK_PER_LEVEL = 0.8
+"""What the best set of levels gains by luck, in units of the node's impurity per row."""
 
 
 @lean_step

@@ -36,7 +36,7 @@ def new_draft(state: Record, drafts: Array, start: int, stop: int, depth: int) -
     draft = drafts[at(state.n_drafts)]
     state.n_drafts += 1
     draft.start, draft.stop, draft.depth = start, stop, depth
-    draft.left = draft.n_classes = draft.n_constant = 0
+    draft.left = draft.n_classes = draft.n_constant = draft.promise = 0
     return draft
 
 
@@ -106,6 +106,7 @@ def divide(state: Record, growth: Growth, draft: Record, middle: int, first_is_l
     first = new_draft(state, growth.drafts, draft.start, middle, draft.depth + 1)
     second = new_draft(state, growth.drafts, middle, draft.stop, draft.depth + 1)
     first.n_constant = second.n_constant = draft.n_constant
+    first.promise = second.promise = draft.promise
 
     # Only the smaller child is counted. The parent's tallies are set aside first, since the
     # children's take their place.

@@ -77,6 +77,7 @@ class Grower:
             block_size = max(drawn // _BLOCKS_PER_DRAW, 1)
             space = new_round_space(sparse, block_size)
             state["sparse_draws"] = -(-drawn // block_size)
+            state["undrawn_share"] = 1 - drawn / max(n_used, 1)
         growth = new_growth(state, self.stop, n_rows, self.n_classes)
 
         def grow(numbers: Array) -> Packed:

@@ -13,8 +13,10 @@ from steelyard.forest.dense_search import forget_tree, search_dense
 from steelyard.forest.drafts import close, divide, may_split, open_draft, pack, plant
 from steelyard.forest.draws import Bag, draw_samples, tree_seed
 from steelyard.forest.layout import MISSING_LEFT, Array, Packed, Record
+from steelyard.forest.mixing import raise_bar
 from steelyard.forest.primitives import LOW_HALF, at, between, from_bits
 from steelyard.forest.sparse_search import RoundSpace, find_entries, group_entries, search_sparse
+from steelyard.forest.sweep import is_unbeatable
 from steelyard.forest.workspace import BinSpace, Growth, Search
 from steelyard.runtime.jit import lean_kernel, lean_step
 
@@ -57,8 +59,9 @@ def grow_sparse(
                     open_draft(state, draft, growth.tallies, search)
                     varies = search_sparse(state, growth.samples, search, table, space, start, stop)
                     if dense is not None:
-                        draft.n_constant = 0
-                        varies |= search_dense(state, draft, growth, search, bin_space, dense)
+                        varies |= _search_beside(
+                            state, draft, growth, search, bin_space, dense, table
+                        )
                 start = stop
                 if state.feature < 0:
                     # A node in which nothing drawn varies waits for the next round's features.
@@ -88,6 +91,25 @@ def grow_sparse(
                 waiting[place] = waiting[at(n_waiting + place)]
             n_waiting = n_listed - n_waiting
         pack(state, drafts, out, tree)
+
+
+@lean_step
+def _search_beside(
+    state: Record,
+    draft: Record,
+    growth: Growth,
+    search: Search,
+    space: BinSpace,
+    dense: Binned,
+    table: Columns,
+) -> bool:
+    """Try dense features too, and say whether there is nothing to gain by waiting for terms."""
+    is_last_resort = state.undrawn_share == 0 or _all_alike(growth, draft, table)
+    if not is_last_resort:
+        raise_bar(state, draft)
+    draft.n_constant = 0
+    varies = not is_unbeatable(state) and search_dense(state, draft, growth, search, space, dense)
+    return varies and is_last_resort
 
 
 @lean_step
