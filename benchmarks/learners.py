@@ -26,6 +26,9 @@ def ensembles():
             peer = getattr(imblearn.ensemble, kind)(random_state=0)
             if "n_jobs" in peer.get_params():
                 peer.set_params(n_jobs=-1)
+            if kind == "RUSBoostClassifier":
+                # The peer stops at its first bad round.
+                ours.n_estimators = len(peer.fit(matrix[train], labels[train]).estimators_)
             fits = [partial(model.fit, matrix[train], labels[train]) for model in (ours, peer)]
             times = in_turn(*fits, patience=1.0)
             scores = [macro_f1(labels[test], m.predict(matrix[test])) for m in (ours, peer)]

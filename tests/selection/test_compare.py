@@ -29,6 +29,7 @@ def test_methods_share_their_splits_and_a_real_gap_shows(table):
     assert (board["b"].gap, board["b"].gap_interval) == (0, (0, 0))
     assert board[-1].method == "guess"
     assert board["guess"].gap_interval[1] < 0
+    assert board["b"].beats == ["guess"]
     assert not board.is_noise
     assert board.best.score == pytest.approx(board.best.evaluation.macro_f1)
     assert board.to_frame()["within_noise"].to_list() == [True, True, False]

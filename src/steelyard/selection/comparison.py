@@ -172,14 +172,17 @@ def _ranked(runs: list[_Run], greater_is_better: bool) -> list[Entry]:
     sign = -1 if greater_is_better else 1
     runs = sorted(runs, key=lambda run: (np.isnan(run.score), sign * run.score))
     leader, entries = runs[0], []
-    # The leader is picked after the fact, so the intervals must hold for every pair.
-    pairs = max(len(runs) * (len(runs) - 1) // 2, 1)
-    for run in runs:
+
+    def noise(run: _Run, other: _Run) -> float:
+        # Each method meets every other, and so has that many chances to look better by luck.
+        return margin(run.replicates - other.replicates, max(len(runs) - 1, 1))
+
+    for rank, run in enumerate(runs):
         gap = run.score - leader.score
-        own = _around(run.score, margin(run.replicates))
-        paired = _around(gap, margin(run.replicates - leader.replicates, pairs))
+        own, paired = _around(run.score, margin(run.replicates)), _around(gap, noise(run, leader))
+        beats = [it.method for it in runs[rank + 1 :] if abs(run.score - it.score) > noise(run, it)]
         score, defined_gap = (None, None) if np.isnan(gap) else (run.score, gap)
-        figures = score, own, defined_gap, paired, run.seconds
+        figures = score, own, defined_gap, paired, beats, run.seconds
         entries.append(Entry(run.method, run.description, *figures, run.evaluation))
     return entries
 

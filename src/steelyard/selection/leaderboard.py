@@ -10,6 +10,7 @@ from steelyard.runtime.output import PathLike
 
 NOTHING = "nothing"
 THRESHOLD_ONLY = "forest"
+_BASELINES = {NOTHING: "doing nothing", THRESHOLD_ONLY: "only moving the threshold"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,9 @@ class Entry:
     score, interval
         The metric on all held-out rows, and its 95% interval. None where undefined.
     gap, gap_interval
-        The score less the leader's, and its paired interval. These hold for all entries at once.
+        The score less the leader's, and its paired interval, widened for the number of methods.
+    beats
+        The methods that it is better than by more than noise.
     seconds
         To fit on one split and score it.
     """
@@ -32,6 +35,7 @@ class Entry:
     interval: tuple[float, float] | None
     gap: float | None
     gap_interval: tuple[float, float] | None
+    beats: list[str]
     seconds: float
     evaluation: Evaluation
 
@@ -80,8 +84,8 @@ class Leaderboard:
 
     @property
     def is_noise(self) -> bool:
-        """Whether no method is clearly worse than the leader."""
-        return all(entry.within_noise for entry in self.entries)
+        """Whether no method is clearly better than another."""
+        return not any(entry.beats for entry in self.entries)
 
     def verdict(self) -> list[tuple[str, str]]:
         """Sentences, each after its tone: good, warning or plain."""
@@ -102,15 +106,12 @@ class Leaderboard:
         lines = [("good", f"{best} is clearly ahead of every other method.")]
         if level:
             lines = [("plain", f"{best} leads, but its lead over {', '.join(level)} is noise.")]
-        for name, what in [
-            (NOTHING, "doing nothing"),
-            (THRESHOLD_ONLY, "only moving the threshold"),
-        ]:
-            if name == best or name in level:
+        for name, what in _BASELINES.items():
+            better = [entry.method for entry in self.entries if name in entry.beats]
+            if better:
+                lines.append(("good", f"Clearly better than {what}: {', '.join(better)}."))
+            elif any(entry.method == name for entry in self.entries):
                 lines.append(("warning", f"No remedy is clearly better than {what}."))
-                break
-            if any(entry.method == name for entry in others):
-                lines.append(("good", f"{best} is clearly better than {what}."))
         return lines
 
     def to_dict(self) -> dict[str, Any]:

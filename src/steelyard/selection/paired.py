@@ -54,7 +54,7 @@ class Jackknife:
 
 
 def margin(replicates: Floats, comparisons: int = 1) -> float:
-    """Half the width of a 95% interval that holds for that many comparisons at once.
+    """Half the width of a 95% interval widened to hold for that many comparisons at once.
 
     Give it the replicates of one figure, or the differences between two methods' replicates.
     """
