@@ -8,6 +8,7 @@ import steelyard as sy
 from steelyard.data.features import Features
 from steelyard.data.matrices import number_features, sparse_block
 from steelyard.sampling.bounded import balance_for_learner
+from steelyard.sampling.pool import Pool
 from tests.sampling.samplers import ALL, blobs, documents, each
 
 SIZES = [300, 60, 12]
@@ -50,6 +51,18 @@ def test_weights_close_the_gap_that_the_budget_leaves(sampler):
     assert np.bincount(result.synthetic_codes).tolist() == [0, 40, 88]
     assert result.class_weights.tolist() == [1, 3, 3]
     assert result.balance == 1
+
+
+def test_a_large_class_finds_partners_within_regions_that_are_nearly_as_close():
+    X, y = blobs([6000, 3000], 3)
+    pool = Pool(number_features(X), y, np.arange(2), np.arange(9000), np.random.default_rng(0))
+    gaps = []
+    for budget in (None, 3000):
+        result = sy.SMOTE().resample(replace(pool, budget=budget))
+        assert y[result.partners].all()
+        gaps.append(np.linalg.norm(X[result.parents] - X[result.partners], axis=1))
+    assert gaps[1].min() > 0
+    assert gaps[1].mean() < 1.1 * gaps[0].mean()
 
 
 def test_a_foreign_undersampler_sees_every_row():

@@ -66,5 +66,8 @@ class InstanceHardnessThreshold(UnderSampler):
         if not isinstance(model, Classifier):
             layout = NumericLayout.learn(known, scale=False)
             known, unknown = layout.matrix(known), layout.matrix(unknown)
-        probabilities: Floats = model.fit(known, pool.codes[train]).predict_proba(unknown)
-        return probabilities[np.arange(len(test)), model.classes_.searchsorted(pool.codes[test])]
+        probabilities = model.fit(known, pool.codes[train]).predict_proba(unknown)
+        of_truth: Floats = probabilities[
+            np.arange(len(test)), model.classes_.searchsorted(pool.codes[test])
+        ]
+        return of_truth

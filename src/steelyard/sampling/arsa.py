@@ -106,7 +106,7 @@ class ARSABM(OverSampler):
         n_targets = 0
         for parents, rows in zip(drawn, classes, strict=True):
             used, position = distinct(parents, len(pool.codes))
-            near = neighbourhoods(space, used, rows, self.k_neighbors)
+            near = neighbourhoods(pool, space, used, rows, self.k_neighbors)
             members.append(near.ravel())
             sizes.append(np.full(*near.shape))
             target_of.append(position + n_targets)

@@ -75,7 +75,7 @@ def within_budget(counts: Counts, wanted: Counts, budget: int) -> Counts:
     """Fill toward the wanted counts, up to the highest level that adds at most `budget` rows."""
 
     def filled(level: int) -> Counts:
-        return np.clip(level, counts, wanted)
+        return np.minimum(np.maximum(counts, level), wanted)
 
     def too_many(level: int) -> bool:
         return bool((filled(level + 1) - counts).sum() > budget)

@@ -111,10 +111,11 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, Saveable):
         if len(classes) < 2:
             raise InputError("y has only one class, so there is nothing to balance it against.")
         container = self._container(X)
+        container.n_jobs = self.n_jobs
         n_rows, self.n_features_in_ = container.shape
         if n_rows != len(codes):
             raise InputError(f"X has {n_rows} rows, but y has {len(codes)}.")
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if container.names and all(isinstance(name, str) for name in container.names):
             self.feature_names_in_ = np.array(container.names, object)
         rng = np.random.default_rng(self._seed())

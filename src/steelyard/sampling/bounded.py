@@ -39,7 +39,7 @@ def row_budget(pool: Pool) -> int:
 
     On tables, weights do as well as more rows would. New texts are new mixes of terms, and help.
     """
-    useful = max(len(pool.rows) * (3 if pool.features.terms else 1), _LEAST_BUDGET)
+    useful = max(len(pool.rows) * (3 if pool.features.terms else 1 / 4), _LEAST_BUDGET)
     return int(min(useful, _MOST_NEW_VALUES / max(pool.values_per_row, 1)))
 
 

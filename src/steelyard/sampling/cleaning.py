@@ -23,7 +23,8 @@ def commonest(votes: Integers) -> Integers:
     """The commonest value in each row; of equals, the least."""
     ordered = np.sort(votes, axis=1)
     support = sum(ordered == ordered[:, [place]] for place in range(votes.shape[1]))
-    return ordered[np.arange(len(votes)), np.argmax(support, axis=1)]
+    winners: Integers = ordered[np.arange(len(votes)), np.argmax(support, axis=1)]
+    return winners
 
 
 def tomek_links(pool: Pool, space: Space) -> Integers:
@@ -94,7 +95,7 @@ class TomekLinks(Cleaner):
 
     def _unwanted(self, pool: Pool, cleaned: Mask) -> Integers:
         linked = tomek_links(pool, self._space(pool))
-        return linked[cleaned[pool.codes[linked]]]  # type: ignore[no-any-return]
+        return linked[cleaned[pool.codes[linked]]]
 
 
 class EditedNearestNeighbours(Cleaner):

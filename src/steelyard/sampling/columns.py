@@ -79,7 +79,7 @@ def _sparse_kinds(block: sp.csr_array, terms: bool) -> Kinds:
     filled = np.bincount(columns, minlength=n_columns)
     if terms:
         # Numbers and one-hot groups are often stacked beside the terms of a text.
-        kinds = whole * WHOLE | (filled < n_rows) * TERM
+        kinds: Integers = whole * WHOLE | (filled < n_rows) * TERM
         if (kinds[columns[values > 1]] == WHOLE | TERM).any():
             kinds[whole] |= COUNT
         if np.count_nonzero(values == 1) * 2 >= n_rows:

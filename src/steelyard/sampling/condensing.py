@@ -95,4 +95,5 @@ class OneSidedSelection(CondensedNearestNeighbour):
 
     def _misjudged(self, pool: Pool, space: Space, rows: Integers, store: Integers) -> Integers:
         near = nearest(space, rows, store, self.n_neighbors).rows
-        return rows[commonest(pool.codes[near]) != pool.codes[rows]]  # type: ignore[no-any-return]
+        wrong: Integers = rows[commonest(pool.codes[near]) != pool.codes[rows]]
+        return wrong

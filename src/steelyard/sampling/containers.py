@@ -98,6 +98,8 @@ def chosen_columns(choice: Any, names: list[Any], width: int) -> NDArray[np.bool
 class Container:
     """X as it came."""
 
+    n_jobs: int | None = -1
+
     def __init__(self, X: Any, shape: tuple[int, ...], names: list[Any] | None = None) -> None:
         check_two_dimensional(shape)
         if not shape[1]:
@@ -145,7 +147,7 @@ def _fits_floats(array: NDArray[Any]) -> bool:
 class _Array(Container):
     def __init__(self, X: NDArray[Any]) -> None:
         super().__init__(np.asarray(X), X.shape)
-        self.result = self.X[:0]
+        self.result: NDArray[Any] = np.empty(0)
 
     def room(self, n_new: int) -> Floats | None:
         if self.X.dtype != self.features.dense.dtype:
@@ -158,7 +160,7 @@ class _Array(Container):
 
     def _write(self, result: Resampled) -> Any:
         kept, new = result.kept, result.new.dense
-        if new.base is self.result and len(kept) == len(self.X):
+        if np.may_share_memory(new, self.result) and len(kept) == len(self.X):
             self._fill(self.result[: len(kept)], kept, new[:0])
             return self.result
         return self._fill(np.empty((len(kept) + len(new), self.shape[1]), self.X.dtype), kept, new)
@@ -179,7 +181,7 @@ class _Array(Container):
             if split < block.stop:
                 joined[split : block.stop] = new[split - len(rows) : block.stop - len(rows)]
 
-        map_threads(fill, blocks(len(joined), max(1, _BLOCK_CELLS // self.shape[1])))
+        map_threads(fill, blocks(len(joined), max(1, _BLOCK_CELLS // self.shape[1])), self.n_jobs)
         return joined
 
 

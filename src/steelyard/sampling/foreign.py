@@ -92,7 +92,7 @@ def _keys(features: Features, codes: Integers) -> Integers:
 def _matching_rows(real: Integers, out: Integers) -> tuple[Integers, Any]:
     """For each output row, an equal real row or -1; and whether it is that row and no copy."""
     order, out_order = np.argsort(real, kind="stable"), np.argsort(out, kind="stable")
-    start, stop = (np.searchsorted(real[order], out, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    start, stop = (np.searchsorted(real[order], out, side) for side in ("left", "right"))
     repeat = np.empty(len(out), np.int64)
     repeat[out_order] = np.arange(len(out)) - np.searchsorted(out[out_order], out[out_order])
     match = np.where(stop > start, order[np.minimum(start + repeat, stop - 1)], -1)

@@ -45,7 +45,7 @@ def _apportion(weights: Floats, total: int, rng: np.random.Generator) -> Integer
     """Whole shares that sum to `total`, each its exact share rounded up or down."""
     edges = np.floor(np.cumsum(weights) / weights.sum() * total + rng.random()).clip(max=total)
     edges[-1] = total
-    return np.diff(edges, prepend=0).astype(np.int64)
+    return np.asarray(np.diff(edges, prepend=0), np.int64)
 
 
 class BorderlineSMOTE(OverSampler):
@@ -83,7 +83,7 @@ class BorderlineSMOTE(OverSampler):
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
         note_copies(pool, extra, self.k_neighbors)
         space, pairs = self._space(pool), []
-        for code in np.flatnonzero(extra):
+        for code in np.flatnonzero(extra).tolist():
             rows = pool.members[code]
             hostility = _hostility(pool, space, rows, self.m_neighbors)
             border = _or_all(pool, rows[(hostility >= 0.5) & (hostility < 1)], code, "on a border")
@@ -124,7 +124,7 @@ class ADASYN(OverSampler):
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
         note_copies(pool, extra, self.n_neighbors)
         space, pairs = self._space(pool), []
-        for code in np.flatnonzero(extra):
+        for code in np.flatnonzero(extra).tolist():
             rows = pool.members[code]
             hostility = _hostility(pool, space, rows, self.n_neighbors)
             chosen = _or_all(pool, rows[hostility > 0], code, "near another class")
@@ -174,7 +174,7 @@ class SVMSMOTE(OverSampler):
         space, pairs = self._space(pool), []
         support = self._support_vectors(pool, space, int(pool.counts[extra > 0].max()))
         hostility = np.full(len(pool.codes), 0.5)
-        for code in np.flatnonzero(extra):
+        for code in np.flatnonzero(extra).tolist():
             own = support[pool.codes[support] == code]
             hostility[own] = _hostility(pool, space, own, self.m_neighbors)
             own = _or_all(pool, own[hostility[own] < 1], code, "a support vector clear of noise")
@@ -256,7 +256,7 @@ class KMeansSMOTE(OverSampler):
         cluster = np.zeros(len(pool.codes), np.int64)
         cluster[pool.rows] = cluster_labels(pool, space, pool.rows, clusterer)
         sizes = np.bincount(cluster[pool.rows])
-        for code in np.flatnonzero(extra):
+        for code in np.flatnonzero(extra).tolist():
             rows, least = pool.members[code], self.cluster_balance_threshold
             least = extra[code] / extra.sum() / 2 if least == "auto" else least
             held = np.bincount(cluster[rows], minlength=len(sizes))

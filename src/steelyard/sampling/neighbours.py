@@ -47,6 +47,13 @@ def nearest(space: Space, queries: Integers, among: Integers, k: int) -> Neighbo
     return Neighbours(found.rows, np.sqrt(found.squares.clip(0), dtype=np.float64))
 
 
+def regions(space: Space, rows: Integers, size: int) -> list[Integers]:
+    """The rows in parts of `size` to twice that, each compact in the dense columns, if any."""
+    if len(space.layout.place):
+        rows = rows[_spatial_order(space, rows, size)[0]]
+    return np.split(rows, np.arange(1, len(rows) // size) * size)
+
+
 def squared_distances(points: Any, others: Any) -> Floats:
     """Between all the rows of two of a space's matrices."""
     points, others = points.astype(np.float64), others.astype(np.float64)
@@ -87,7 +94,7 @@ def _spatial_order(space: Space, rows: Integers, size: int) -> tuple[Integers, I
     n_points, n_columns = points.shape
     n_leaves, n_numbers = _leaf_slots(n_points, size), _first_category(space)
     split = np.zeros(n_leaves, np.int64)
-    order = np.arange(n_points)
+    order: Integers = np.arange(n_points)
     n_nodes = 1
     while n_nodes < n_leaves:
         span = n_leaves * size // n_nodes

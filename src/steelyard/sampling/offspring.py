@@ -8,13 +8,15 @@ from scipy import sparse as sp
 
 from steelyard.data.features import Features, Floats, Integers
 from steelyard.sampling.balance import Counts
-from steelyard.sampling.neighbours import nearest
+from steelyard.sampling.neighbours import nearest, regions
 from steelyard.sampling.pool import Pool, Resampled
 from steelyard.sampling.space import Space, extremes
 from steelyard.sampling.synthesis import Targets, distinct, synthesise
 from steelyard.sampling.synthesis_kernels import TERM
 
 _TEXTS_FOR_EVEN_ODDS = 10
+_REGION_ROWS = 512
+_LEAST_CANDIDATES = 16_384
 
 
 class Pairs(NamedTuple):
@@ -31,10 +33,22 @@ def draw_evenly(rows: Integers, count: int, rng: np.random.Generator) -> Integer
     return np.concatenate([np.tile(rows, rounds), rng.choice(rows, rest, replace=False)])
 
 
-def neighbourhoods(space: Space, rows: Integers, among: Integers, k: int) -> Integers:
-    """Each row's nearest others. A row that has none is its own."""
-    found = nearest(space, rows, among, k).rows
-    return found if found.shape[1] else rows[:, None]
+def neighbourhoods(pool: Pool, space: Space, rows: Integers, among: Integers, k: int) -> Integers:
+    """The nearest others of each of the sorted `rows`. A row that has none is its own.
+
+    An exact search takes time in the square of the rows, so a learner looks within regions.
+    """
+    size = max(_REGION_ROWS, k + 1)
+    if not pool.in_learner or len(among) < 2 * size:
+        found = nearest(space, rows, among, k).rows
+        return found if found.shape[1] else rows[:, None]
+    others = pool.rng.choice(among, min(len(among), _LEAST_CANDIDATES), replace=False)
+    found, wanted = np.empty((len(rows), k), np.int64), np.zeros(len(pool.codes), bool)
+    wanted[rows] = True
+    for region in regions(space, pool.rng.permutation(np.union1d(rows, others)), size):
+        own = region[wanted[region]]
+        found[rows.searchsorted(own)] = nearest(space, own, region, k).rows
+    return found
 
 
 def toward_neighbours(
@@ -42,7 +56,7 @@ def toward_neighbours(
 ) -> Pairs:
     """Pair each parent with one of its `k` nearest rows, at a random step of at most `reach`."""
     used, position = distinct(parents, len(pool.codes))
-    near = neighbourhoods(space, used, among, k)
+    near = neighbourhoods(pool, space, used, among, k)
     partners = near.take(
         position * near.shape[1] + pool.rng.integers(near.shape[1], size=len(parents))
     )

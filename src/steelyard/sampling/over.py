@@ -48,7 +48,7 @@ class RandomOverSampler(OverSampler):
         return container_of(X) if self.shrinkage else container_of(X).unread()
 
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
-        codes = np.flatnonzero(extra)
+        codes = np.flatnonzero(extra).tolist()
         drawn = [draw_evenly(pool.members[code], extra[code], pool.rng) for code in codes]
         parents = np.concatenate(drawn)
         count = len(parents)

@@ -1,6 +1,7 @@
 """scikit-learn's pipeline, with samplers as steps that act during fitting only."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Self, cast
 
 from sklearn import pipeline
 from sklearn.base import clone
@@ -12,14 +13,15 @@ from steelyard.sampling.containers import take_rows
 
 _PER_ROW = ("sample_weight", "groups", "time")
 Parameters = dict[str, dict[str, Any]]
+Method = Callable[..., Any]
 
 
 def _is_sampler(step: Any) -> bool:
     return hasattr(step, "fit_resample")
 
 
-def _if_last_step_has(method: str) -> Any:
-    return available_if(lambda self: hasattr(self.steps[-1][1], method))
+def _only_if(condition: Callable[["Pipeline"], bool]) -> Callable[[Method], Method]:
+    return cast(Callable[[Method], Method], available_if(condition))
 
 
 def _without_samplers(method: str) -> Any:
@@ -29,7 +31,7 @@ def _without_samplers(method: str) -> Any:
         return getattr(self._plain(), method)(*args, **kwargs)
 
     call.__name__ = method
-    return available_if(lambda self: hasattr(self._plain(), method))(call)
+    return _only_if(lambda self: hasattr(self._plain(), method))(call)
 
 
 class Pipeline(pipeline.Pipeline):
@@ -54,17 +56,17 @@ class Pipeline(pipeline.Pipeline):
             last.fit(X, y, **own)
         return self
 
-    @available_if(lambda self: hasattr(self._plain(), "transform"))
+    @_only_if(lambda self: hasattr(self._plain(), "transform"))
     def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Fit, and transform X's own rows, so that the result still lines up with y."""
         return self.fit(X, y, **params).transform(X)
 
-    @_if_last_step_has("fit_predict")
+    @_only_if(lambda self: hasattr(self[-1], "fit_predict"))
     def fit_predict(self, X: Any, y: Any = None, **params: Any) -> Any:
         X, y, last, own = self._fit_to_last(X, y, params)
         return last.fit_predict(X, y, **own)
 
-    @_if_last_step_has("fit_resample")
+    @_only_if(lambda self: _is_sampler(self[-1]))
     def fit_resample(self, X: Any, y: Any = None, **params: Any) -> Any:
         X, y, last, own = self._fit_to_last(X, y, params)
         return last.fit_resample(X, y, **own)

@@ -85,7 +85,8 @@ class Space:
     def _levels(self, rows: Integers) -> Floats:
         """Category codes, with 0 for a missing one."""
         codes = self.features.dense[np.ix_(rows, np.flatnonzero(self.features.levels))]
-        return np.nan_to_num(codes + 1, nan=0)
+        shifted: Floats = np.nan_to_num(codes + 1, nan=0)
+        return shifted
 
     def sparse_part(self, rows: Integers) -> sp.csr_array:
         """The sparse block, and the categories as one-hot columns."""

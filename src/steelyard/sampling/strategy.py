@@ -63,7 +63,10 @@ def _named_by_word(word: str, auto: str, pool: Pool) -> NDArray[np.bool_]:
     if word == "all":
         return present
     one = pool.minority if word.endswith("minority") else pool.counts.argmax()
-    return present & ((np.arange(len(present)) == one) != word.startswith("not"))  # type: ignore[no-any-return]
+    named: NDArray[np.bool_] = present & (
+        (np.arange(len(present)) == one) != word.startswith("not")
+    )
+    return named
 
 
 def _codes_of(labels: list[Any], pool: Pool) -> list[int]:

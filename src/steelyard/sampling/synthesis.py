@@ -36,7 +36,7 @@ class Targets:
 
     @cached_property
     def sizes(self) -> NDArray[np.float64]:
-        return np.diff(self.members.indptr).astype(np.float64)
+        return np.asarray(np.diff(self.members.indptr), np.float64)
 
     @cached_property
     def dense_centres(self) -> NDArray[np.float64]:

@@ -38,7 +38,7 @@ def _uniform(seed: np.uint64, draw: int) -> float:
     mixed = seed + np.uint64(draw) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(mixed >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return np.int64(mixed >> np.uint64(11)) * 2.0**-53
 
 
 @step

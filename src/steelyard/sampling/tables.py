@@ -42,7 +42,7 @@ def table_container(X: Any, categorical: Any) -> Container:
         raise InputError(f"X must be a table, an array or a list of texts, not {type(X).__name__}.")
     cells = np.array(X, object) if isinstance(X, list | tuple) else np.asarray(X)
     if np.ma.isMaskedArray(X):
-        cells = np.where(np.ma.getmaskarray(X), None, cells)
+        cells = np.where(np.ma.getmaskarray(X), np.array(None), cells)
     if cells.ndim == 1 and any(isinstance(cell, str) for cell in cells[:1000].tolist()):
         cells = cells[:, np.newaxis]
     return _Cells(X, cells, categorical)

@@ -116,7 +116,8 @@ class NearMiss(UnderSampler):
         return kept
 
     def _to_nearest(self, space: Space, rows: Integers, rare: Integers) -> Floats:
-        return np.einsum("ij->i", nearest(space, rows, rare, self.n_neighbors).distances)  # type: ignore[no-any-return]
+        totals: Floats = np.einsum("ij->i", nearest(space, rows, rare, self.n_neighbors).distances)
+        return totals
 
     def _to_farthest(self, space: Space, rows: Integers, rare: Integers) -> Floats:
         k, points = min(self.n_neighbors, len(rare)), space.matrix(rare)
@@ -187,7 +188,7 @@ class ClusterCentroids(UnderSampler):
         return replace(real, new=new, parents=parents, partners=each * 0 - 1, steps=steps)
 
 
-def _off_centre(points: Any, labels: Integers) -> Floats:
+def _off_centre(points: Any, labels: Integers) -> Any:
     """Each point's squared distance from its cluster's centre, less a constant per cluster."""
     shares = (1 / np.bincount(labels)[labels]).astype(points.dtype)
     centres = sp.csr_array((shares, (labels, np.arange(len(labels))))) @ points
@@ -196,4 +197,4 @@ def _off_centre(points: Any, labels: Integers) -> Floats:
         centres.sort_indices()
         toward = centres[labels[entries.row], entries.col] if entries.nnz else 0
         return np.bincount(entries.row, entries.data * (entries.data - 2 * toward), len(labels))
-    return np.einsum("ij,ij->i", points, points - 2 * centres[labels])  # type: ignore[no-any-return]
+    return np.einsum("ij,ij->i", points, points - 2 * centres[labels])
