@@ -47,6 +47,7 @@ _PACKING = {
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, zstd.ZstdError)
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+_TELLING_ENDINGS = {".jsonl": Format.JSONL, ".ndjson": Format.JSONL, ".arff": Format.ARFF}
 _OPENINGS = {
     Format.ARFF: re.compile(r"\s*(%[^\r\n]*[\r\n]\s*)*@(relation|attribute)\s", re.IGNORECASE),
     Format.JSONL: re.compile(r'\s*(\[\s*)?\{\s*"'),
@@ -121,8 +122,10 @@ class Source:
             return Format.PARQUET
         if start.startswith((_OLD_WORKBOOK, b"PK\x03\x04")):
             return Format.EXCEL
-        if {".jsonl", ".ndjson"} & set(PurePath(self.name.lower()).suffixes):
-            return Format.JSONL
+        # A damaged file of these kinds should be refused as one, and not read as CSV.
+        endings = [it for it in PurePath(self.name.lower()).suffixes if it not in _PACKING]
+        if endings and endings[-1] in _TELLING_ENDINGS:
+            return _TELLING_ENDINGS[endings[-1]]
         with self.text() as text:
             opening = text.read(2**16)
             opening += self.line(text) + "\n"
