@@ -32,7 +32,9 @@ def predict_times(models, X, repeats=5):
 
 def record_one_row(work, ours, theirs, X):
     # Threads only slow scikit-learn down on one row.
-    mine, peer = predict_times([ours, theirs.set_params(n_jobs=1)], X[:1], repeats=101)
+    models, rows = [ours, theirs.set_params(n_jobs=1)], [X[row : row + 1] for row in range(50)]
+    runs = (partial(lambda model: list(map(model.predict, rows)), model) for model in models)
+    mine, peer = np.divide(in_turn(*runs), len(rows))
     record_speed(f"S4 one row, {work}", mine, "scikit-learn", peer, 30)
 
 

@@ -38,7 +38,8 @@ def million_columns():
         rng.random(len(rows)) < 0.5
     )
     return sp.csr_array(
-        (rng.random(len(rows)), (rows.astype(np.int32), columns)), (10_000, 10**6 + 2)
+        (rng.random(len(rows)), (rows.astype(np.int32), columns.astype(np.int32))),
+        (10_000, 10**6 + 2),
     ), y
 
 

@@ -43,7 +43,8 @@ class ForestClassifier(ExplainingClassifier):
     min_samples_split, min_samples_leaf : int or float
         The fewest distinct rows in a node that splits, and in a leaf; or a fraction of all rows.
     max_features : "sqrt", "log2", int, float or None
-        Features drawn at each node. Columns and the terms of texts are drawn separately.
+        Features drawn at each node. Columns and the terms of texts are drawn separately, and
+        sparse columns that are empty do not count.
     bootstrap : bool
         Whether each tree holds a third of each class out, and draws from the rest.
     max_samples : int or float, optional
@@ -134,6 +135,11 @@ class ForestClassifier(ExplainingClassifier):
         totals = self.trees_.totals(features, self.n_jobs)
         totals /= len(self.trees_)
         return totals
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class of each row."""
+        features = self._encode(X)
+        return self.classes_.take(self.trees_.greatest(features, self.n_jobs))
 
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
         with np.errstate(divide="ignore"):

@@ -22,6 +22,8 @@ from steelyard.runtime.threads import blocks, map_threads, worker_count
 _ROWS_PER_BATCH = 2**15
 _BLOCKS_PER_DRAW = 32
 _NO_LIMIT = 2**31
+_VALUES_IN_A_MOMENT = 2**17
+"""With fewer, a batch ends so soon that Ctrl-C can wait for it."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,9 @@ class Grower:
             self.advance(count)
             return Trees.join([Trees(Packed(*out[:5], *starts), self.n_features, self.n_classes)])
 
-        return map_threads(grow_batch, blocks(len(numbers), size), n_jobs, self.abandon)
+        n_values = dense.bins.size + (0 if sparse is None else len(sparse.rows))
+        on_abort = self.abandon if n_values > _VALUES_IN_A_MOMENT else None
+        return map_threads(grow_batch, blocks(len(numbers), size), n_jobs, on_abort)
 
     def _equipped_kernel(
         self, n_trees: int, bag: Bag, dense: Binned, sparse: Columns | None
@@ -70,10 +74,8 @@ class Grower:
         search = new_search(n_rows, self.n_classes, bool(state["entropy"][0]))
         bin_space = new_bin_space(width, dense.most_bins, self.n_classes)
         if sparse is not None:
-            # Empty columns would have used up their share of the draws.
             sparse_width, n_used = self.n_features - width, len(sparse.features)
-            drawn = self.settings.features_drawn(sparse_width, self.n_features)
-            drawn = -(-drawn * n_used // sparse_width)
+            drawn = self.settings.features_drawn(n_used, sparse_width, self.n_features)
             block_size = max(drawn // _BLOCKS_PER_DRAW, 1)
             space = new_round_space(sparse, block_size)
             state["sparse_draws"] = -(-drawn // block_size)
@@ -96,7 +98,7 @@ class Grower:
         min_split = min(rows_meant(settings.min_samples_split, self.n_rows), _NO_LIMIT)
         state["max_depth"] = min(settings.max_depth or _NO_LIMIT, _NO_LIMIT)
         state["min_leaf"], state["min_split"] = min_leaf, max(min_split, 2 * min_leaf)
-        state["dense_draws"] = settings.features_drawn(dense_width, self.n_features)
+        state["dense_draws"] = settings.features_drawn(dense_width, dense_width, self.n_features)
         state["class_bits"] = class_bits(self.n_classes)
         state["entropy"] = settings.criterion != "gini"
         return state

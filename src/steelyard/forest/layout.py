@@ -22,6 +22,7 @@ BY_MASK = 2
 BY_LIST = 4
 """The levels that go left are a run of entries."""
 MASK_LEVELS = 63
+LIST_LEVELS = 2**15
 
 
 class Packed(NamedTuple):

@@ -58,18 +58,23 @@ class Settings:
         if self.max_samples is not None and not self.bootstrap:
             raise InputError("max_samples needs bootstrap=True. Set it, or leave max_samples out.")
 
-    def features_drawn(self, width: int, n_features: int) -> int:
-        """How many a node draws from a block of ``width`` features, out of ``n_features``."""
+    def features_drawn(self, used: int, width: int, n_features: int) -> int:
+        """How many a node draws from the ``used`` features of a block of ``width`` features.
+
+        Empty columns, such as hash buckets that no word fell in, do not count as features.
+        """
         wanted = self.max_features
         if wanted is None:
-            return width
+            return used
         if isinstance(wanted, str):
-            return max(int(math.sqrt(width) if wanted == "sqrt" else math.log2(width or 1)), 1)
-        if not is_count(wanted):
-            return max(int(wanted * width), 1)
-        # The blocks share a count as they would share "sqrt".
-        share = math.sqrt(width) / (math.sqrt(width) + math.sqrt(n_features - width))
-        return max(min(round(wanted * share), width), 1)
+            drawn = int(math.sqrt(used) if wanted == "sqrt" else math.log2(used or 1))
+        elif is_count(wanted):
+            # The blocks share a count as they would share "sqrt"; empty columns use theirs up.
+            share = math.sqrt(width) / (math.sqrt(width) + math.sqrt(n_features - width))
+            drawn = math.ceil(round(wanted * share) * used / max(width, 1))
+        else:
+            drawn = int(wanted * used)
+        return min(max(drawn, 1), used)
 
     def class_draws(self, classes: Array, counts: Array, totals: Array) -> Array:
         """How many of a tree's draws each class gets, given its rows and their total weight."""

@@ -4,7 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steelyard.forest.layout import BY_LIST, BY_MASK, MASK_LEVELS, MISSING_LEFT, Array, Packed
+from steelyard.forest.layout import (
+    BY_LIST,
+    BY_MASK,
+    LIST_LEVELS,
+    MASK_LEVELS,
+    MISSING_LEFT,
+    Array,
+    Packed,
+)
 from steelyard.forest.primitives import as_bits, at, count_bits
 from steelyard.runtime.jit import lean_kernel, lean_step
 
@@ -20,6 +28,24 @@ class Ballot(NamedTuple):
     """Rows by outputs."""
     leaves: Array
     """Rows by trees."""
+
+
+class ListSpace(NamedTuple):
+    """What dense rows need on their way down."""
+
+    has_missing: Array
+    lists: Array
+    """Two lists of rows, which take turns as the source and the target."""
+    stack: Array
+    """The right children that wait: each one's place, and the start, stop and side of its rows."""
+    is_listed: Array
+    """Per level; all zero between uses."""
+
+
+@lean_step
+def _level(value: float, limit: int) -> int:
+    """The value as a level, or the limit if it is missing or out of range."""
+    return int(value if (value >= 0) & (value < limit) else float(limit))
 
 
 @lean_step
@@ -42,8 +68,7 @@ def _arrive(forest: Packed, tree: int, place: int, rows: Array, ballot: Ballot) 
 @lean_step
 def _goes_left(threshold: float, kind: int, value: float) -> int:
     """For a split by threshold or by mask, and for a missing value at any split."""
-    level = np.int64(value if (value >= 0) & (value < MASK_LEVELS) else float(MASK_LEVELS))
-    by_mask = as_bits(threshold) >> level & (kind >= BY_MASK)
+    by_mask = as_bits(threshold) >> _level(value, MASK_LEVELS) & (kind >= BY_MASK)
     by_threshold = (value <= threshold) & (kind < BY_MASK)
     return by_mask | by_threshold | (value != value) & kind & MISSING_LEFT  # type: ignore[return-value]
 
@@ -66,13 +91,12 @@ def next_node(forest: Packed, tree: int, place: int, value: float) -> int:
 
 
 @lean_kernel
-def send_dense(
-    forest: Packed, columns: Array, has_missing: Array, lists: Array, stack: Array, ballot: Ballot
-) -> None:
+def send_dense(forest: Packed, columns: Array, space: ListSpace, ballot: Ballot) -> None:
     """Divide the list of rows at each node, with no branch on any one row.
 
-    ``columns`` is features by rows. The two ``lists`` take turns as the source and the target.
+    ``columns`` is features by rows.
     """
+    lists, stack = space.lists, space.stack
     for tree in range(len(forest.node_starts) - 1):
         n_rows = 0
         for row in range(columns.shape[1]):
@@ -80,57 +104,56 @@ def send_dense(
             n_rows += len(ballot.voters) == 0 or ballot.voters[tree, row]
         place, start, stop, side, height = forest.node_starts[tree], 0, n_rows, 0, 0
         while start < stop:
-            node, rows = forest.nodes[at(place)], lists[at(side), start:stop]
+            node, rows = forest.nodes[at(place)], lists[at(side)][start:stop]
             if node.skip == 0:
                 _arrive(forest, tree, place, rows, ballot)
                 if height == 0:
                     break
                 height -= 1
-                place, start, stop, side = (
-                    stack[height, 0],
-                    stack[height, 1],
-                    stack[height, 2],
-                    stack[height, 3],
-                )
+                right = stack[at(height)]
+                place, start, stop, side = right[0], right[1], right[2], right[3]
             elif len(rows) == 1:
                 place = next_node(forest, tree, place, columns[node.feature, rows[0]])
             else:
                 side = 1 - side
-                column, target = columns[node.feature], lists[at(side), start:stop]
-                middle = start + _divide(
-                    forest, tree, place, column, has_missing[node.feature], rows, target
-                )
+                target = lists[at(side)][start:stop]
+                middle = start + _divide(forest, tree, place, columns, space, rows, target)
                 if middle == start:
                     place += node.skip
                     continue
-                stack[height, 0], stack[height, 1] = place + node.skip, middle
-                stack[height, 2], stack[height, 3] = stop, side
+                right = stack[at(height)]
+                right[0], right[1], right[2], right[3] = place + node.skip, middle, stop, side
                 height += middle < stop
                 place, stop = place + 1, middle
 
 
 @lean_step
 def _divide(
-    forest: Packed, tree: int, place: int, column: Array, has_missing: bool, rows: Array, out: Array
+    forest: Packed, tree: int, place: int, columns: Array, space: ListSpace, rows: Array, out: Array
 ) -> int:
     """Rows that go left fill ``out`` from its front, and the others from its back."""
-    threshold, kind = forest.nodes[at(place)].threshold, forest.kinds[at(place)]
+    node, kind = forest.nodes[at(place)], forest.kinds[at(place)]
+    threshold, column = node.threshold, columns[node.feature]
     n_left, last = 0, len(rows) - 1
-    if kind < BY_MASK and not has_missing:
-        for row in rows:
-            out[at(n_left)] = out[at(last + n_left)] = row
+    if kind < BY_MASK and not space.has_missing[node.feature]:
+        for slot in range(len(rows)):
+            row = out[at(n_left)] = out[at(last - slot + n_left)] = rows[slot]
             n_left += column[row] <= threshold
-            last -= 1
     elif kind < BY_LIST:
-        for row in rows:
-            out[at(n_left)] = out[at(last + n_left)] = row
+        for slot in range(len(rows)):
+            row = out[at(n_left)] = out[at(last - slot + n_left)] = rows[slot]
             n_left += _goes_left(threshold, kind, column[row])
-            last -= 1
     else:
-        for row in rows:
-            out[at(n_left)] = out[at(last + n_left)] = row
-            n_left += next_node(forest, tree, place, column[row]) == place + 1
-            last -= 1
+        first = forest.entry_starts[tree] + forest.links[at(place)]
+        listed = forest.entries[first : first + forest.entries[at(first)].remaining + 1]
+        for slot in range(len(listed)):
+            space.is_listed[at(listed[slot].key)] = 1
+        for slot in range(len(rows)):
+            row = out[at(n_left)] = out[at(last - slot + n_left)] = rows[slot]
+            value = column[row]
+            n_left += space.is_listed[at(_level(value, LIST_LEVELS))] | (value != value) & kind
+        for slot in range(len(listed)):
+            space.is_listed[at(listed[slot].key)] = 0
     return n_left
 
 
@@ -143,7 +166,7 @@ def send_sparse(
     values: Array,
     marks: Array,
     firsts: Array,
-    lists: Array,
+    alone: Array,
     ballot: Ballot,
 ) -> None:
     """A row lacks most features, so its path is mostly runs of left children: adjacent nodes.
@@ -155,7 +178,7 @@ def send_sparse(
         marks[feature >> 6] |= 1 << (feature & 63)
     for first_tree in range(0, n_trees, _TREES_IN_CACHE):
         for row in range(len(indptr) - 1):
-            lists[0, 0] = row
+            alone[0] = row
             for entry in range(indptr[row + 1] - 1, indptr[row] - 1, -1):
                 feature = width + indices[at(entry)]
                 marks[at(feature >> 6)] |= 1 << (feature & 63)
@@ -179,7 +202,7 @@ def send_sparse(
                     elif word & bit:
                         value = values[at(firsts[at(feature >> 6)] + count_bits(word & (bit - 1)))]
                     place = next_node(forest, tree, place, value)
-                _arrive(forest, tree, place, lists[0, :1], ballot)
+                _arrive(forest, tree, place, alone, ballot)
             for entry in range(indptr[row], indptr[row + 1]):
                 feature = width + indices[at(entry)]
                 marks[at(feature >> 6)] &= ~(1 << (feature & 63))

@@ -13,8 +13,8 @@ from steelyard.archive.state import Reader, State
 from steelyard.data.features import Features, Integers
 from steelyard.forest.binning import by_column
 from steelyard.forest.column_index import csr_parts
-from steelyard.forest.layout import BY_LIST, MISSING_LEFT, Packed, empty_packed
-from steelyard.forest.traversal import Ballot, send_dense, send_sparse
+from steelyard.forest.layout import BY_LIST, LIST_LEVELS, MISSING_LEFT, Packed, empty_packed
+from steelyard.forest.traversal import Ballot, ListSpace, send_dense, send_sparse
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import blocks, map_threads, worker_count
 
@@ -51,6 +51,19 @@ class Trees:
         map_threads(add, self._row_blocks(features, n_jobs), n_jobs)
         return totals
 
+    def greatest(self, features: Features, n_jobs: int | None = -1) -> NDArray[np.intp]:
+        """Each row's output of the greatest mean, found without holding all the totals."""
+        greatest = np.empty(len(features), np.intp)
+
+        def find(rows: slice) -> None:
+            totals = np.zeros((rows.stop - rows.start, self.n_outputs))
+            self._send(features, rows, Ballot(_EVERY_TREE, totals, _NO_LEAVES))
+            totals /= len(self)
+            totals.argmax(axis=1, out=greatest[rows])
+
+        map_threads(find, self._row_blocks(features, n_jobs), n_jobs)
+        return greatest
+
     def leaves(self, features: Features, n_jobs: int | None = -1) -> NDArray[np.int32]:
         """Rows by trees: the node that each row reaches, counted from its tree's root."""
         leaves = np.empty((len(features), len(self)), np.int32)
@@ -69,24 +82,30 @@ class Trees:
         n_rows, n_trees = len(features), len(self)
         if n_rows <= 1:
             return blocks(n_rows, 1)
-        most = max(min(_BLOCK_CELLS // (features.dense.shape[1] + 1), _BLOCK_ROWS), 16)
+        most = max(
+            min(_BLOCK_CELLS // (features.dense.shape[1] + self.n_outputs // 4 + 1), _BLOCK_ROWS),
+            16,
+        )
         workers = min(worker_count(n_jobs), n_rows * n_trees // _LEAVES_WORTH_A_THREAD + 1)
         n_blocks = -(-n_rows // (most * workers)) * workers
         return blocks(n_rows, -(-n_rows // n_blocks))
 
     def _send(self, features: Features, rows: slice, ballot: Ballot) -> None:
         columns = by_column(features.dense[rows])
-        lists = np.empty((2, columns.shape[1]), np.uint32)
         if not features.sparse.shape[1]:
-            has_missing = np.isnan(columns.max(axis=1))
-            stack = np.empty((columns.shape[1], 4), np.int64)
-            send_dense(self.packed, columns, has_missing, lists, stack, ballot)
+            space = ListSpace(
+                np.isnan(columns.max(axis=1)),
+                np.empty((2, columns.shape[1]), np.uint32),
+                np.empty((columns.shape[1], 4), np.int64),
+                np.zeros(LIST_LEVELS + 1, np.uint8),
+            )
+            send_dense(self.packed, columns, space, ballot)
             return
         indptr, indices, values = csr_parts(features.sparse)
         sparse = indptr[rows.start : rows.stop + 1], indices, values
         marks = np.zeros(self.n_features // 64 + 1, np.int64)
         firsts = np.empty(len(marks), np.int32)
-        send_sparse(self.packed, columns, *sparse, marks, firsts, lists, ballot)
+        send_sparse(self.packed, columns, *sparse, marks, firsts, np.empty(1, np.uint32), ballot)
 
     def __getitem__(self, tree: int) -> Self:
         """One tree, which shares this memory."""
@@ -181,24 +200,39 @@ class Trees:
         require(packed.kinds.max() <= BY_LIST | MISSING_LEFT, "a split's kind must be known")
         require(np.isfinite(packed.entries["value"]).all(), "leaf values must be finite")
         require(0 <= packed.worth.min() <= packed.worth.max() < np.inf, "weights must be finite")
-        for tree in range(len(self)):
-            _check_tree(self[tree].packed, self.n_outputs)
+        _check_children(packed)
+        _check_links(packed, self.n_outputs)
 
 
-def _check_tree(tree: Packed, n_outputs: int) -> None:
-    require, skips, remaining = Reader.require, tree.nodes["skip"], tree.entries["remaining"]
+def _check_children(packed: Packed) -> None:
+    skips = packed.nodes["skip"]
     splits = np.flatnonzero(skips)
-    children = np.sort(np.concatenate([splits + 1, splits + skips[splits]]))
-    require(np.array_equal(children, np.arange(1, len(skips))), "each node must have one parent")
+    rights = splits + skips[splits]
+    ends = np.repeat(packed.node_starts[1:], np.diff(splits.searchsorted(packed.node_starts)))
+    Reader.require((rights < ends).all(), "a child must lie within its tree")
+    children = np.concatenate([packed.node_starts[:-1], splits + 1, rights])
+    parents = np.bincount(children, minlength=len(skips))
+    Reader.require((parents == 1).all(), "each node must have one parent")
 
-    following = np.append(remaining[1:], -1)
-    runs_end = (remaining == 0) | ((remaining > 0) & (following == remaining - 1))
-    require(runs_end.all(), "runs of entries must count down to 0")
-    outputs, lists = tree.links[skips == 0], tree.links[tree.kinds & BY_LIST > 0]
-    require(outputs.min() >= -n_outputs, "a leaf's output must exist")
-    linked = np.concatenate([outputs[outputs >= 0], lists])
-    require(((linked >= 0) & (linked < len(remaining))).all(), "a link must lead to an entry")
-    is_foreign = (tree.entries["key"] < 0) | (tree.entries["key"] >= n_outputs)
-    n_foreign, firsts = np.append(0, np.cumsum(is_foreign)), outputs[outputs >= 0]
-    in_runs = n_foreign[firsts + remaining[firsts] + 1] - n_foreign[firsts]
-    require(not in_runs.any(), "a leaf's output must exist")
+
+def _check_links(packed: Packed, n_outputs: int) -> None:
+    require, keys, remaining = Reader.require, packed.entries["key"], packed.entries["remaining"]
+    is_leaf = packed.nodes["skip"] == 0
+    require(packed.links.min() >= -n_outputs, "a leaf's output must exist")
+    for linked, limit in [
+        (np.flatnonzero(is_leaf & (packed.links >= 0)), n_outputs),
+        (np.flatnonzero(packed.kinds & BY_LIST), LIST_LEVELS),
+    ]:
+        trees = packed.node_starts.searchsorted(linked, "right") - 1
+        firsts, ends = (
+            packed.entry_starts[trees] + packed.links[linked],
+            packed.entry_starts[trees + 1],
+        )
+        require(
+            ((packed.links[linked] >= 0) & (firsts < ends)).all(), "a link must lead to an entry"
+        )
+        lasts = firsts + remaining[firsts]
+        require(((firsts <= lasts) & (lasts < ends)).all(), "a run must lie within its tree")
+        require((firsts.size == 0) or (lasts - firsts).sum() < len(keys), "runs must not overlap")
+        n_foreign = np.append(0, np.cumsum((keys < 0) | (keys >= limit)))
+        require((n_foreign[lasts + 1] == n_foreign[firsts]).all(), "an output or level must exist")
