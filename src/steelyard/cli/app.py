@@ -1,6 +1,7 @@
 """The `steelyard` command: its subcommands, and how it ends when something goes wrong."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -78,6 +79,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     # Walking the libraries' objects again and again, and once more at exit, costs most of a second.
     gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="steelyard")
     except InputError as error:
