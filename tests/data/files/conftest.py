@@ -19,4 +19,5 @@ def small_blocks(monkeypatch):
     """Make a few rows span several batches."""
     monkeypatch.setattr("steelyard.data.files.source.BLOCK_CHARACTERS", 40)
     monkeypatch.setattr("steelyard.data.files.records._BATCH_BYTES", 200)
+    monkeypatch.setattr("steelyard.data.files.records._MAPPED_BYTES", 1000)
     monkeypatch.setattr("steelyard.data.files.corpus._BATCH_BYTES", 10)

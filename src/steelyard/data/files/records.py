@@ -10,11 +10,13 @@ import polars as pl
 from steelyard.data.files.source import Source
 from steelyard.data.limits import check_dense_size
 from steelyard.runtime.errors import InputError
+from steelyard.runtime.threads import blocks
 
 UNTYPED_MARK = {"steelyard.cells": "as written"}
 """In a Parquet file whose strings are the cells of a text file, still to be typed."""
 
 _BATCH_BYTES = 2**25
+_MAPPED_BYTES = 2**27
 _ROWS_TO_MEASURE = 1000
 _ARRAY = re.compile(r"\s*\[")
 # Python writes these, though JSON lacks them. Strings are matched too, so as to be passed over.
@@ -39,19 +41,25 @@ def is_untyped_parquet(source: Source) -> bool:
 
 def parquet_frames(source: Source, whole: bool) -> Iterator[pl.DataFrame]:
     with _refusing_damage(source):
-        if source.path.is_dir():
-            table = pl.scan_parquet(source.parquet_parts(), glob=False, hive_partitioning=True)
-        else:
-            table = pl.scan_parquet(source.path.resolve(), glob=False)
-        n_rows = table.select(pl.len()).collect().item()
-        if whole:
-            check_dense_size(n_rows, table.collect_schema().len())
+        in_parts = source.path.is_dir()
+        files = source.parquet_parts() if in_parts else [source.path.resolve()]
+        table = pl.scan_parquet(files, glob=False, hive_partitioning=in_parts)
+        n_rows, width = table.select(pl.len()).collect().item(), table.collect_schema().len()
+        if whole or not n_rows:
+            check_dense_size(n_rows, width)
             yield table.collect()
             return
-        # Polars' own batches are read ahead without bound while a slower model scores them.
-        start, size = 0, _rows_in_batch(table.head(_ROWS_TO_MEASURE).collect())
-        while start < n_rows or not start:
-            frame = table.slice(start, size).collect()
+        # For any slice Polars maps a whole row group, and some writers make a file just one.
+        n_groups = max(file.stat().st_size for file in files) // _MAPPED_BYTES + 1
+        groups = [pl.nth(range(width)[part]) for part in blocks(width, -(-width // n_groups))]
+
+        def rows(start: int, size: int) -> pl.DataFrame:
+            parts = (table.select(group).slice(start, size).collect() for group in groups)
+            return pl.DataFrame([column for part in parts for column in part])
+
+        start, size = 0, _rows_in_batch(rows(0, _ROWS_TO_MEASURE))
+        while start < n_rows:
+            frame = rows(start, size)
             yield frame
             start, size = start + size, _rows_in_batch(frame)
 

@@ -124,7 +124,7 @@ def _write_parquet(
         try:
             table.sink_parquet(stream, metadata=metadata)
         except pl.exceptions.PolarsError as error:
-            raise OSError(None, str(error).partition("\n")[0]) from error
+            raise OSError(None, str(error).rpartition("IO error: ")[2]) from error
 
 
 def _write_workbook(frames: Iterable[pl.DataFrame], stream: IO[bytes], untyped: bool) -> None:
