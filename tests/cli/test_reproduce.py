@@ -38,7 +38,7 @@ def test_it_writes_figures_runs_and_a_page(corpus, tmp_path):
     runs = pl.read_csv(folder / "runs.csv")
     assert runs["method"].n_unique() == 9
     assert set(runs["ratio"]) == {1, 10, 50, 100}
-    assert runs.select("target", "step").n_unique() == 9
+    assert runs.select("target", "step").n_unique() == 12
     page = (folder / "index.html").read_text()
     assert page.count('<svg class="plot"') == 10
     assert "&lt;i&gt;sport" in page

@@ -24,7 +24,7 @@ PAPER_METHODS = (Method.ORIGINAL, Method.IMBALANCED, Method.ARSA_BM)
 RATIOS = (10, 50, 100)
 THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
 TARGETS = ("centre", "local", "neighbour")
-STEPS = ("sampled", "support", "literal")
+STEPS = ("sampled", "shared", "support", "literal")
 SWEEP_RATIO = 50
 """The imbalance at which thresholds and readings of createNew are compared."""
 
