@@ -30,6 +30,14 @@ OTHERS = [
     "SMOTEENN",
     "SMOTETomek",
 ]
+# imbalanced-learn takes minutes over 60,000 rows with these.
+FEWER_ROWS = {
+    "CondensedNearestNeighbour": 1_500,
+    "InstanceHardnessThreshold": 10_000,
+    **dict.fromkeys(
+        ["RepeatedEditedNearestNeighbours", "AllKNN", "SMOTEENN", "SMOTETomek"], 20_000
+    ),
+}
 # imbalanced-learn finds no cluster to fill under its default, and raises.
 SETTINGS = {"KMeansSMOTE": {"cluster_balance_threshold": 0.0}}
 
@@ -81,10 +89,9 @@ def s8():
     race(work, steelyard.TomekLinks(), peer_of("TomekLinks"), X, y, 10, 5)
 
 
-def others(name, most_rows, samplers=OTHERS):
-    """Every other sampler. imbalanced-learn's condensing is too slow for more than a few rows."""
+def others(name, samplers=OTHERS):
     for sampler in samplers:
-        X, y = numbers(name, 1500 if sampler == "CondensedNearestNeighbour" else most_rows)
+        X, y = numbers(name, FEWER_ROWS.get(sampler, 60_000))
         ours = getattr(steelyard, sampler)(**SETTINGS.get(sampler, {}))
         race(f"S8 {sampler}, {len(y):,} rows of {name}", ours, peer_of(sampler), X, y, 2, 0.5)
 
@@ -93,8 +100,8 @@ PARTS = {
     "s6": s6,
     "s7": s7,
     "s8": s8,
-    "others": partial(others, "creditcard_fraud", 20_000),
-    "others-narrow": partial(others, "mammography", 20_000),
+    "others": partial(others, "creditcard_fraud"),
+    "others-narrow": partial(others, "mammography"),
 }
 
 if __name__ == "__main__":

@@ -168,6 +168,15 @@ def test_labels_come_back_as_they_came(sampler):
         assert list(y_out) == names[used.provenance_.parent].tolist()
 
 
+@each([sy.SMOTE(), sy.RandomUnderSampler()])
+def test_a_record_batch_comes_back_as_one(sampler):
+    frame, y = mixed_frame()
+    batch = frame.to_arrow().to_batches()[0]
+    out, _ = fresh(sampler).fit_resample(batch, y)
+    assert type(out) is type(batch)
+    assert pl.DataFrame(out).equals(fresh(sampler).fit_resample(frame, y)[0])
+
+
 @each(ALL)
 def test_saved_as_parameters(sampler, tmp_path):
     used = fresh(sampler)

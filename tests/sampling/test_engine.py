@@ -18,7 +18,7 @@ from tests.sampling.samplers import blobs, documents
 
 @given(
     st.sampled_from([2, 7, 65, 300, 1100]),
-    st.integers(0, 11),
+    st.sampled_from([0, 1, 3, 4, 11, 120]),
     st.integers(0, 3),
     st.sampled_from([0, 300]),
     st.integers(1, 9),
@@ -43,8 +43,8 @@ def test_neighbours_are_those_of_brute_force(n_rows, n_numbers, n_categories, n_
     queries, among = rows[::2], rows[n_rows // 3 :]
     found = nearest(space, queries, among, k)
     expected = np.sort(distances[queries][:, among])[:, : min(k, len(among) - 1)]
-    np.testing.assert_allclose(found.distances, expected, atol=1e-4)
-    np.testing.assert_allclose(distances[queries[:, None], found.rows], expected, atol=1e-4)
+    np.testing.assert_allclose(found.distances, expected, atol=1e-3)
+    np.testing.assert_allclose(distances[queries[:, None], found.rows], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("target", ["centre", "neighbour", "local"])

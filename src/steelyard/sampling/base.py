@@ -109,7 +109,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, Saveable):
         check_parameters(self.get_params(deep=False))
         classes, codes = encode_labels(label_vector(y))
         if len(classes) < 2:
-            raise InputError("y has only one class, so there is nothing to balance it against.")
+            raise InputError("y has one class or none, so there is nothing to balance.")
         container = self._container(X)
         container.n_jobs = self.n_jobs
         n_rows, self.n_features_in_ = container.shape

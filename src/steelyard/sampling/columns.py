@@ -1,6 +1,6 @@
 """What each column's values allow: a blend, a whole number, or only a parent's own value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 from scipy import sparse as sp
 
 from steelyard.data.features import Features, Floats, Integers
+from steelyard.sampling.space_kernels import scan_columns
 from steelyard.sampling.synthesis_kernels import COPIED, COUNT, TERM, WHOLE
 
 Kinds = NDArray[np.uint8]
 
 _GLANCE_ROWS = 256
-_BLOCK_CELLS = 2**17
+_BLOCK_CELLS = 2**20
 
 
 @dataclass(frozen=True)
@@ -28,42 +29,40 @@ class Columns:
 
     dense: Kinds
     sparse: Kinds
+    gaps: Floats
+    """Per dense column, how far apart its values are if it has just two, and else NaN."""
 
     @classmethod
     def of(cls, features: Features, rows: Integers) -> Self:
-        dense = np.full(len(features.levels), COPIED, np.uint8)
-        numbers = np.flatnonzero(features.levels == 0)
-        dense[numbers] = _dense_kinds(features.dense, rows, numbers)
+        dense, gaps = _dense_kinds(features, rows)
         if not features.sparse.shape[1]:
-            return cls(dense, np.zeros(0, np.uint8))
+            return cls(dense, np.zeros(0, np.uint8), gaps)
         block = features.sparse if len(rows) == len(features) else features.sparse[rows]
-        return cls(dense, _sparse_kinds(block, features.terms))
+        return cls(dense, _sparse_kinds(block, features.terms), gaps)
 
     def with_whole_numbers_copied(self) -> Self:
         dense, sparse = self.dense.copy(), self.sparse.copy()
         dense[dense == WHOLE] = sparse[sparse == WHOLE] = COPIED
-        return type(self)(dense, sparse)
+        return replace(self, dense=dense, sparse=sparse)
 
     @property
     def all_copied(self) -> bool:
         return bool((self.dense == COPIED).all() and (self.sparse == COPIED).all())
 
 
-def _dense_kinds(dense: Floats, rows: Integers, columns: Integers) -> Kinds:
+def _dense_kinds(features: Features, rows: Integers) -> tuple[Kinds, Floats]:
     """Columns leave the scan once they are known to be real numbers, most of them at a glance."""
-    whole, paired = np.ones((2, len(columns)), bool)
-    low, high = np.full((2, len(columns)), np.nan)
+    is_number = features.levels == 0
+    whole, paired = is_number.copy(), is_number.copy()
+    pairs = np.full((2, len(is_number)), np.nan)
     start = 0
     while start < len(rows) and len(open_ := np.flatnonzero(whole | paired)):
-        size = max(_GLANCE_ROWS, _BLOCK_CELLS // len(open_)) if start else _GLANCE_ROWS
-        values = dense[rows[start : start + size], columns[open_, None]]
-        start += size
-        least = low[open_] = np.fmin(was_low := low[open_], np.fmin.reduce(values, axis=1))
-        most = high[open_] = np.fmax(was_high := high[open_], np.fmax.reduce(values, axis=1))
-        whole[open_] &= ~(np.floor(values) < values).any(axis=1)
-        for seen in (values, was_low[:, None], was_high[:, None]):
-            paired[open_] &= ~((least[:, None] < seen) & (seen < most[:, None])).any(axis=1)
-    return np.where(paired, COPIED, whole * WHOLE).astype(np.uint8)
+        stop = start + _GLANCE_ROWS + (_BLOCK_CELLS // len(open_) if start else 0)
+        part = np.asarray(rows[start:stop], np.int64)
+        scan_columns(features.dense, part, open_.astype(np.uint64), pairs, paired, whole)
+        start = stop
+    kinds = np.where(paired | ~is_number, COPIED, whole * WHOLE).astype(np.uint8)
+    return kinds, np.where(paired, np.abs(pairs[0] - pairs[1]), np.nan)
 
 
 def _sparse_kinds(block: sp.csr_array, terms: bool) -> Kinds:

@@ -37,7 +37,10 @@ class _Combined(Sampler):
         return container_of(X, self._own_or_makers("categorical_features"))
 
     def _plan(self, pool: Pool) -> dict[int, int]:
-        return SMOTE(sampling_strategy=self._maker().sampling_strategy)._plan(pool)
+        maker = self._maker()
+        if not isinstance(maker, Sampler):
+            maker = SMOTE(sampling_strategy=getattr(maker, "sampling_strategy", "auto"))
+        return maker._plan(pool)
 
     def _resample(self, pool: Pool) -> Resampled:
         made = resample_with(self._maker(), pool)

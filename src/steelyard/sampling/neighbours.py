@@ -20,6 +20,7 @@ from steelyard.sampling.space import Space
 
 Points = NDArray[np.float32]
 
+_MOST_TREE_NUMBERS = 100
 _WORTH_SORTING = 256
 _BLOCK_CELLS = 2**19
 _COMMON_SHARE = 1 / 16
@@ -42,7 +43,8 @@ def nearest(space: Space, queries: Integers, among: Integers, k: int) -> Neighbo
     shape = (len(queries), k)
     found = Found(queries.astype(np.int64), np.zeros(shape, np.int64), np.full(shape, np.inf, "f4"))
     if found.rows.size:
-        search = _search_sparse if space.features.sparse.shape[1] else _search_dense
+        wide = space.features.sparse.shape[1] or space.n_numbers > _MOST_TREE_NUMBERS
+        search = _search_wide if wide else _search_narrow
         search(space, among.astype(np.int64), found)
     return Neighbours(found.rows, np.sqrt(found.squares.clip(0), dtype=np.float64))
 
@@ -70,9 +72,9 @@ def _squared_norms(points: Any) -> Any:
     return sp.csr_array((points.data**2, points.indices, points.indptr), points.shape).sum(axis=1)
 
 
-def _search_dense(space: Space, among: Integers, found: Found) -> None:
+def _search_narrow(space: Space, among: Integers, found: Found) -> None:
     width = len(space.layout.place)
-    leaf_size = 256 if 8 < width <= 256 else 64
+    leaf_size = min(256 if width > 8 else 64, -(-len(among) // 32) * 32)
     sort = min(len(found.own), len(among)) > _WORTH_SORTING + 16 * width
     tree = _build_tree(space, among, leaf_size, sort)
     order = _spatial_order(space, found.own, GROUP)[0] if sort else np.arange(len(found.own))
@@ -141,21 +143,28 @@ def _build_tree(space: Space, rows: Integers, size: int, sort: bool) -> Tree:
     return Tree(leaves, leaf_rows, low, high, split, _first_category(space))
 
 
-def _search_sparse(space: Space, among: Integers, found: Found) -> None:
+def _search_wide(space: Space, among: Integers, found: Found) -> None:
     """Numbers and common columns go through a matrix product, and the rest through an index."""
     references = space.sparse_part(among)
     filled = np.bincount(references.indices, minlength=references.shape[1])
-    common = np.flatnonzero(filled > max(8, _COMMON_SHARE * len(among)))
-    columns = _Columns(np.full(len(filled), -1, np.int32), common)
-    columns.place[common] = np.arange(len(common))
-    dense, norms = columns.dense_and_norms(space, among, references)
-    index = references.tocsc()
-    index = _entries(_without(index, np.repeat(columns.place >= 0, filled)))
+    is_common = filled > max(8, _COMMON_SHARE * len(among))
+    common = np.flatnonzero(is_common)
+
+    def dense_and_norms(rows: Integers, block: sp.csr_array) -> tuple[Points, Points]:
+        numbers = space.scaled_numbers(rows)
+        norms = _squared_norms(numbers) + _squared_norms(block)
+        return np.hstack([numbers, block[:, common].toarray()]) if len(common) else numbers, norms
+
+    dense, norms = dense_and_norms(among, references)
+    by_column = references.tocsc()
+    by_column.data[np.repeat(is_common, filled)] = 0
+    by_column.eliminate_zeros()
+    index = _entries(by_column)
 
     def search(block: slice) -> None:
         part = Found(*(field[block] for field in found))
         queries = space.sparse_part(part.own)
-        own_dense, own_norms = columns.dense_and_norms(space, part.own, queries)
+        own_dense, own_norms = dense_and_norms(part.own, queries)
         partial = (-2 * own_dense) @ dense.T
         partial += norms
         partial += own_norms[:, None]
@@ -163,22 +172,6 @@ def _search_sparse(space: Space, among: Integers, found: Found) -> None:
 
     size = max(128, _BLOCK_CELLS // len(among))
     map_threads(search, blocks(len(found.own), size), space.n_jobs)
-
-
-class _Columns(NamedTuple):
-    place: Integers
-    common: Integers
-
-    def dense_and_norms(self, space: Space, rows: Integers, block: Any) -> tuple[Points, Points]:
-        numbers = space.scaled_numbers(rows)
-        norms = _squared_norms(numbers) + _squared_norms(block)
-        return np.hstack([numbers, block[:, self.common].toarray()]), norms
-
-
-def _without(matrix: Any, entries: NDArray[np.bool_]) -> Any:
-    matrix.data[entries] = 0
-    matrix.eliminate_zeros()
-    return matrix
 
 
 def _entries(matrix: Any) -> Entries:

@@ -114,7 +114,7 @@ def drop_lone_terms(pool: Pool, new: sp.csr_array, extra: Counts) -> None:
 
 def within_range(pool: Pool, new: Features) -> Features:
     """Clip, in place, rows that went past their parents to the values that each column spans."""
-    low, high = extremes(pool.features.dense, pool.rows, np.arange(new.dense.shape[1]))
+    low, high = extremes(pool.features.dense, pool.rows)
     # A column that is all missing has NaN bounds, and nothing but NaN to clip.
     np.clip(new.dense, low, high, out=new.dense)
     if new.sparse.nnz:

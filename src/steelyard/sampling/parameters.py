@@ -22,6 +22,12 @@ def _or(word: str | None, rule: Rule) -> Rule:
     return lambda value: value == word or rule[0](value), f"{word!r} or {rule[1]}"
 
 
+def _is_seed(value: Any) -> bool:
+    if isinstance(value, Integral):
+        return int(value) >= 0
+    return isinstance(value, np.random.RandomState | np.random.Generator)
+
+
 def _is_amount(value: Any) -> bool:
     return isinstance(value, Real) and 0 <= float(value) < np.inf
 
@@ -51,6 +57,7 @@ _RULES = {
     "n_neighbors_ver3": _COUNT,
     "n_seeds_S": _COUNT,
     "out_step": _AMOUNT,
+    "random_state": _or(None, (_is_seed, "a whole number from 0, or a NumPy generator")),
     "replacement": _one_of(True, False),
     "shrinkage": _or(None, _AMOUNTS),
     "sparse_step": _one_of("auto", "sampled", "shared", "support", "literal"),

@@ -14,6 +14,7 @@ from scipy import sparse as sp
 
 from steelyard.data.features import Features, Floats, Integers
 from steelyard.runtime.threads import blocks, map_threads
+from steelyard.sampling.columns import Columns
 from steelyard.sampling.pool import Pool
 from steelyard.sampling.space_kernels import add_moments, fill_tiles
 from steelyard.sampling.synthesis_kernels import COPIED, TERM
@@ -46,7 +47,7 @@ class Space:
 
     @classmethod
     def of(cls, pool: Pool, standardize: bool = True) -> Self:
-        features, kinds = pool.features, pool.columns.dense
+        features, gaps = pool.features, pool.columns.gaps
         block = features.sparse
         sparse_scale, terms = None, None
         if block.shape[1]:
@@ -56,10 +57,10 @@ class Space:
             block = block if len(pool.rows) == len(features) else block[pool.rows]
             if not features.terms and _is_crowded(block):
                 features = _densified(features)
-                kinds = np.concatenate([kinds, pool.columns.sparse])
+                gaps = Columns.of(features, pool.rows).gaps
             elif standardize and not (terms is not None and terms.all()):
                 sparse_scale = _sparse_scale(block, pool.columns.sparse)
-        layout = _layout(features, kinds, pool, standardize)
+        layout = _layout(features, gaps, pool, standardize)
         return cls(features, layout, sparse_scale, terms, pool.n_jobs)
 
     @property
@@ -122,12 +123,11 @@ class Space:
         return block.astype(np.float32, copy=False)
 
 
-def _layout(features: Features, kinds: Integers, pool: Pool, standardize: bool) -> Layout:
+def _layout(features: Features, gaps: Floats, pool: Pool, standardize: bool) -> Layout:
     is_number = features.levels == 0
     centre, spread = moments(features.dense, pool.rows, pool.n_jobs)
     if standardize:
-        flags = np.flatnonzero((kinds == COPIED) & is_number & (spread > 0))
-        spread[flags] = np.ptp(extremes(features.dense, pool.rows, flags), axis=0)
+        spread = np.where(np.isnan(gaps), spread, gaps)
     else:
         # Any common unit gives the same neighbours; this one keeps squares within float32.
         unit = spread[is_number].max(initial=0)
@@ -168,14 +168,17 @@ def moments(dense: Floats, rows: Integers, n_jobs: int | None) -> tuple[Floats, 
     parts = map_threads(sums, _row_blocks(len(rows), dense.shape[1]), n_jobs)
     count, total, squares = np.sum(parts, axis=0)
     mean = total / count.clip(1)
-    return origin + mean, np.sqrt((squares / count.clip(1) - mean**2).clip(0))
+    # A column whose squares overflow gets no spread, and takes no part in distances.
+    with np.errstate(over="ignore", invalid="ignore"):
+        variance = np.nan_to_num(squares / count.clip(1) - mean**2, posinf=0)
+    return origin + mean, np.sqrt(variance.clip(0))
 
 
-def extremes(dense: Floats, rows: Integers, columns: Integers) -> Floats:
-    """The least and the greatest value of each of the columns."""
-    low, high = np.full((2, len(columns)), np.nan)
-    for block in _row_blocks(len(rows), dense.shape[1]) if len(columns) else []:
-        values = dense[rows[block]][:, columns]
+def extremes(dense: Floats, rows: Integers) -> Floats:
+    """Each column's least and greatest value."""
+    low, high = np.full((2, dense.shape[1]), np.nan)
+    for block in _row_blocks(len(rows), dense.shape[1]):
+        values = dense[rows[block]]
         low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
     return np.array([low, high])
 

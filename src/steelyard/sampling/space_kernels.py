@@ -1,4 +1,4 @@
-"""Passes over a dense block: its columns' moments, and its rows scaled for a search."""
+"""Passes over a dense block: its columns' kinds and moments, and its rows scaled for a search."""
 
 from typing import Any
 
@@ -8,6 +8,29 @@ from numpy.typing import NDArray
 from steelyard.runtime.jit import kernel
 
 Array = NDArray[Any]
+
+
+@kernel
+def scan_columns(
+    dense: Array, rows: Array, columns: Array, pairs: Array, paired: Array, whole: Array
+) -> None:
+    """Clear `paired` for a column with a third value, and `whole` for one with a fraction.
+
+    `pairs` starts as NaN, and takes each column's first two values.
+    """
+    for row in rows:
+        for column in columns:
+            value = dense[row, column]
+            if np.floor(value) < value:
+                whole[column] = False
+            if (value == pairs[0, column]) | (value == pairs[1, column]) | (value != value):
+                continue
+            if np.isnan(pairs[0, column]):
+                pairs[0, column] = value
+            elif np.isnan(pairs[1, column]):
+                pairs[1, column] = value
+            else:
+                paired[column] = False
 
 
 @kernel

@@ -36,6 +36,10 @@ def table_container(X: Any, categorical: Any) -> Container:
         stored_sparsely = all(getattr(dtype, "fill_value", None) == 0 for dtype in X.dtypes)
         kind = _SparseFrame if stored_sparsely and X.size and categorical is None else _Pandas
         return kind(X, X, categorical)
+    if type(X).__name__ == "RecordBatch":
+        import pyarrow as pa
+
+        return _Batch(X, pa.table(X), categorical)
     if hasattr(type(X), "columns"):
         return _Frame(X, X, categorical)
     if X is None or isinstance(X, str | bytes | dict):
@@ -140,6 +144,13 @@ class _Frame(_Table):
             new = nw.from_native(new.to_native().cast(self.table.schema), eager_only=True)
         kept = frame if len(result.kept) == len(frame) else frame[result.kept]
         return nw.concat([kept, new]).to_native()
+
+
+class _Batch(_Frame):
+    """An Arrow record batch, which Narwhals takes only as a table."""
+
+    def rebuild(self, result: Resampled) -> Any:
+        return super().rebuild(result).combine_chunks().to_batches()[0]
 
 
 class _Pandas(_Table):
