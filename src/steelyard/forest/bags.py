@@ -10,12 +10,14 @@ from steelyard.forest.draws import N_FOLDS, Bag, assign_seats, mark_held
 from steelyard.forest.layout import Array
 from steelyard.forest.workspace import MAX_WEIGHT, class_bits
 
+_ROWS_DEALT = 200
+
 
 def seat_rows(codes: Integers, groups: Integers, weights: Array, rng: np.random.Generator) -> Array:
     """Per row, the seat that decides which trees hold it out. Every tree keeps every class."""
     # Rows without weight are dealt as a class of their own, since they cannot stand for theirs.
     strata = np.where(weights > 0, codes, codes.max() + 1).astype(np.int32)
-    folds = stratified_folds(strata, groups, N_FOLDS, rng)
+    folds = _folds(strata, groups, rng)
     sizes = np.bincount(strata)
     counters = np.repeat(1 + np.cumsum(sizes) - sizes, N_FOLDS).reshape(-1, N_FOLDS)
     seats = np.zeros(groups.max() + 1, np.uint32)
@@ -30,6 +32,17 @@ def seat_rows(codes: Integers, groups: Integers, weights: Array, rng: np.random.
     is_joined[witnesses] = True
     seats[is_joined[seats >> 2]] &= 3
     return seats
+
+
+def _folds(strata: Array, groups: Integers, rng: np.random.Generator) -> Array:
+    """Groups and small classes are dealt with care. For the rest, chance does as well."""
+    is_alone = (np.bincount(groups) == 1)[groups]
+    chances = _ROWS_DEALT / np.maximum(np.bincount(strata, is_alone), 1)
+    dealt = np.flatnonzero(~is_alone | (rng.random(len(strata)) < chances[strata]))
+    folds = rng.integers(N_FOLDS, size=len(strata), dtype=np.int32)
+    renumbered = np.unique(groups[dealt], return_inverse=True)[1]
+    folds[dealt] = stratified_folds(strata[dealt], renumbered, N_FOLDS, rng)
+    return folds
 
 
 def never_held(n_rows: int) -> Array:

@@ -2,7 +2,7 @@
 
 from steelyard.forest.drafts import add_entry, draw_below
 from steelyard.forest.layout import BY_LIST, BY_MASK, MASK_LEVELS, MISSING_LEFT, Array, Record
-from steelyard.forest.primitives import LOW_HALF, at, from_bits, shell_sort
+from steelyard.forest.primitives import LOW_HALF, at, from_bits, shell_sort, whole
 from steelyard.forest.sweep import sweep
 from steelyard.forest.workspace import BinSpace, Search
 from steelyard.runtime.jit import lean_step
@@ -53,7 +53,7 @@ def _draw_label(state: Record, totals: Array) -> int:
 @lean_step
 def _order_levels(cells: Array, n_cells: int, label_bits: int, label: int, order: Array) -> int:
     """List where each level's cells begin, sorted by the label's share of that level."""
-    n_levels = first = weight = chosen = 0
+    n_levels = first = weight = chosen = whole(0)
     for place in range(n_cells):
         cell = cells[place]
         weight += cell.mass & LOW_HALF
@@ -76,7 +76,7 @@ def record_levels(state: Record, draft: Record, space: BinSpace, entries: Array)
     first, last = 0, state.below
     if 2 * state.moved_rows > state.mass >> 32:
         first, last = state.below, state.n_levels
-    draft.kind = draft.link = n_listed = mask = highest = 0
+    draft.kind = draft.link = n_listed = mask = highest = whole(0)
     for rank in range(state.n_levels):
         level, goes_left = levels[rank] - 1, first <= rank < last
         space.moves[at(level + 1)] = goes_left

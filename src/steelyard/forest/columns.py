@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steelyard.forest.layout import Array, Record
-from steelyard.forest.primitives import as_bits, at, random_bits
+from steelyard.forest.primitives import as_bits, at, prefetch, random_bits
 from steelyard.runtime.jit import lean_kernel, lean_step
 
 # `key` is the bits of the value's magnitude, which sort as magnitudes do; or MISSING_KEY.
@@ -13,6 +13,7 @@ from steelyard.runtime.jit import lean_kernel, lean_step
 ITEM = np.dtype([("key", "i8"), ("row", "u4"), ("half", "u4")], align=True)
 MISSING_KEY = np.iinfo(np.int64).max
 _MOVES_PER_ITEM = 24
+_AHEAD = 16
 
 
 class Columns(NamedTuple):
@@ -56,6 +57,7 @@ def scatter_rows(
     for row in range(len(indptr) - 1):
         fingerprint = 0
         for entry in range(indptr[row], indptr[row + 1]):
+            prefetch(out.items, cursors[at(indices[at(min(entry + _AHEAD, len(indices) - 1))]), 0])
             column, value = indices[at(entry)], float(values[at(entry)])
             key = as_bits(abs(value)) if value == value else MISSING_KEY
             for sign in range(2):

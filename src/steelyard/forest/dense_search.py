@@ -11,7 +11,7 @@ from steelyard.forest.cells import (
 )
 from steelyard.forest.drafts import draw_below
 from steelyard.forest.layout import Array, Record
-from steelyard.forest.primitives import at
+from steelyard.forest.primitives import at, whole
 from steelyard.forest.sweep import is_unbeatable, sweep_with_missing
 from steelyard.forest.workspace import LANES, BinSpace, Growth, Search
 from steelyard.runtime.jit import lean_step
@@ -108,9 +108,9 @@ def _histogram_cells(
         for start, stop in ((node.start, draft.start), (draft.stop, node.stop)):
             subtract_rows(state, growth.samples[start:stop], search.labels, column, memo)
         node.start, node.stop = draft.start, draft.stop
-        return list_cells(memo, 1, n_codes, search.cells)
+        return list_cells(memo, whole(1), n_codes, search.cells)
     masses = space.histograms[lane:]
-    n_cells = list_cells(masses, LANES, n_codes, search.cells)
+    n_cells = list_cells(masses, whole(LANES), n_codes, search.cells)
     if n_codes <= min(len(memo), (draft.stop - draft.start) // _ROWS_PER_MEMO_CELL):
         node.start, node.stop, node.n_classes = draft.start, draft.stop, draft.n_classes
         for code in range(n_codes):

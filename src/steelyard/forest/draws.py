@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steelyard.forest.layout import Array
-from steelyard.forest.primitives import LOW_HALF, at, random_bits
+from steelyard.forest.primitives import LOW_HALF, at, random_bits, whole
 from steelyard.forest.workspace import Growth
 from steelyard.runtime.jit import lean_kernel, lean_step
 
@@ -91,7 +91,7 @@ def draw_samples(bag: Bag, number: int, class_bits: int, growth: Growth) -> int:
         exact = float(bag.rates[row]) * np.int32(multiple) + np.int32(lot >> 8) * 2.0**-24
         weight = np.int32(exact if exact < heaviest else heaviest)
         weights[row] = np.int32(0) if _is_held(bag.seats[row], round_seed, step) else weight
-    n_samples = 0
+    n_samples = whole(0)
     for row in range(len(weights)):
         code, weight = bag.codes[row], weights[row]
         samples[at(n_samples)] = (weight << class_bits | code) << 32 | row

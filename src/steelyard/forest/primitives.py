@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -12,6 +13,9 @@ from steelyard.runtime.jit import lean_step
 at: Any = np.uintp
 """Marks an index in a hot loop as unsigned, or Numba adds a test for counting from the end."""
 
+whole: Any = np.int64
+"""Marks a constant as any int64, or Numba compiles a step once more for that very number."""
+
 LOW_HALF = 0xFFFFFFFF
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -19,6 +23,21 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 @intrinsic  # type: ignore[untyped-decorator]
 def count_bits(context: Any, word: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, words: builder.ctpop(words[0])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(context: Any, array: Any, index: Any) -> Any:
+    """Start bringing an element into the cache. An index out of range is harmless."""
+
+    def generate(target: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = target.make_array(array)(target, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), ir.IntType(8).as_pointer())
+        to_read, to_keep, is_data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[ir.IntType(32)] * 3])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(hint, [address, to_read, to_keep, is_data])
+
+    return types.void(array, types.int64), generate
 
 
 @lean_step

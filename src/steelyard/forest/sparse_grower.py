@@ -115,7 +115,7 @@ def _search_beside(
 @lean_step
 def _reset(space: RoundSpace) -> None:
     for row in range(len(space.owners)):
-        space.owners[row] = -1
+        space.is_waiting[row] = 0
     for block in range(len(space.blocks)):
         space.blocks[block] = block
 
@@ -124,7 +124,7 @@ def _reset(space: RoundSpace) -> None:
 def _adopt(samples: Array, start: int, stop: int, owner: int, space: RoundSpace) -> None:
     for place in range(start, stop):
         row = at(samples[at(place)] & LOW_HALF)
-        space.owners[row], space.places[row] = owner, place
+        space.owners[row], space.places[row], space.is_waiting[row] = owner, place, 1
 
 
 @lean_step
@@ -133,7 +133,7 @@ def _finish(
 ) -> None:
     close(state, draft, growth.tallies, entries)
     for place in range(draft.start, draft.stop):
-        space.owners[at(growth.samples[at(place)] & LOW_HALF)] = -1
+        space.is_waiting[at(growth.samples[at(place)] & LOW_HALF)] = 0
 
 
 @lean_step

@@ -7,10 +7,13 @@ import numpy as np
 from steelyard.forest.columns import ITEM, MISSING_KEY, Columns, copy_item
 from steelyard.forest.drafts import class_of, draw_below, weight_of
 from steelyard.forest.layout import Array, Record
-from steelyard.forest.primitives import at
+from steelyard.forest.primitives import at, prefetch
 from steelyard.forest.sweep import is_unbeatable, sweep_with_missing
 from steelyard.forest.workspace import ONE_ROW, Growth, Search
 from steelyard.runtime.jit import lean_step
+
+_READ_AHEAD = 512
+_ITEMS_AHEAD = 24
 
 
 class RoundSpace(NamedTuple):
@@ -20,7 +23,9 @@ class RoundSpace(NamedTuple):
     """Columns are drawn in blocks of neighbours, whose items are read in one sweep of memory."""
     blocks: Array
     owners: Array
-    """Per row: its node, or -1 if it is in a leaf or out of the bag."""
+    """Per row: its node."""
+    is_waiting: Array
+    """Per row: false if it is in a leaf or out of the bag."""
     places: Array
     """Per row: where its sample is."""
     found: Array
@@ -35,7 +40,8 @@ def new_round_space(table: Columns, block_size: int) -> RoundSpace:
     return RoundSpace(
         block_starts,
         np.empty(len(block_starts) - 1, np.int32),
-        np.empty(n_rows, np.int32),
+        np.empty(n_rows, np.uint32),
+        np.empty(n_rows, np.uint8),
         np.empty(n_rows, np.uint32),
         np.empty(n_entries + 1, np.uint32),
         np.empty(n_entries + 1, ITEM),
@@ -46,15 +52,21 @@ def new_round_space(table: Columns, block_size: int) -> RoundSpace:
 @lean_step
 def find_entries(state: Record, table: Columns, space: RoundSpace, n_used: int) -> int:
     """Draw the blocks after the first ``n_used``, and list their entries in waiting nodes."""
-    blocks, owners, found, rows = space.blocks, space.owners, space.found, table.rows
+    blocks, starts, found, rows = space.blocks, space.block_starts, space.found, table.rows
     n_found = 0
     for drawn in range(n_used, n_used + state.sparse_draws):
         pick = drawn + draw_below(state, len(blocks) - drawn)
         blocks[drawn], blocks[pick] = blocks[pick], blocks[drawn]
-    for block in blocks[n_used : n_used + state.sparse_draws]:
-        for entry in range(space.block_starts[block], space.block_starts[block + 1]):
+    last = n_used + state.sparse_draws - 1
+    for drawn in range(n_used, last + 1):
+        following = blocks[min(drawn + 1, last)]
+        for entry in range(
+            starts[following], min(starts[following + 1], starts[following] + _READ_AHEAD), 16
+        ):
+            prefetch(rows, entry)
+        for entry in range(starts[blocks[drawn]], starts[blocks[drawn] + 1]):
             found[at(n_found)] = entry
-            n_found += owners[rows[at(entry)]] >= 0
+            n_found += space.is_waiting[rows[at(entry)]]
     return n_found
 
 
@@ -67,7 +79,8 @@ def group_entries(
     for place in range(n_waiting):
         ends[at(growth.drafts[at(growth.waiting[place])].start)] = 0
     for place in range(n_found):
-        ends[at(owners[table.items[found[place]].row])] += 1
+        prefetch(table.items, np.int64(found[min(place + _ITEMS_AHEAD, n_found)]))
+        ends[owners[table.items[found[place]].row]] += 1
     total = 0
     for place in range(n_waiting):
         owner = at(growth.drafts[at(growth.waiting[place])].start)

@@ -6,7 +6,7 @@ move: zeros of a sparse column, or missing values when they are tried on the far
 
 from steelyard.forest.drafts import x_log_x
 from steelyard.forest.layout import Record
-from steelyard.forest.primitives import LOW_HALF, at
+from steelyard.forest.primitives import LOW_HALF, at, whole
 from steelyard.forest.workspace import Search
 from steelyard.runtime.jit import lean_step
 
@@ -62,7 +62,7 @@ def sweep_with_missing(state: Record, search: Search, n_cells: int) -> int:
     n_missing = 0
     while n_missing < n_cells and search.cells[at(n_missing)].code >> state.label_bits == 0:
         n_missing += 1
-    best = start = 0
+    best = start = whole(0)
     while True:
         cut = sweep(state, search, start, n_cells, 0.0)
         if cut:

@@ -13,8 +13,10 @@ from steelyard.archive.state import Reader, State
 from steelyard.data.features import Features, Integers
 from steelyard.forest.binning import by_column
 from steelyard.forest.column_index import csr_parts
+from steelyard.forest.dense_predictor import ListSpace, send_dense
 from steelyard.forest.layout import BY_LIST, LIST_LEVELS, MISSING_LEFT, Packed, empty_packed
-from steelyard.forest.traversal import Ballot, ListSpace, send_dense, send_sparse
+from steelyard.forest.sparse_predictor import new_row_space, send_sparse
+from steelyard.forest.traversal import Ballot
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import blocks, map_threads, worker_count
 
@@ -103,9 +105,7 @@ class Trees:
             return
         indptr, indices, values = csr_parts(features.sparse)
         sparse = indptr[rows.start : rows.stop + 1], indices, values
-        marks = np.zeros(self.n_features // 64 + 1, np.int64)
-        firsts = np.empty(len(marks), np.int32)
-        send_sparse(self.packed, columns, *sparse, marks, firsts, np.empty(1, np.uint32), ballot)
+        send_sparse(self.packed, columns, *sparse, new_row_space(self.n_features), ballot)
 
     def __getitem__(self, tree: int) -> Self:
         """One tree, which shares this memory."""
