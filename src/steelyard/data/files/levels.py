@@ -64,7 +64,7 @@ def _usual_spellings(levels: pl.Series, counts: pl.Series) -> dict[str, str]:
     words = levels.str.contains(_WORD)
     for level, count in zip(levels.filter(words), counts.filter(words), strict=True):
         alike[word_key(level)][level] += count
-    usual = {}
+    usual: dict[str, str] = {}
     for spellings in alike.values():
         commonest = max(sorted(spellings), key=spellings.__getitem__)
         usual |= {level: commonest for level in spellings if level != commonest}
