@@ -99,6 +99,14 @@ def test_columns_are_shown_when_the_label_is_unknown(frame):
     assert "--label" in found["next_command"]
 
 
+def test_parquet_may_hold_any_type(frame, tmp_path):
+    odd = {"span": pl.duration(days="id"), "pair": pl.struct("id"), "raw": pl.lit(b"x")}
+    frame.with_columns(**odd, nothing=None).write_parquet(tmp_path / "odd.parquet")
+    result = CliRunner().invoke(app, ["inspect", str(tmp_path / "odd.parquet"), "--json"])
+    columns = json.loads(result.stdout)["columns"]
+    assert [columns[name]["role"] for name in (*odd, "nothing")] == ["number", "id", "id", "id"]
+
+
 def test_the_terminal_obeys_nothing_in_the_file(frame):
     nasty = "\x1b[2J[bold]"
     frame = frame.with_columns((pl.col("kind") + nasty).alias(name) for name in ("kind", nasty))

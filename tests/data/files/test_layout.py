@@ -149,6 +149,7 @@ def test_stray_quotes_are_characters(saved):
         (CLEAN + "1.5,Oslo\n", "Line 14 .* 2 cell"),
         (CLEAN.replace("4.5,", "4,5,"), "Line 6 .* 4 cell"),
         (CLEAN.replace("4.5,Oslo,", '4.5,Oslo,"'), "Line 6 .* quote"),
+        (CLEAN.replace("city", "^c$"), "Rename the column"),
         ("", "is empty"),
         ("a,b\n", "no rows"),
         (CLEAN.replace("Oslo", "北京").encode("gb18030"), "--encoding gb18030"),

@@ -49,7 +49,7 @@ def read_labels(
             cells = cells.cast(pl.Int64) if whole else cells
     elif cells.dtype.is_float():
         cells = cells.fill_nan(None)
-    elif cells.dtype.is_nested() or cells.dtype == pl.Binary:
+    elif cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
         raise InputError(f"Column {name!r} holds {cells.dtype}. Give each row one plain label.")
     elif not (cells.dtype.is_integer() or cells.dtype == pl.Boolean):
         cells = cells.cast(pl.String)
@@ -180,7 +180,7 @@ def _placed_label(
 
 def _count_classes(column: pl.Series) -> int:
     """How many classes a column would make, or 0 if it does not look like classes."""
-    if column.dtype.is_nested() or column.dtype == pl.Binary:
+    if column.dtype.is_nested() or column.dtype.is_temporal() or column.dtype == pl.Binary:
         return 0
     values = column.drop_nulls().unique().cast(pl.String).str.strip_chars().unique()
     if not 2 <= len(values) <= min(_FEW_CLASSES, max(2, len(column) / 2)):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 
-from steelyard.runtime.errors import note
+from steelyard.runtime.errors import InputError, note
 
 
 def name_key(name: str) -> str:
@@ -14,7 +14,7 @@ def name_key(name: str) -> str:
 
 
 def picked(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
-    """The named columns. Polars' own selection takes a name such as * or ^a$ for a pattern."""
+    """The named columns. Polars' own selection takes a name such as * for a pattern."""
     return pl.DataFrame([frame.get_column(name) for name in names])
 
 
@@ -31,9 +31,16 @@ def free_name(name: str, taken: Collection[str]) -> str:
     return candidate
 
 
+def check_names(names: Iterable[str]) -> None:
+    for name in names:
+        if name.startswith("^") and name.endswith("$"):
+            raise InputError(f"Rename the column {name!r}: Polars takes ^...$ for a pattern.")
+
+
 def usable_names(header: Sequence[str]) -> list[str]:
     """Distinct names without stray spaces. A column that has none is named by its position."""
     written = [name.strip() or position_name(position) for position, name in enumerate(header)]
+    check_names(written)
     taken = set(written)
     names: dict[str, None] = {}
     for name in written:

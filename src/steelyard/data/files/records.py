@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
+from steelyard.data.files.names import check_names
 from steelyard.data.files.source import Source
 from steelyard.data.limits import check_dense_size
 from steelyard.runtime.errors import InputError
@@ -45,6 +46,7 @@ def parquet_frames(source: Source, whole: bool) -> Iterator[pl.DataFrame]:
         files = source.parquet_parts() if in_parts else [source.path.resolve()]
         table = pl.scan_parquet(files, glob=False, hive_partitioning=in_parts)
         n_rows, width = table.select(pl.len()).collect().item(), table.collect_schema().len()
+        check_names(table.collect_schema())
         if whole or not n_rows:
             check_dense_size(n_rows, width)
             yield table.collect()
@@ -75,6 +77,7 @@ def json_frames(source: Source) -> Iterator[pl.DataFrame]:
     frames: list[pl.DataFrame] = []
     for line, block in _json_blocks(source):
         frame = _parsed(source, block, line, None)
+        check_names(frame.columns)
         frames = [] if line else [frame]
         for name, dtype in frame.schema.items():
             types.setdefault(name, set()).add(dtype)

@@ -58,7 +58,7 @@ def write_table(
             _write_delimited(frames, stream, _SEPARATORS[ending])
         elif ending in _JSON_LINES:
             for frame in frames:
-                stream.write(frame.write_ndjson().encode())
+                stream.write(_without_bytes(frame).write_ndjson().encode())
         elif ending in _PARQUET:
             _write_parquet(iter(frames), stream, UNTYPED_MARK if untyped else None)
         else:
@@ -78,6 +78,10 @@ def _endings(path: PathLike) -> tuple[str, str]:
     return ending, packing
 
 
+def _without_bytes(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(pl.col(pl.Binary).bin.encode("hex"))
+
+
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     """With strings in place of the types that a spreadsheet has no cell for."""
     spelled = []
@@ -86,13 +90,11 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
             lines = frame[[name]].rename({name: "v"}).write_ndjson().split("\n")[:-1]
             values = pl.Series(name, lines, pl.String).str.slice(len('{"v":')).str.head(-1)
             spelled.append(values.replace("null", None))
-        elif dtype == pl.Binary:
-            spelled.append(frame[name].bin.encode("hex"))
         elif dtype == pl.Duration:
             spelled.append(frame[name].dt.to_string())
         elif dtype in (pl.Categorical, pl.Enum):
             spelled.append(frame[name].cast(pl.String))
-    return frame.with_columns(spelled)
+    return _without_bytes(frame).with_columns(spelled)
 
 
 def _write_delimited(
