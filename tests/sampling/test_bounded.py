@@ -65,6 +65,13 @@ def test_a_large_class_finds_partners_within_regions_that_are_nearly_as_close():
     assert gaps[1].mean() < 1.1 * gaps[0].mean()
 
 
+def test_a_small_gap_is_left_to_weights():
+    X, y = blobs([100, 80, 50])
+    result = balanced(sy.ARSABM(), number_features(X), y)
+    assert result.synthetic_codes.tolist() == [2] * 50
+    assert result.class_weights.tolist() == [1, 1.25, 1]
+
+
 def test_a_foreign_undersampler_sees_every_row():
     X, y = blobs(SIZES)
     theirs = under_sampling.EditedNearestNeighbours()

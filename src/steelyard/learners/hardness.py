@@ -20,12 +20,16 @@ from steelyard.sampling.under import lowest
 class InstanceHardnessThreshold(UnderSampler):
     """Keep the rows to whose class a cross-validated classifier gives the highest probability.
 
-    Args:
-        estimator: A classifier with `predict_proba`. The default is a forest of 100 trees.
-        sampling_strategy: As for `RandomUnderSampler`. Ties are broken at random.
-        cv: How many folds.
+    Parameters not listed here are as for `SMOTE`.
 
-    The other parameters are as for `SMOTE`.
+    Parameters
+    ----------
+    estimator : estimator or None
+        A classifier with `predict_proba`. The default is a forest of 100 trees.
+    sampling_strategy : str, float, dict or callable
+        As for `RandomUnderSampler`. Ties are broken at random.
+    cv : int
+        How many folds.
     """
 
     def __init__(

@@ -25,19 +25,28 @@ class ARSABM(OverSampler):
 
     A new row is `x + u * (target - x)`, for a random row x of the class and a random step u.
 
-    Args:
-        threshold: The `balance_degree` at which to stop. At 1, all classes end equal.
-        target: "centre" (the class's mean), "neighbour" (one of x's nearest rows in its class),
-            "local" (their mean), or "auto": the centre for text, and else a neighbour.
-        sparse_step: How terms step. "sampled" draws them from x and the target, and "shared" then
-            drops most that only one text of the class has, which suits trees. "support" suits
-            linear models, and "literal" gives each row its target's whole vocabulary. "auto" is
-            "shared" inside a learner and "sampled" elsewhere.
-        max_step: The bound on u.
-        k_neighbors: The size of a neighbourhood, for "neighbour" and "local".
-        categorical_features: Names, positions or a mask of categories that are stored as numbers.
-        random_state: A seed, or a NumPy generator.
-        n_jobs: Threads; -1 is every core.
+    Parameters
+    ----------
+    threshold : float
+        The `balance_degree` at which to stop. At 1, all classes end equal.
+    target : str
+        "centre" (the class's mean), "neighbour" (one of x's nearest rows in its class), "local"
+        (their mean), or "auto": the centre for text, and else a neighbour.
+    sparse_step : str
+        How terms step. "sampled" draws them from x and the target, and "shared" then drops most
+        that only one text of the class has, which suits trees. "support" suits linear models, and
+        "literal" gives each row its target's whole vocabulary. "auto" is "shared" inside a learner
+        and "sampled" elsewhere.
+    max_step : float
+        The bound on u.
+    k_neighbors : int
+        The size of a neighbourhood, for "neighbour" and "local".
+    categorical_features : list or None
+        Names, positions or a mask of categories that are stored as numbers.
+    random_state : int, generator or None
+        A seed, or a NumPy generator.
+    n_jobs : int or None
+        Threads; -1 is every core.
     """
 
     def __init__(

@@ -22,6 +22,7 @@ from steelyard.sampling.strategy import cleaned_classes, lowered_counts, raised_
 
 MOST_NEW_ROWS = 200_000_000
 MOST_NEW_CELLS = 1_000_000_000
+_WORTH_FILLING = 1.25
 
 
 @dataclass
@@ -44,11 +45,16 @@ class _Tags(Tags):
 class Sampler(OneToOneFeatureMixin, BaseEstimator, Saveable):
     """The base of steelyard's samplers.
 
-    Attributes:
-        provenance_: Where each output row came from.
-        sampling_strategy_: By class, the rows to add (oversampling) or to keep (the others).
-        sample_indices_: The input row of each output row, if the sampler only selects rows.
-        sample_weight_, groups_: Those given to `fit_resample`, for the output rows.
+    Attributes
+    ----------
+    provenance_ : Provenance
+        Where each output row came from.
+    sampling_strategy_ : dict
+        By class, the rows to add (oversampling) or to keep (the others).
+    sample_indices_ : ndarray
+        The input row of each output row, if the sampler only selects rows.
+    sample_weight_, groups_ : array-like or None
+        Those given to `fit_resample`, for the output rows.
     """
 
     _only_selects: ClassVar[bool] = False
@@ -156,6 +162,8 @@ class OverSampler(Sampler):
         wanted = filled = self.wanted_counts(pool)
         if pool.budget is not None:
             filled = within_budget(pool.counts, wanted, pool.budget)
+            # Weights close a small gap as well as rows do, and cost no pass over the class.
+            filled = np.where(wanted > _WORTH_FILLING * pool.counts, filled, pool.counts)
         extra = filled - pool.counts
         if not extra.any():
             result = Resampled.selection(pool, pool.rows)

@@ -73,11 +73,12 @@ def _outvoted(own: Integers, votes: Integers, kind: str) -> Mask:
 class TomekLinks(Cleaner):
     """Drop rows whose nearest neighbour is of another class, and has them as its own.
 
-    Args:
-        sampling_strategy: The classes that may lose rows: a list, or a word. "auto" is all but
-            the smallest.
+    Parameters not listed here are as for `SMOTE`.
 
-    The other parameters are as for `SMOTE`.
+    Parameters
+    ----------
+    sampling_strategy : str or list
+        The classes that may lose rows: a list, or a word. "auto" is all but the smallest.
     """
 
     def __init__(
@@ -101,12 +102,16 @@ class TomekLinks(Cleaner):
 class EditedNearestNeighbours(Cleaner):
     """Drop the rows whose neighbours disagree with them.
 
-    Args:
-        sampling_strategy: As for `TomekLinks`.
-        n_neighbors: How many neighbours vote.
-        kind_sel: "all" keeps a row only if all of them agree, and "mode" if most do.
+    Parameters not listed here are as for `SMOTE`.
 
-    The other parameters are as for `SMOTE`.
+    Parameters
+    ----------
+    sampling_strategy : str or list
+        As for `TomekLinks`.
+    n_neighbors : int
+        How many neighbours vote.
+    kind_sel : str
+        "all" keeps a row only if all of them agree, and "mode" if most do.
     """
 
     allow_minority = False
@@ -163,8 +168,10 @@ class EditedNearestNeighbours(Cleaner):
 class RepeatedEditedNearestNeighbours(EditedNearestNeighbours):
     """`EditedNearestNeighbours`, until nothing changes or a class falls below the smallest.
 
-    Args:
-        max_iter: The most rounds.
+    Parameters
+    ----------
+    max_iter : int
+        The most rounds.
     """
 
     def __init__(
@@ -193,8 +200,10 @@ class RepeatedEditedNearestNeighbours(EditedNearestNeighbours):
 class AllKNN(EditedNearestNeighbours):
     """`EditedNearestNeighbours` with 1 neighbour, then 2, and so on up to `n_neighbors`.
 
-    Args:
-        allow_minority: Whether to go on once a class has fallen below the smallest.
+    Parameters
+    ----------
+    allow_minority : bool
+        Whether to go on once a class has fallen below the smallest.
     """
 
     def __init__(
@@ -223,13 +232,18 @@ class AllKNN(EditedNearestNeighbours):
 class NeighbourhoodCleaningRule(Cleaner):
     """Drop outvoted rows, and the neighbours that outvote a row of the smallest class.
 
-    Args:
-        sampling_strategy: As for `TomekLinks`.
-        edited_nearest_neighbours: The sampler of the first step. The default edits by the mode.
-        n_neighbors: How many neighbours vote.
-        threshold_cleaning: The second step spares classes of at most this many times the smallest.
+    Parameters not listed here are as for `SMOTE`.
 
-    The other parameters are as for `SMOTE`.
+    Parameters
+    ----------
+    sampling_strategy : str or list
+        As for `TomekLinks`.
+    edited_nearest_neighbours : sampler or None
+        The sampler of the first step. The default edits by the mode.
+    n_neighbors : int
+        How many neighbours vote.
+    threshold_cleaning : float
+        The second step spares classes of at most this many times the smallest.
     """
 
     def __init__(

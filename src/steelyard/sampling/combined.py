@@ -64,10 +64,12 @@ class _Combined(Sampler):
 class SMOTEENN(_Combined):
     """`SMOTE`, then `EditedNearestNeighbours` on every class.
 
-    Args:
-        smote, enn: Samplers to use in place of the default two.
+    Parameters not listed here are as for `SMOTE`.
 
-    The other parameters are as for `SMOTE`.
+    Parameters
+    ----------
+    smote, enn : sampler or None
+        Samplers to use in place of the default two.
     """
 
     def __init__(
@@ -97,10 +99,12 @@ class SMOTEENN(_Combined):
 class SMOTETomek(_Combined):
     """`SMOTE`, then `TomekLinks` on every class.
 
-    Args:
-        smote, tomek: Samplers to use in place of the default two.
+    Parameters not listed here are as for `SMOTE`.
 
-    The other parameters are as for `SMOTE`.
+    Parameters
+    ----------
+    smote, tomek : sampler or None
+        Samplers to use in place of the default two.
     """
 
     def __init__(

@@ -18,12 +18,16 @@ _BLOCK_ROWS = 512
 class CondensedNearestNeighbour(Cleaner):
     """Go through a class, and keep a row if those kept so far and the smallest class misjudge it.
 
-    Args:
-        sampling_strategy: As for `TomekLinks`.
-        n_neighbors: How many neighbours vote.
-        n_seeds_S: How many random rows of each class are kept to begin with.
+    Parameters not listed here are as for `SMOTE`.
 
-    The other parameters are as for `SMOTE`.
+    Parameters
+    ----------
+    sampling_strategy : str or list
+        As for `TomekLinks`.
+    n_neighbors : int
+        How many neighbours vote.
+    n_seeds_S : int
+        How many random rows of each class are kept to begin with.
     """
 
     def __init__(

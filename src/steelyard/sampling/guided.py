@@ -51,12 +51,15 @@ def _apportion(weights: Floats, total: int, rng: np.random.Generator) -> Integer
 class BorderlineSMOTE(OverSampler):
     """`SMOTE` from the rows of which half or more, but not all, neighbours are of other classes.
 
-    Args:
-        m_neighbors: How many neighbours decide that.
-        kind: "borderline-1" steps toward the row's own class. "borderline-2" steps toward
-            neighbours of any class, and at most half way to another class's.
+    Parameters not listed here are as for `SMOTE`.
 
-    The other parameters are as for `SMOTE`.
+    Parameters
+    ----------
+    m_neighbors : int
+        How many neighbours decide that.
+    kind : str
+        "borderline-1" steps toward the row's own class. "borderline-2" steps toward neighbours of
+        any class, and at most half way to another class's.
     """
 
     def __init__(
@@ -98,10 +101,12 @@ class BorderlineSMOTE(OverSampler):
 class ADASYN(OverSampler):
     """`SMOTE` in which a row has offspring in proportion to its neighbours of other classes.
 
-    Args:
-        n_neighbors: How many neighbours are counted, and how many a partner is drawn from.
+    Parameters not listed here are as for `SMOTE`.
 
-    The other parameters are as for `SMOTE`.
+    Parameters
+    ----------
+    n_neighbors : int
+        How many neighbours are counted, and how many a partner is drawn from.
     """
 
     def __init__(
@@ -137,13 +142,17 @@ class ADASYN(OverSampler):
 class SVMSMOTE(OverSampler):
     """`SMOTE` from support vectors. Those in safe ground step away from their neighbours.
 
-    Args:
-        m_neighbors: How many neighbours decide whether a row is safe, on a border, or noise.
-        svm_estimator: An estimator with `support_`, which is fitted on all rows. The default is
-            an RBF machine, fitted in parts of at most 1,000 rows a class.
-        out_step: The longest step outward. New values stay within their column's range.
+    Parameters not listed here are as for `SMOTE`.
 
-    The other parameters are as for `SMOTE`.
+    Parameters
+    ----------
+    m_neighbors : int
+        How many neighbours decide whether a row is safe, on a border, or noise.
+    svm_estimator : estimator or None
+        An estimator with `support_`, which is fitted on all rows. The default is an RBF machine,
+        fitted in parts of at most 1,000 rows a class.
+    out_step : float
+        The longest step outward. New values stay within their column's range.
     """
 
     def __init__(
@@ -217,13 +226,17 @@ class SVMSMOTE(OverSampler):
 class KMeansSMOTE(OverSampler):
     """`SMOTE` within the clusters that a class holds, with more rows for the thinner ones.
 
-    Args:
-        kmeans_estimator: A number of clusters (8 by default), or an estimator with `fit_predict`.
-        cluster_balance_threshold: The least share of a cluster that the class must have. "auto"
-            is half of the class's share of all the new rows.
-        density_exponent: The power of a cluster's spread in its weight; "auto" grows with its size.
+    Parameters not listed here are as for `SMOTE`.
 
-    The other parameters are as for `SMOTE`.
+    Parameters
+    ----------
+    kmeans_estimator : int, estimator or None
+        A number of clusters (8 by default), or an estimator with `fit_predict`.
+    cluster_balance_threshold : float or "auto"
+        The least share of a cluster that the class must have. "auto" is half of the class's share
+        of all the new rows.
+    density_exponent : float or "auto"
+        The power of a cluster's spread in its weight; "auto" grows with its size.
     """
 
     def __init__(

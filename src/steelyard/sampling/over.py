@@ -27,12 +27,16 @@ from steelyard.sampling.synthesis import Targets
 class RandomOverSampler(OverSampler):
     """Copy random rows of the smaller classes.
 
-    Args:
-        sampling_strategy: The classes to fill ("auto" is all but the largest), a ratio to the
-            largest class, a dict of counts by class, or a function of y that returns one.
-        random_state: A seed, or a NumPy generator.
-        shrinkage: If given, numbers in the copies get Gaussian noise of this many kernel
-            bandwidths, within their column's range. A number, or a dict by class.
+    Parameters
+    ----------
+    sampling_strategy : str, float, dict or callable
+        The classes to fill ("auto" is all but the largest), a ratio to the largest class, a dict of
+        counts by class, or a function of y that returns one.
+    random_state : int, generator or None
+        A seed, or a NumPy generator.
+    shrinkage : float, dict or None
+        If given, numbers in the copies get Gaussian noise of this many kernel bandwidths, within
+        their column's range. A number, or a dict by class.
     """
 
     _only_selects = True
@@ -88,14 +92,21 @@ class SMOTE(OverSampler):
     Any mix of columns works: numbers are blended, categories come from the parent, and terms are
     drawn from both rows.
 
-    Args:
-        sampling_strategy: The classes to fill ("auto" is all but the largest), a ratio to the
-            largest class, a dict of counts by class, or a function of y that returns one.
-        random_state: A seed, or a NumPy generator.
-        k_neighbors: How many nearest rows a partner is drawn from.
-        categorical_features: Names, positions or a mask of categories that are stored as numbers.
-        standardize: Whether distances ignore each column's units. False is plain Euclidean.
-        n_jobs: Threads; -1 is every core.
+    Parameters
+    ----------
+    sampling_strategy : str, float, dict or callable
+        The classes to fill ("auto" is all but the largest), a ratio to the largest class, a dict of
+        counts by class, or a function of y that returns one.
+    random_state : int, generator or None
+        A seed, or a NumPy generator.
+    k_neighbors : int
+        How many nearest rows a partner is drawn from.
+    categorical_features : list or None
+        Names, positions or a mask of categories that are stored as numbers.
+    standardize : bool
+        Whether distances ignore each column's units. False is plain Euclidean.
+    n_jobs : int or None
+        Threads; -1 is every core.
     """
 
     def __init__(

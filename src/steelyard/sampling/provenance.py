@@ -15,11 +15,16 @@ from steelyard.sampling.pool import Resampled
 class Provenance:
     """One entry per output row. Rows are numbered by their position in the input.
 
-    Attributes:
-        synthetic: Whether the sampler made the row. An added copy counts.
-        parent: The input row that it is, or that it was made from.
-        partner: The input row that it stepped toward; -1 for none, or for a centre of several.
-        step: How far it went, from 0 at the parent to 1 at the target.
+    Attributes
+    ----------
+    synthetic : ndarray of bool
+        Whether the sampler made the row. An added copy counts.
+    parent : ndarray of int
+        The input row that it is, or that it was made from.
+    partner : ndarray of int
+        The input row that it stepped toward; -1 for none, or for a centre of several.
+    step : ndarray of float
+        How far it went, from 0 at the parent to 1 at the target.
     """
 
     synthetic: NDArray[np.bool_]

@@ -30,11 +30,15 @@ def lowest(rows: Integers, scores: Floats, count: int) -> Integers:
 class RandomUnderSampler(UnderSampler):
     """Keep random rows of the larger classes.
 
-    Args:
-        sampling_strategy: The classes to cut ("auto" is all but the smallest), the smallest
-            class's ratio to them, a dict of counts by class, or a function of y that returns one.
-        random_state: A seed, or a NumPy generator.
-        replacement: Whether a row may be drawn more than once.
+    Parameters
+    ----------
+    sampling_strategy : str, float, dict or callable
+        The classes to cut ("auto" is all but the smallest), the smallest class's ratio to them, a
+        dict of counts by class, or a function of y that returns one.
+    random_state : int, generator or None
+        A seed, or a NumPy generator.
+    replacement : bool
+        Whether a row may be drawn more than once.
     """
 
     def __init__(
@@ -71,15 +75,20 @@ def make_imbalance(
 class NearMiss(UnderSampler):
     """Keep the rows of the larger classes by their distance from the smallest class.
 
-    Args:
-        sampling_strategy: As for `RandomUnderSampler`.
-        version: 1 keeps the rows closest to their nearest rows of the smallest class, and 2 those
-            closest to their farthest. 3 lists the rows nearest to each row of the smallest class,
-            and keeps the most distant of them; a short list is filled as in version 1.
-        n_neighbors: How many rows a distance is summed over.
-        n_neighbors_ver3: How many rows each row adds to version 3's list.
+    Parameters not listed here are as for `SMOTE`.
 
-    The other parameters are as for `SMOTE`.
+    Parameters
+    ----------
+    sampling_strategy : str, float, dict or callable
+        As for `RandomUnderSampler`.
+    version : int
+        1 keeps the rows closest to their nearest rows of the smallest class, and 2 those closest to
+        their farthest. 3 lists the rows nearest to each row of the smallest class, and keeps the
+        most distant of them; a short list is filled as in version 1.
+    n_neighbors : int
+        How many rows a distance is summed over.
+    n_neighbors_ver3 : int
+        How many rows each row adds to version 3's list.
     """
 
     def __init__(
@@ -133,13 +142,17 @@ class NearMiss(UnderSampler):
 class ClusterCentroids(UnderSampler):
     """Let the centres of k-means clusters stand for the larger classes.
 
-    Args:
-        sampling_strategy: As for `RandomUnderSampler`.
-        estimator: A clusterer with `n_clusters`. The default is a quick k-means.
-        voting: "soft" makes a new row at each centre, with the categories of the row nearest to
-            it. "hard" keeps that row. "auto" is hard for sparse data and soft for the rest.
+    Parameters not listed here are as for `SMOTE`.
 
-    The other parameters are as for `SMOTE`.
+    Parameters
+    ----------
+    sampling_strategy : str, float, dict or callable
+        As for `RandomUnderSampler`.
+    estimator : estimator or None
+        A clusterer with `n_clusters`. The default is a quick k-means.
+    voting : str
+        "soft" makes a new row at each centre, with the categories of the row nearest to it. "hard"
+        keeps that row. "auto" is hard for sparse data and soft for the rest.
     """
 
     _only_selects = False
