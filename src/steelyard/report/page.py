@@ -28,6 +28,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "figure": wording.figure,
         "span": wording.span,
+        "short_span": wording.short_span,
         "rows": wording.count,
         "brief": wording.brief,
         "percent": wording.percent,

@@ -56,7 +56,7 @@ def class_table(result: Evaluation) -> Table:
     ends = [np.column_stack(result.class_intervals(name)) for name in names]
 
     def cell(value: float, low: float, high: float) -> Text:
-        around = "" if np.isnan(value) else f"{low:.2f}-{high:.2f}"
+        around = "" if np.isnan(value) else wording.short_span((low, high))
         return Text.assemble(figure(value), (f" {around:9}", "dim"))
 
     rows = [

@@ -56,6 +56,11 @@ def span(ends: Sequence[float] | None) -> str:
     return "" if ends is None else f"{figure(ends[0])} to {figure(ends[1])}"
 
 
+def short_span(ends: Sequence[float]) -> str:
+    """Of a share, rounded outward so that it never looks surer than it is."""
+    return f"{np.floor(100 * ends[0] + 1e-9) / 100:.2f}-{np.ceil(100 * ends[1] - 1e-9) / 100:.2f}"
+
+
 def count(value: float) -> str:
     return f"{value:,.0f}" if value == round(value) or value >= 100 else f"{value:.3g}"
 
@@ -174,7 +179,8 @@ def _misses(result: Evaluation) -> list[Finding]:
         text = _names(result, mostly, [*map(found, mostly)])
         findings.append(Finding("bad", f"The model misses most rows of {text}."))
     if not findings and (hits == actual).all():
-        return [Finding("good", "Every row is classified correctly.")]
+        doubt = "Make sure that the model has not seen these rows, or their labels in a column."
+        return [Finding("good", f"Every row is classified correctly. {doubt}")]
     if not findings:
         weakest = int(np.nanargmin(recall))
         text = f"{_names(result, [weakest], [found(weakest)])}, at {percent(recall[weakest])}"
