@@ -115,6 +115,7 @@ def draw_balance(result: Evaluation, ax: Axes, label: Any = None) -> None:
     order = wording.by_size(result)
     bars = ax.barh(range(len(order)), result.support[order], color=COLOURS[0])
     ax.bar_label(bars, [*map(wording.count, result.support[order])], padding=3)
+    ax.margins(x=0.18)
     ax.set(xlabel="Weight" if result.weighted else "Rows", ylim=(len(order) - 0.5, -0.5))
     _name_classes(result, ax.set_yticks)
 
