@@ -1,3 +1,4 @@
+from . import spark as spark
 from .archive.model_file import load as load
 from .data.parsed import parse as parse
 from .data.schemes import Validation as Validation

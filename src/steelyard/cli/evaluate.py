@@ -8,6 +8,7 @@ import typer
 from steelyard.cli.goals import Amount, Costs, Positive
 from steelyard.cli.options import Data, Json, Label, Quiet, Report, Weight
 from steelyard.cli.reading import reads_files
+from steelyard.cli.spark import Spark, spark_session
 from steelyard.data.files.options import ReadOptions
 
 
@@ -38,6 +39,7 @@ def evaluate(
     amount: Amount = None,
     report: Report = None,
     as_json: Json = False,
+    spark: Spark = None,
     quiet: Quiet = False,
     *,
     options: ReadOptions,
@@ -68,20 +70,28 @@ def evaluate(
 
     from steelyard.learners.costs import read_costs
     from steelyard.report.terminal import evaluation_view
-    from steelyard.selection.file_evaluation import Request, evaluate_columns, evaluate_model
+    from steelyard.selection.file_evaluation import evaluate_columns, evaluate_model
+    from steelyard.selection.judge import Request
 
     with session(quiet):
         prices = costs and read_costs(costs)
         request = Request(data, label, positive, weight, prices, amount, options)
-        if model:
+        if spark:
+            with spark_session(spark) as cluster:
+                from steelyard.spark.folder_evaluation import evaluate_folder
+
+                judged = evaluate_folder(
+                    cluster, request, model, prediction, score or (), threshold
+                )
+        elif model:
             judged = evaluate_model(model, request)
-            facts = {"Model": model.name}
         else:
             judged = evaluate_columns(request, prediction, score or (), threshold)
-            facts = {"Predictions": prediction or "", "Scores": ", ".join(score or ())}
         if report:
             from steelyard.report.html import Extras, write_report
 
+            facts = {"Model": model.name if model else "", "Predictions": prediction or ""}
+            facts |= {"Scores": ", ".join(score or ())}
             facts |= {"Weights": weight or "", "Costs": costs.name if costs else ""}
             extras = Extras(
                 title="Evaluation" if str(data) == "-" else data.resolve().name,

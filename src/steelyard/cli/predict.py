@@ -7,6 +7,7 @@ import typer
 
 from steelyard.cli.options import Data, Model, Quiet
 from steelyard.cli.reading import reads_files
+from steelyard.cli.spark import Spark, spark_session
 from steelyard.data.files.options import ReadOptions
 
 
@@ -33,6 +34,7 @@ def predict(
         float | None,
         typer.Option(metavar="P", min=0, max=1, help="Abstain on answers less likely than this."),
     ] = None,
+    spark: Spark = None,
     quiet: Quiet = False,
     *,
     options: ReadOptions,
@@ -50,7 +52,14 @@ def predict(
     from steelyard.cli.console import say, session
     from steelyard.selection.prediction import Extras, predict_file
 
+    extras = Extras(top_k, reasons, min_confidence)
     with session(quiet):
-        n_rows = predict_file(model, data, output, options, Extras(top_k, reasons, min_confidence))
+        if spark:
+            with spark_session(spark) as cluster:
+                from steelyard.spark.prediction import predict_folder
+
+                n_rows = predict_folder(cluster, model, data, output, options, extras)
+        else:
+            n_rows = predict_file(model, data, output, options, extras)
     if output and str(output) != "-" and not quiet:
         say(f"Wrote {n_rows:,} rows to {output}.")

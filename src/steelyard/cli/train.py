@@ -9,6 +9,7 @@ import typer
 from steelyard.cli import goals
 from steelyard.cli.options import Data, Group, Jobs, Json, Label, Quiet, Report, Seed, Time, Weight
 from steelyard.cli.reading import reads_files
+from steelyard.cli.spark import Spark, spark_method, spark_session
 from steelyard.data.files.options import ReadOptions
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.output import check_outputs
@@ -82,6 +83,7 @@ def train(
     seed: Seed = 0,
     jobs: Jobs = -1,
     json: Json = False,
+    spark: Spark = None,
     quiet: Quiet = False,
     *,
     options: ReadOptions,
@@ -112,6 +114,8 @@ def train(
             named.value, test_size, 5 if folds is None else folds, repeats, gap or 0
         )
         scheme.check(timed=time is not None)
+        if spark:
+            method = spark_method(method, scheme, time, learning_curve)
         classifier = build_method(
             method,
             trees=trees,
@@ -123,15 +127,23 @@ def train(
                 metric, positive, min_recall, costs, amount, alerts, prevalence
             ),
         )
-        source = file_examples(
-            load_dataset(
-                data, label, options, group=group, time=time, weight=weight, aside=MARK_COLUMNS
-            ),
-            _vectorizer(char_ngrams, dictionary),
-            jobs,
-            keep_cells=report is not None,
-        )
-        run = run_training(classifier, source.examples, scheme, seed, learning_curve)
+        vectorizer = _vectorizer(char_ngrams, dictionary)
+        if spark:
+            with spark_session(spark) as cluster:
+                from steelyard.spark.training import Request, train_folder
+
+                request = Request(data, label, group, weight, options, vectorizer)
+                run, source = train_folder(cluster, classifier, request, scheme)
+        else:
+            source = file_examples(
+                load_dataset(
+                    data, label, options, group=group, time=time, weight=weight, aside=MARK_COLUMNS
+                ),
+                vectorizer,
+                jobs,
+                keep_cells=report is not None,
+            )
+            run = run_training(classifier, source.examples, scheme, seed, learning_curve)
         if output:
             write_model(run.model, output, source.reading)
         if report:

@@ -55,7 +55,7 @@ class DecidingClassifier(Classifier):
         try:
             self._describe_estimator(estimator, classes)
             self.class_sizes_ = sizes
-            self._tune(Goal.of(classes, sizes, **self._stated_goal()), evidence)
+            self._tune(self.goal_of(classes, sizes), evidence)
         except BaseException:
             # Half a fit would pair the new estimator with the old rule.
             self.__dict__ = before
@@ -158,7 +158,10 @@ class DecidingClassifier(Classifier):
         return {name: getattr(self, name) for name in GOAL_PARAMETERS}
 
     def goal_for(self, examples: Examples) -> Goal:
-        return Goal.of(examples.classes, examples.sizes, **self._stated_goal())
+        return self.goal_of(examples.classes, examples.sizes)
+
+    def goal_of(self, classes: NDArray[Any], sizes: NDArray[np.float64]) -> Goal:
+        return Goal.of(classes, sizes, **self._stated_goal())
 
     def amounts_of(self, examples: Examples) -> NDArray[np.float64] | None:
         return None if self.amount is None else read_amounts(examples.X, self.amount)
@@ -207,7 +210,7 @@ class DecidingClassifier(Classifier):
         n_classes = len(self.classes_)
         sizes = self.class_sizes_ = state.array("class_sizes", np.float64, (n_classes,))
         state.require((sizes >= 0).all() and 0 < sizes.sum() < np.inf, "class sizes are invalid")
-        self.goal_ = Goal.of(self.classes_, sizes, **self._stated_goal())
+        self.goal_ = self.goal_of(self.classes_, sizes)
         self._evidence = Evidence.from_state(state.section("evidence"), n_classes)
         self.calibration_ = Calibration.from_state(state.section("calibration"), n_classes)
         self.rule_ = Rule.from_state(state.section("rule"), n_classes)

@@ -45,7 +45,7 @@ def write_training_report(
     run: TrainingRun, source: "FileFacts", method: str, path: PathLike
 ) -> None:
     from steelyard.report.html import Extras, Stage, write_report
-    from steelyard.selection.file_evaluation import described
+    from steelyard.selection.judge import described
 
     cells, judged, model = source.table, run.judged, run.model
     labels = judged.evaluation.classes

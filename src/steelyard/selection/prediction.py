@@ -49,17 +49,21 @@ def predict_file(
     def frames() -> Iterator[pl.DataFrame]:
         nonlocal n_rows, n_abstained
         for table, X in batches:
-            answers = _answers(model, X, extras)
+            answers = answers_for(model, X, extras)
             n_rows += answers.height
             n_abstained += answers["prediction"].null_count()
             carried = _carried(table)
-            answers.columns = _unused_names(answers.columns, carried.columns)
+            answers.columns = unused_names(answers.columns, carried.columns)
             yield carried.hstack(answers)
 
     write_table(frames(), output, untyped)
+    note_abstentions(n_abstained, n_rows)
+    return n_rows
+
+
+def note_abstentions(n_abstained: int, n_rows: int) -> None:
     if n_abstained:
         note(f"Abstained on {n_abstained:,} of {n_rows:,} rows, whose prediction is left empty.")
-    return n_rows
 
 
 def _carried(table: Table) -> pl.DataFrame:
@@ -69,7 +73,7 @@ def _carried(table: Table) -> pl.DataFrame:
     return table.cells
 
 
-def _answers(model: Any, X: Any, extras: Extras) -> pl.DataFrame:
+def answers_for(model: Any, X: Any, extras: Extras) -> pl.DataFrame:
     decisions = decide(model, X, extras.top_k, extras.min_confidence or 0.0, extras.reasons)
     classes = _labels(model.classes_)
     prediction = classes.gather(decisions.codes)
@@ -97,7 +101,7 @@ def _in_words(reasons: list[Reason]) -> str:
     return "; ".join(f"{feature} ({weight:+.3f})" for feature, weight in reasons)
 
 
-def _unused_names(names: list[str], taken: list[str]) -> list[str]:
+def unused_names(names: list[str], taken: list[str]) -> list[str]:
     """The names, all with the same ending if the file has a column called by any of them."""
     keys = set(map(name_key, taken))
     endings = chain([""], (f"_{number}" for number in count(2)))

@@ -91,16 +91,16 @@ def _style(state: Reader) -> Style:
 
 
 def batches_for(
-    model: Any, reading: State | None, path: PathLike, options: ReadOptions
+    model: Any, reading: State | None, source: PathLike | Iterator[Table], options: ReadOptions
 ) -> Iterator[tuple[Table, Any]]:
-    """Each batch of a file, with the X that the model takes for it."""
+    """Each batch of a file, or of tables already read, with the X that the model takes for it."""
     if not hasattr(model, "encoder_"):
         raise InputError(f"The model file holds a {type(model).__name__}, not a classifier.")
     if options.roles:
         note("--role has no effect here: a model reads each column in the role that it learned.")
     inputs = _ModelInputs(model.encoder_, Reading.from_state(reading), options)
     most_rows = _BATCH_PROBABILITIES // max(len(model.classes_), 16)
-    for table in read_batches(path, inputs.options):
+    for table in source if isinstance(source, Iterator) else read_batches(source, inputs.options):
         table = inputs.with_trained_names(table)
         X = inputs.of(table)
         for part in blocks(len(table), most_rows):

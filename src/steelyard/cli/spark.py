@@ -1,0 +1,47 @@
+"""`--spark`, which `train`, `predict` and `evaluate` share."""
+
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from steelyard.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+    from steelyard.data.schemes import Validation
+
+Spark = Annotated[
+    str | None,
+    typer.Option(
+        metavar="MASTER",
+        help="Run on Spark, such as local[8] or spark://host:7077. DATA is a folder of Parquet.",
+    ),
+]
+
+_METHOD = "arsa-forest"
+
+
+def spark_session(master: str) -> "AbstractContextManager[SparkSession]":
+    from steelyard.spark.requirements import require_spark
+
+    require_spark()
+    from steelyard.spark.session import command_session
+
+    return command_session(master)
+
+
+def spark_method(method: str, scheme: "Validation", time: str | None, learning_curve: bool) -> str:
+    """The method that Spark trains. Options that it cannot honour are refused."""
+    if method not in ("auto", _METHOD):
+        raise InputError(f"--spark trains {_METHOD}, and not {method}. Leave out --method.")
+    unavailable = {
+        "--time": time,
+        "--validation and --folds": scheme.method != "holdout",
+        "--repeats": scheme.repeats > 1,
+        "--learning-curve": learning_curve,
+    }
+    if given := [option for option, value in unavailable.items() if value]:
+        raise InputError(f"--spark tests on one stratified hold-out. Leave out {given[0]}.")
+    return _METHOD

@@ -1,0 +1,9 @@
+from .evaluation import ClassificationEvaluator as ClassificationEvaluator
+from .forest import ForestClassificationModel as ForestClassificationModel
+from .forest import ForestClassifier as ForestClassifier
+from .samplers import ARSABM as ARSABM
+from .samplers import RandomOverSampler as RandomOverSampler
+from .samplers import RandomUnderSampler as RandomUnderSampler
+from .samplers import SamplerModel as SamplerModel
+from .text import TextVectorizer as TextVectorizer
+from .text import TextVectorizerModel as TextVectorizerModel

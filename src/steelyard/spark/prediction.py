@@ -1,0 +1,79 @@
+"""`predict --spark`: a folder of Parquet files, with a saved model's answers added."""
+
+import secrets
+import shutil
+from pathlib import Path
+
+import pyarrow as pa
+from pyspark.sql import Observation, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+
+from steelyard.archive.model_file import read_model
+from steelyard.data.files.options import ReadOptions
+from steelyard.data.files.reading import batches_for
+from steelyard.data.files.table import Table
+from steelyard.runtime import progress
+from steelyard.runtime.errors import InputError
+from steelyard.runtime.output import PathLike
+from steelyard.selection.prediction import Extras, answers_for, note_abstentions, unused_names
+from steelyard.spark.parquet import ROW, ParquetFolder, as_table
+from steelyard.spark.tasks import column, shipped, with_answers
+
+
+def check_output_folder(output: PathLike | None, data: PathLike) -> Path:
+    if output is None or str(output) == "-":
+        raise InputError(
+            "With --spark the answers go to a folder of Parquet files. Pass -o FOLDER."
+        )
+    target = Path(output).resolve()
+    if target.exists() and not (target.is_dir() and not any(target.iterdir())):
+        raise InputError(f"{output} exists already. Name a new folder, or remove it.")
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {output}: there is no folder {target.parent}. Create it.")
+    if Path(data).resolve() in target.parents:
+        raise InputError(f"{output} would become part of the input. Name a folder outside it.")
+    return target
+
+
+def predict_folder(
+    spark: SparkSession,
+    model_path: PathLike,
+    data: PathLike,
+    output: PathLike | None,
+    options: ReadOptions,
+    extras: Extras,
+) -> int:
+    """Write the rows in order, and return how many. The folder appears whole or not at all."""
+    target = check_output_folder(output, data)
+    local, reading = read_model(model_path)
+    model = shipped(spark.sparkContext, local)
+
+    def answers(table: Table) -> pa.Table:
+        batches = batches_for(model.value, reading, iter([table]), options)
+        return pa.concat_tables(answers_for(model.value, X, extras).to_arrow() for _, X in batches)
+
+    kinds = ParquetFolder.open(spark, data).peek(lambda table: answers(table).schema)
+    folder = ParquetFolder.open(spark, data, in_order=True)
+    names, origin = unused_names(kinds.names, folder.columns), folder.origin
+    signed = (pa.int64() if pa.types.is_unsigned_integer(kind) else kind for kind in kinds.types)
+    schema = from_arrow_schema(pa.schema(zip(names, signed, strict=True)))
+    wanted = to_arrow_schema(schema)
+
+    def answer(batch: pa.RecordBatch) -> pa.Table:
+        return answers(as_table(batch, origin)).rename_columns(names).cast(wanted)
+
+    seen = Observation()
+    scored = with_answers(folder.frame, folder.frame.columns, answer, schema).drop(ROW)
+    scored = scored.observe(
+        seen, F.count("*").alias("rows"), F.count(column(names[0])).alias("answered")
+    )
+    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
+    try:
+        with progress.task("Scoring rows on Spark"):
+            scored.write.parquet(f"file://{partial}")
+        partial.replace(target)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+    note_abstentions(seen.get["rows"] - seen.get["answered"], seen.get["rows"])
+    return int(seen.get["rows"])

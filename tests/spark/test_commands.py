@@ -1,0 +1,92 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+from steelyard import InputError
+from steelyard.cli.app import app
+from steelyard.spark import requirements
+
+SPARK = ("--spark", "local[2]")
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    fraud = np.arange(1000) >= 900
+    frame = pl.DataFrame(
+        {
+            "serial": np.arange(1000),
+            "price": np.exp(rng.normal(4 * fraud)),
+            "shop": rng.choice(["007", " web", "web"], 1000),
+            "day": np.datetime64("2024-01-01T00", "us") + rng.integers(10**13, size=1000),
+            "kind": pl.Series(np.where(fraud, "fraud", "ok")).scatter(0, None),
+        }
+    )
+    (tmp_path / "data [1]").mkdir()
+    for name, rows in {"a": frame[:50], "b": frame[:0], "c": frame[50:]}.items():
+        rows.write_parquet(tmp_path / "data [1]" / f"{name}.parquet")
+    return "data [1]"
+
+
+def test_train_predict_and_evaluate_agree_with_the_local_commands(spark, folder, tmp_path):
+    goal = ("--min-recall", "fraud=0.8", "--report", "report.html", "--json")
+    trained = json.loads(
+        run("train", folder, "--label", "kind", "--trees", 24, "-o", "model", *goal, *SPARK)
+    )
+    assert trained["roles"] == {
+        "serial": "id",
+        "price": "number",
+        "shop": "category",
+        "day": "date",
+    }
+    assert trained["balance"] == pytest.approx({"before": 5 / 9, "after": 1}, abs=0.01)
+    assert trained["left_out"]["unlabelled"] == 1
+    assert trained["evaluation"]["per_class"]["fraud"]["support"] == 30
+    assert trained["evaluation"]["macro_f1"] > 0.85
+    assert trained["decision"]["classes"][0]["promised_recall"] >= 0.8
+
+    extras = ("--top-k", 2, "--min-confidence", 0.6, "--reasons", 1)
+    run("predict", "model", folder, "-o", "there", *extras, *SPARK)
+    run("predict", "model", folder, "-o", "here.parquet", *extras)
+    assert pl.read_parquet("there/*.parquet").equals(pl.read_parquet("here.parquet"))
+    with pytest.raises(InputError, match="exists already"):
+        run("predict", "model", folder, "-o", "there", *SPARK)
+    assert not list(tmp_path.glob(".*partial"))
+
+    for arguments in [
+        (folder, "--model", "model"),
+        ("there", "--label", "kind", "--prediction", "top_1", "--score", "probability_fraud"),
+    ]:
+        there, here = (json.loads(run("evaluate", *arguments, "--json", *on)) for on in (SPARK, ()))
+        assert there["left_out"] == here["left_out"]
+        for name in ("macro_f1", "roc_auc", "log_loss"):
+            assert there["evaluation"][name] == pytest.approx(here["evaluation"][name])
+
+
+def test_what_spark_cannot_do_is_refused(spark, folder, tmp_path):
+    (tmp_path / "table.csv").write_text("x,y\n1,2\n")
+    for arguments, words in [
+        ((folder, "--time", "day"), "Leave out --time"),
+        ((folder, "--method", "smote-forest"), "trains arsa-forest"),
+        ((folder, "--label", "knid"), "no column 'knid'"),
+        (("table.csv", "--label", "y"), "(?i)parquet"),
+    ]:
+        with pytest.raises(InputError, match=words):
+            run("train", *arguments, *SPARK)
+
+
+def test_a_missing_requirement_is_named(folder, monkeypatch, tmp_path):
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+    with pytest.raises(InputError, match="Java 17"):
+        run("train", folder, *SPARK)
+    monkeypatch.setattr(requirements, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"steelyard\[spark\]"):
+        run("train", folder, *SPARK)
