@@ -21,7 +21,7 @@ TABLE_PEERS = {
     "SMOTE + forest": None,
     "balanced LightGBM": LGBMClassifier(class_weight="balanced", verbose=-1, random_state=0),
 }
-SVM_COSTS = [0.01, 0.03, 0.1, 0.3, 1, 3, 10]
+SVM_COSTS = [0.01, 0.03, 0.1, 0.3, 1, 3]
 TIMED_TABLES = [
     "glass",
     "yeast",
@@ -79,23 +79,28 @@ def tables():
 
 
 @workloads.remembered
-def svm_on_texts(corpus, seed, cost):
-    train, train_labels, test, test_labels = workloads.tfidf(corpus, seed)
+def svm_on_texts(split, damp_rare):
+    """Macro-F1 at each cost, on our default TF-IDF or on the textbook's."""
+    train, train_labels, test, test_labels = split
+    vectorizer = steelyard.TextVectorizer(damp_rare=damp_rare)
+    train, test = vectorizer.fit_transform(train), vectorizer.transform(test)
     used = np.unique(train.indices)
-    svm = LinearSVC(C=cost, class_weight="balanced", random_state=0)
-    return macro_f1(test_labels, svm.fit(train[:, used], train_labels).predict(test[:, used]))
+    svms = (LinearSVC(C=cost, class_weight="balanced", random_state=0) for cost in SVM_COSTS)
+    fitted = (svm.fit(train[:, used], train_labels) for svm in svms)
+    return [macro_f1(test_labels, svm.predict(test[:, used])) for svm in fitted]
 
 
 def texts():
-    for corpus, seeds, target in [("sogouc 50:1", [0, 1, 2], 0.05), ("r52", [0], 0.04)]:
-        ours = []
-        for seed in seeds:
-            train, train_labels, test, test_labels = workloads.tfidf(corpus, seed)
-            ours.append(macro_f1(test_labels, auto(train, train_labels).predict(test)))
-        peers = {c: np.mean([svm_on_texts(corpus, seed, c) for seed in seeds]) for c in SVM_COSTS}
-        best = max(peers, key=peers.get)
-        peer = f"balanced linear SVM, C={best}"
-        record_quality(f"Q2 AutoClassifier, {corpus}", np.mean(ours), peer, peers[best], target)
+    corpora = [
+        ("SogouC 50:1", [workloads.sogouc_split(seed, True) for seed in range(3)], 0.05),
+        ("R52", [workloads.r52_split()], 0.04),
+    ]
+    for corpus, splits, target in corpora:
+        ours = np.mean([macro_f1(truth, auto(X, y).predict(new)) for X, y, new, truth in splits])
+        for damp_rare, weights in [(False, "textbook TF-IDF"), (True, "our TF-IDF")]:
+            peers = np.mean([svm_on_texts(split, damp_rare) for split in splits], axis=0)
+            peer = f"balanced linear SVM on {weights}, C={SVM_COSTS[peers.argmax()]}"
+            record_quality(f"Q2 AutoClassifier, {corpus}", ours, peer, peers.max(), target)
 
 
 def speed():

@@ -31,7 +31,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "k_bins": _COUNT,
     "learning_rate": _POSITIVE,
     "max_features": (lambda value: _is_positive(value) and value <= 1, "a number in (0, 1]"),
-    "max_rows": _COUNT,
+    "max_rows": (lambda value: value is None or is_count(value), "None or a whole number over 0"),
     "min_child_samples": _COUNT,
     "n_estimators": _COUNT,
     "n_landmarks": _COUNT,
@@ -86,6 +86,18 @@ class Learner(Classifier):
         factors = class_factors(class_weight, self.classes_, totals)
         self.trained_sizes_ = totals * factors
         return np.asarray(weights * factors[training.codes])
+
+    def _thinned(
+        self, training: Training, class_weight: Any, most: int | None, rng: np.random.Generator
+    ) -> tuple[Features, NDArray[np.int32], Weights]:
+        """About ``most`` of the rows that have weight, weighted to stand for all of them."""
+        weights = self._weigh(training, class_weight)
+        counted = np.flatnonzero(weights)
+        kept, factors = thinned(training.codes[counted], most or len(counted), rng)
+        if len(kept) == len(weights):
+            return training.features, training.codes, weights
+        rows = counted[kept]
+        return training.features.take(rows), training.codes[rows], mean_one(weights[rows] * factors)
 
     def fitted_state(self) -> State:
         return super().fitted_state() | {"trained_sizes": self.trained_sizes_}

@@ -46,6 +46,8 @@ class BoostedClassifier(Learner, ExplainedByParts):
     learning_rate, num_leaves, min_child_samples : as in LightGBM
     max_features : float
         The share of the features that a split chooses among.
+    max_rows : int, optional
+        Larger classes are thinned, and weighted up, to fit on about this many rows.
     class_weight : "balanced", "sqrt" or dict, optional
     costs : {true label: {predicted label: cost}}, or such a matrix, optional
         In place of ``class_weight``: a row weighs the mean cost of mistaking it.
@@ -61,6 +63,7 @@ class BoostedClassifier(Learner, ExplainedByParts):
         num_leaves: int = 31,
         min_child_samples: int = 5,
         max_features: float = 0.6,
+        max_rows: int | None = None,
         class_weight: Any = None,
         costs: Any = None,
         n_jobs: int | None = -1,
@@ -71,6 +74,7 @@ class BoostedClassifier(Learner, ExplainedByParts):
         self.num_leaves = num_leaves
         self.min_child_samples = min_child_samples
         self.max_features = max_features
+        self.max_rows = max_rows
         self.class_weight = class_weight
         self.costs = costs
         self.n_jobs = n_jobs
@@ -92,8 +96,8 @@ class BoostedClassifier(Learner, ExplainedByParts):
     def _boost(self, training: Training, rng: np.random.Generator) -> tuple[Any, Integers]:
         import lightgbm
 
-        features, n_classes = training.features, len(self.classes_)
-        weights = self._weigh(training, self._class_weight())
+        features, codes, weights = self._thinned(training, self._class_weight(), self.max_rows, rng)
+        n_classes = len(self.classes_)
         columns = commonest_columns(features.sparse, _MOST_SPARSE_COLUMNS)
         matrix = _matrix(features, columns)
         is_large = features.dense.size + features.sparse.nnz >= _CELLS_WORTH_THREADS
@@ -110,9 +114,7 @@ class BoostedClassifier(Learner, ExplainedByParts):
             "seed": draw_seed(rng),
         }
         categories = np.flatnonzero(features.levels).tolist()
-        rows = lightgbm.Dataset(
-            matrix, training.codes, weight=weights, categorical_feature=categories
-        )
+        rows = lightgbm.Dataset(matrix, codes, weight=weights, categorical_feature=categories)
         # Otherwise LightGBM writes the model out as text, and reads it back.
         booster = lightgbm.train(parameters, rows, self.n_estimators, keep_training_booster=True)
         return booster, columns

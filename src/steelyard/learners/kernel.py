@@ -12,7 +12,7 @@ from steelyard.data.classifier import Training
 from steelyard.data.features import Features, Floats, Integers
 from steelyard.forest.classifier import ForestClassifier
 from steelyard.forest.explaining import ExplainingClassifier
-from steelyard.learners.base import Learner, draw_seed, mean_one, thinned
+from steelyard.learners.base import Learner, draw_seed
 from steelyard.learners.design import DenseDesign, greatest
 from steelyard.learners.reasons import by_feature
 from steelyard.learners.softmax import Softmax, finite_array, fit_softmax, inverse_root
@@ -51,7 +51,7 @@ class KernelClassifier(Learner, ExplainingClassifier):
         *,
         gamma: float = 0.2,
         n_landmarks: int = 256,
-        max_rows: int = 30_000,
+        max_rows: int | None = 30_000,
         class_weight: Any = None,
         n_jobs: int | None = -1,
         random_state: Any = None,
@@ -65,20 +65,14 @@ class KernelClassifier(Learner, ExplainingClassifier):
         self.random_state = random_state
 
     def _learn(self, training: Training, rng: np.random.Generator) -> None:
-        weights = self._weigh(training, self.class_weight)
-        counted = np.flatnonzero(weights)
-        rows, factors = thinned(training.codes[counted], self.max_rows, rng)
-        rows = counted[rows]
-        features, codes = training.features.take(rows), training.codes[rows]
-        weights = mean_one(weights[rows] * factors)
-
+        features, codes, weights = self._thinned(training, self.class_weight, self.max_rows, rng)
         relevance = self._relevance(features, codes, rng)
         design = DenseDesign.learn(features, greatest(relevance, _MOST_FEATURES))
         design = design.scaled(np.sqrt(relevance[design.sources]))
         matrix = design.matrix(features)
         # Weighted draws without replacement; rare classes get more than their share.
         appeal = np.sqrt(weights / np.bincount(codes, weights)[codes] ** 0.5)
-        landmarks = matrix[greatest(appeal / rng.exponential(size=len(rows)), self.n_landmarks)]
+        landmarks = matrix[greatest(appeal / rng.exponential(size=len(codes)), self.n_landmarks)]
         scale = float(np.sqrt(self.gamma / max(landmarks.var(axis=0).sum(), 1e-9)))
         self.design_, self.landmarks_ = design.scaled(scale), landmarks * scale
 

@@ -12,7 +12,7 @@ from steelyard.data.features import Features, Floats
 from steelyard.data.matrices import number_features
 from steelyard.forest.nodes import Leaf, Node, Split, build_trees
 from steelyard.forest.trees import Trees
-from steelyard.learners.base import Learner, draw_seed, mean_one, rows_by_class, thinned
+from steelyard.learners.base import Learner, draw_seed, mean_one, rows_by_class
 from steelyard.learners.design import DenseDesign, commonest_columns
 from steelyard.learners.kernel import by_blocks, closeness
 from steelyard.learners.softmax import Softmax, finite_array, fit_softmax
@@ -62,11 +62,7 @@ class OneClassClassifier(Learner):
         return self._normality(self.design_.matrix(features))
 
     def _learn(self, training: Training, rng: np.random.Generator) -> None:
-        weights = self._weigh(training, "balanced")
-        counted = np.flatnonzero(weights)
-        rows, factors = thinned(training.codes[counted], _MOST_ROWS, rng)
-        rows = counted[rows]
-        features, codes = training.features.take(rows), training.codes[rows]
+        features, codes, weights = self._thinned(training, "balanced", _MOST_ROWS, rng)
         width = len(features.levels)
         stored = commonest_columns(features.sparse, _MOST_SPARSE_COLUMNS) + width
         chosen = np.concatenate([np.arange(width), stored])
@@ -74,7 +70,7 @@ class OneClassClassifier(Learner):
         matrix = self.design_.matrix(features)
 
         members = sorted(rows_by_class(codes, len(self.classes_)), key=len, reverse=True)
-        unseen = np.ones(len(rows), bool)
+        unseen = np.ones(len(codes), bool)
         self.detectors_: list[Isolation | Support] = []
         for own in filter(len, members[:-1]):
             # The curve is fitted on other rows, since a detector favours those that it has seen.
@@ -84,7 +80,7 @@ class OneClassClassifier(Learner):
                 self.detectors_.append(Support.fit(matrix[shown], self.nu))
             else:
                 self.detectors_.append(Isolation.fit(matrix[shown], self.n_estimators, rng))
-        codes, weights = codes[unseen], (weights[rows] * factors)[unseen]
+        codes, weights = codes[unseen], weights[unseen]
         weights = mean_one(weights / np.bincount(codes, weights)[codes])
         scores = self._normality(matrix[unseen])
         self.softmax_ = fit_softmax(scores, codes, weights, len(self.classes_), 1.0)

@@ -185,7 +185,9 @@ class AutoClassifier(DecidingClassifier):
         rng = np.random.default_rng(seed)
         rows, factors = thinned(examples.codes, n_rows, rng)
         part = examples if len(rows) == len(examples) else examples.take(rows)
-        candidates, reason = plan(part.X.raw, len(part.classes), self.n_estimators, self.max_depth)
+        candidates, reason = plan(
+            part.X.raw, np.bincount(part.codes), self.n_estimators, self.max_depth
+        )
         blend = BlendedClassifier(
             candidates, validation=self.validation, n_jobs=self.n_jobs, random_state=seed
         )

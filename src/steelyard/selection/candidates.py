@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steelyard.data.features import Features
+from steelyard.data.features import Features, Integers
 from steelyard.forest.classifier import ForestClassifier
 from steelyard.learners.boosted import BoostedClassifier
 from steelyard.learners.kernel import KernelClassifier
@@ -14,8 +14,13 @@ from steelyard.sampling.arsa import ARSABM
 # Boosting grows a tree for each class in each round, and a kernel model fits a curve for each.
 _MOST_BOOSTED_CLASSES = 30
 _MOST_KERNEL_CLASSES = 200
-_MOST_BOOSTED_CELLS = 1e9
+_MOST_BOOSTED_STEPS = 1e9
+_FEWEST_ROUNDS = 50
 _MOST_DRAWS = 200_000
+_MOST_KERNEL_ROWS = 30_000
+_MANY_ROWS = 20_000
+# Past this many for each other row, more rows of the largest class teach little.
+_COMMON_PER_OTHER = 20
 
 
 class Plan(NamedTuple):
@@ -23,47 +28,48 @@ class Plan(NamedTuple):
     reason: str
 
 
-def plan(features: Features, n_classes: int, trees: int | None, max_depth: int | None) -> Plan:
-    n_rows = len(features)
-    forest = ForestClassifier(
-        trees or 250, max_depth=max_depth, max_samples=_MOST_DRAWS if n_rows > _MOST_DRAWS else None
-    )
-    if not is_wide_sparse(features):
-        candidates: list[tuple[str, Any]] = [("forest", forest)]
-        reason = "A table: trees find thresholds and interactions, and a kernel smooth trends."
-        if n_classes <= _MOST_BOOSTED_CLASSES:
-            candidates.append(_boosted(features, n_classes))
-        if n_classes <= _MOST_KERNEL_CLASSES:
-            landmarks = 256 if n_rows < 20_000 else 512
-            kernel = KernelClassifier(n_landmarks=landmarks, class_weight="sqrt")
-            candidates.append(("kernel model with class weights", kernel))
-        return Plan(candidates, reason)
+def plan(features: Features, sizes: Integers, n_trees: int, max_depth: int | None) -> Plan:
+    """``sizes`` are the classes' rows. The forest comes first."""
+    n_rows, n_classes = len(features), len(sizes)
+    telling = min(n_rows, max(_MANY_ROWS, _COMMON_PER_OTHER * int(n_rows - sizes.max())))
+    draws = _MOST_DRAWS if n_rows > _MOST_DRAWS else None
+    forest = ForestClassifier(n_trees, max_depth=max_depth, max_samples=draws)
+    boosted = [_boosted(features, telling, n_classes)] if n_classes <= _MOST_BOOSTED_CLASSES else []
+    if is_wide_sparse(features):
+        both = [
+            ("forest with ARSA-BM", forest.set_params(sampler=ARSABM())),
+            ("linear SVM with class weights", LinearClassifier(2.0, class_weight="balanced")),
+        ]
+        if features.terms and not len(features.levels):
+            return Plan(both, "Texts: a linear model adds up weak terms; a forest finds key ones.")
+        return Plan(both + boosted, "Many sparse columns: a linear model for all, trees for a few.")
 
-    candidates = [
-        ("forest with ARSA-BM", forest.set_params(sampler=ARSABM())),
-        ("linear SVM with class weights", LinearClassifier(2.0, class_weight="balanced")),
-    ]
-    if features.terms and not len(features.levels):
-        return Plan(
-            candidates, "Texts: a linear model adds up many weak terms, a forest a few strong."
+    linear = "linear model with class weights", LinearClassifier(class_weight="sqrt")
+    candidates = [("forest", forest), *(boosted or [linear])]
+    if n_classes <= _MOST_KERNEL_CLASSES:
+        kernel = KernelClassifier(
+            n_landmarks=256 if telling <= _MANY_ROWS else 512,
+            max_rows=min(telling, _MOST_KERNEL_ROWS),
+            class_weight="sqrt",
         )
-    if n_classes <= _MOST_BOOSTED_CLASSES:
-        candidates.append(_boosted(features, n_classes))
+        candidates.append(("kernel model with class weights", kernel))
     return Plan(
-        candidates, "Wide sparse data: a linear model for the many columns, trees for the few."
+        candidates, "A table: trees find steps and interactions; the others, smooth trends."
     )
 
 
-def _boosted(features: Features, n_classes: int) -> tuple[str, Any]:
+def _boosted(features: Features, n_rows: int, n_classes: int) -> tuple[str, Any]:
     """More rows earn larger trees and more rounds, up to a bound on the work."""
-    n_rows, trees_per_round = len(features), 1 if n_classes == 2 else n_classes
-    cells = (features.dense.size + features.sparse.nnz) * trees_per_round
-    rounds = int(np.clip(min(0.75 * n_rows**0.5, _MOST_BOOSTED_CELLS / max(cells, 1)), 50, 200))
+    width = (features.dense.size + features.sparse.nnz) / len(features) + 1
+    row_rounds = _MOST_BOOSTED_STEPS / width / (1 if n_classes == 2 else n_classes)
+    n_rows = min(n_rows, max(_MANY_ROWS, int(row_rounds / _FEWEST_ROUNDS)))
+    rounds = int(np.clip(min(0.75 * n_rows**0.5, row_rounds / n_rows), _FEWEST_ROUNDS, 200))
     model = BoostedClassifier(
         rounds,
         learning_rate=max(9 / rounds, 0.1),
         num_leaves=int(np.clip(n_rows**0.5 / 5, 8, 127)),
-        min_child_samples=5 if n_rows < 20_000 else 20,
+        min_child_samples=5 if n_rows <= _MANY_ROWS else 20,
+        max_rows=n_rows,
         class_weight="sqrt",
     )
     return "boosted trees with class weights", model
