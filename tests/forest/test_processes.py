@@ -55,13 +55,14 @@ def test_ctrl_c_stops_a_fit_in_the_middle_of_a_tree(container):
     rows, labels = container(rng.normal(size=(20_000, 30))), rng.integers(40, size=20_000)
     forest = ForestClassifier(200, max_features=None, criterion="entropy", n_jobs=1)
     ForestClassifier(1).fit(rows[:200], labels[:200] % 2)
-    threads = threading.active_count()
+    threads = set(threading.enumerate())
     timer = threading.Timer(0.4, os.kill, [os.getpid(), signal.SIGINT])
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         forest.fit(rows, labels)
-    timer.join()
-    assert threading.active_count() == threads
+    for thread in set(threading.enumerate()) - threads:
+        thread.join(60)
+    assert set(threading.enumerate()) <= threads
     assert not hasattr(forest, "classes_")
 
 

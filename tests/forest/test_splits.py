@@ -183,3 +183,12 @@ def test_columns_are_sorted_before_and_after_rows_are_added(spread):
             column = rows[:, table.features[half // 2]] * (-1) ** half
             found = column[table.rows[table.starts[half] : table.starts[half + 1]]]
             np.testing.assert_array_equal(found, np.sort(column[~(column <= 0)])[::-1])
+
+
+def test_gathering_the_nodes_of_a_large_table_changes_no_tree(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.integers(4, size=(4000, 9)).astype(float)
+    y = X[:, :3].sum(axis=1) + rng.normal(size=4000) > 7
+    expected = ForestClassifier(4, random_state=0).fit(X, y).predict_proba(X)
+    monkeypatch.setattr("steelyard.forest.binning._CELLS_IN_CACHE", 0)
+    assert (ForestClassifier(4, random_state=0).fit(X, y).predict_proba(X) == expected).all()

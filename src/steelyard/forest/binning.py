@@ -3,6 +3,7 @@
 import numpy as np
 
 from steelyard.data.features import Features, Floats, Integers
+from steelyard.data.limits import MAX_LEVELS, check_limit
 from steelyard.forest.bins import (
     EDGE_SLOTS,
     MAX_EDGES,
@@ -18,6 +19,7 @@ from steelyard.runtime.threads import blocks, map_threads, worker_count
 _SAMPLE_ROWS = 2**15
 _BLOCK_CELLS = 2**17
 _COPIED_CELLS = 2**14
+_CELLS_IN_CACHE = 2**23
 
 
 def bin_features(
@@ -31,12 +33,15 @@ def bin_features(
         blocks(len(levels), width),
         n_jobs,
     )
+    check_limit(int(levels.max(initial=0)), MAX_LEVELS, "levels in a column", "Merge rare ones.")
     edges = np.concatenate([np.empty((0, EDGE_SLOTS)), *found])
     n_edges = np.count_nonzero(edges < np.inf, axis=1)
     n_bins = np.where(levels, levels + 1, n_edges + 2)
     most_bins, mean_bins = int(n_bins.max(initial=1)), int(n_bins.sum()) // max(len(levels), 1)
     no_rows = np.empty((len(levels), 0), np.uint8 if most_bins <= 256 else np.uint16)
-    return with_rows(Binned(no_rows, edges, n_bins, levels, mean_bins, most_bins), dense, n_jobs)
+    return with_rows(
+        Binned(no_rows, no_rows, edges, n_bins, levels, mean_bins, most_bins), dense, n_jobs
+    )
 
 
 def _find_edges(dense: Floats, levels: Array, sampled: Array) -> Array:
@@ -65,14 +70,20 @@ def _edges_of(values: Array) -> Array:
 def with_rows(table: Binned, dense: Floats, n_jobs: int | None) -> Binned:
     """The table followed by more rows, binned by the same edges."""
     width, known = table.bins.shape
-    longer = table._replace(bins=np.empty((width, known + len(dense)), table.bins.dtype))
-    longer.bins[:, :known] = table.bins
+    bins = np.empty((width, known + len(dense)), table.bins.dtype)
+    bins[:, :known] = table.bins
+    by_row = np.empty((bins.shape[1] * (bins.size > _CELLS_IN_CACHE), width), bins.dtype)
+    longer, size = table._replace(bins=bins, by_row=by_row), max(_BLOCK_CELLS // max(width, 1), 64)
 
     def fill(rows: slice) -> None:
         fill_bins(by_column(dense[rows]), known + rows.start, longer)
 
+    def turn(rows: slice) -> None:
+        by_row[rows] = bins[:, rows].T
+
     if width:
-        map_threads(fill, blocks(len(dense), max(_BLOCK_CELLS // width, 64)), n_jobs)
+        map_threads(fill, blocks(len(dense), size), n_jobs)
+        map_threads(turn, blocks(len(by_row), size), n_jobs)
     return longer
 
 

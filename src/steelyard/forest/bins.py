@@ -16,6 +16,8 @@ class Binned(NamedTuple):
 
     bins: Array
     """Features by rows: uint8, or uint16 if a category has more levels than that holds."""
+    by_row: Array
+    """The same as rows by features, if they are too many for the cache; else no rows."""
     edges: Array
     """Features by EDGE_SLOTS, padded with infinity."""
     n_bins: Array

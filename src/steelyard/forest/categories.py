@@ -53,7 +53,8 @@ def _draw_label(state: Record, totals: Array) -> int:
 @lean_step
 def _order_levels(cells: Array, n_cells: int, label_bits: int, label: int, order: Array) -> int:
     """List where each level's cells begin, sorted by the label's share of that level."""
-    n_levels = first = weight = chosen = whole(0)
+    n_levels: int = whole(0)
+    first = weight = chosen = 0
     for place in range(n_cells):
         cell = cells[place]
         weight += cell.mass & LOW_HALF

@@ -30,18 +30,17 @@ def rank_rows(
         codes[place] = code
         marks[at(code >> 6)] |= 1 << (code & 63)
         cells[place].mass = 0
-    n_words, n_cells = (n_codes + 63) >> 6, 0
-    for word in range(n_words):
-        ranks[word] = n_cells
+    n_cells = 0
+    for word in range((n_codes + 63) >> 6):
+        ranks[word].marks, ranks[word].before = marks[word], n_cells
         n_cells += count_bits(marks[word])
+        marks[word] = 0
     for place in range(len(samples)):
         code = codes[place]
-        word = at(code >> 6)
-        cell = cells[at(ranks[word] + count_bits(marks[word] & ((1 << (code & 63)) - 1)))]
+        rank = ranks[at(code >> 6)]
+        cell = cells[at(rank.before + count_bits(rank.marks & ((1 << (code & 63)) - 1)))]
         cell.code = code
         cell.mass += ONE_ROW | weight_of(samples[place], class_bits)
-    for word in range(n_words):
-        marks[word] = 0
     return n_cells
 
 
@@ -88,11 +87,21 @@ def is_near_ancestor(node: Record, draft: Record) -> bool:
 
 
 @lean_step
-def subtract_rows(state: Record, samples: Array, labels: Array, column: Array, memo: Array) -> None:
+def subtract_rows(
+    state: Record,
+    node: Record,
+    draft: Record,
+    samples: Array,
+    labels: Array,
+    column: Array,
+    memo: Array,
+) -> None:
+    """Bring a memo from its node down to the draft, by taking out the rows on either side."""
     class_bits, label_bits = state.class_bits, state.label_bits
-    for place in range(len(samples)):
-        sample = samples[place]
-        code = (
-            column[at(sample & LOW_HALF)] << label_bits | labels[at(class_of(sample, class_bits))]
-        )
-        memo[at(code)] -= ONE_ROW | weight_of(sample, class_bits)
+    for start, stop in ((node.start, draft.start), (draft.stop, node.stop)):
+        for place in range(start, stop):
+            sample = samples[at(place)]
+            label = labels[at(class_of(sample, class_bits))]
+            code = column[at(sample & LOW_HALF)] << label_bits | label
+            memo[at(code)] -= ONE_ROW | weight_of(sample, class_bits)
+    node.start, node.stop = draft.start, draft.stop

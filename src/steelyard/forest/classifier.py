@@ -163,6 +163,10 @@ class ForestClassifier(ExplainingClassifier):
         return self
 
     @property
+    def n_classes_(self) -> int:
+        return len(self.classes_)
+
+    @property
     def balance_(self) -> float:
         return balance_of(self.trained_sizes_)
 
@@ -221,7 +225,7 @@ class ForestClassifier(ExplainingClassifier):
         if earlier is None or origin != getattr(self, "_origin", None):
             self._origin, self._first_voter = origin, n_earlier
         for name in _OOB_RESULTS:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if self.oob_score or self.oob_importance:
             self._measure_out_of_bag(trainer)
 

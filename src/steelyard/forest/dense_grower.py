@@ -8,9 +8,11 @@ from steelyard.forest.dense_search import forget_tree, search_dense
 from steelyard.forest.drafts import close, divide, may_split, open_draft, pack, plant
 from steelyard.forest.draws import Bag, draw_samples, tree_seed
 from steelyard.forest.layout import MISSING_LEFT, Array, Packed, Record
-from steelyard.forest.primitives import LOW_HALF, at, between
+from steelyard.forest.primitives import LOW_HALF, at, between, prefetch
 from steelyard.forest.workspace import BinSpace, Growth, Search
 from steelyard.runtime.jit import lean_kernel, lean_step
+
+_ROWS_AHEAD = 16
 
 
 @lean_kernel
@@ -30,19 +32,25 @@ def grow_dense(
         plant(state, growth, n_samples, tree_seed(bag.seed, numbers[tree]))
         forget_tree(space)
         growth.waiting[0], n_waiting = 0, 1
+        bins, n_outside = table.bins, -1
         while n_waiting:
             if growth.stop[0]:
                 return
             n_waiting -= 1
             draft = growth.drafts[at(growth.waiting[at(n_waiting)])]
+            if n_waiting < n_outside:
+                bins, n_outside = table.bins, -1
             state.feature = -1
             if may_split(state, draft):
+                if n_outside < 0 and draft.stop - draft.start <= space.nearby.shape[1]:
+                    _gather(growth.samples[draft.start : draft.stop], table.by_row, space)
+                    bins, n_outside = space.nearby, n_waiting
                 open_draft(state, draft, growth.tallies, search)
-                search_dense(state, draft, growth, search, space, table)
+                search_dense(state, draft, growth, search, space, table, bins)
             if state.feature < 0:
                 close(state, draft, growth.tallies, out.entries)
                 continue
-            middle = split_dense(state, draft, growth, space, table, out.entries)
+            middle = split_dense(state, draft, growth, space, table, bins, out.entries)
             divide(state, growth, draft, middle, True)
             # The larger child goes first, while the memos are still those of its ancestors.
             right_first = middle - draft.start < draft.stop - middle
@@ -53,15 +61,35 @@ def grow_dense(
 
 
 @lean_step
+def _gather(samples: Array, by_row: Array, space: BinSpace) -> None:
+    """Copy a node's bins to `nearby` and renumber its rows, for it and all the nodes below it."""
+    width = by_row.shape[1]
+    for place in range(len(samples)):
+        prefetch(by_row, (samples[min(place + _ROWS_AHEAD, len(samples) - 1)] & LOW_HALF) * width)
+        row = by_row[at(samples[place] & LOW_HALF)]
+        for feature in range(width):
+            space.nearby[feature, place] = row[feature]
+        samples[place] = samples[place] & ~LOW_HALF | place
+    for feature in range(width):
+        space.memo_nodes[feature].n_classes = 0
+
+
+@lean_step
 def split_dense(
-    state: Record, draft: Record, growth: Growth, space: BinSpace, table: Binned, entries: Array
+    state: Record,
+    draft: Record,
+    growth: Growth,
+    space: BinSpace,
+    table: Binned,
+    bins: Array,
+    entries: Array,
 ) -> int:
     """Note the best split in the draft, put its left rows first, and say where they end."""
     if state.n_levels:
         record_levels(state, draft, space, entries)
     else:
         _record_threshold(state, draft, table.edges[at(state.feature)])
-    samples, spare, column = growth.samples, growth.spare, table.bins[at(state.feature)]
+    samples, spare, column = growth.samples, growth.spare, bins[at(state.feature)]
     by_level, lowest = state.n_levels > 0, 1 - state.missing_moves
     span = at(state.below - lowest)
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from steelyard.forest.layout import BY_LIST, BY_MASK, LIST_LEVELS, Array, Packed
-from steelyard.forest.primitives import at
+from steelyard.forest.primitives import at, prefetch
 from steelyard.forest.traversal import Ballot, arrive, goes_left, level_of, next_node
 from steelyard.runtime.jit import lean_kernel, lean_step
 
@@ -45,6 +45,7 @@ def send_dense(forest: Packed, columns: Array, space: ListSpace, ballot: Ballot)
             elif len(rows) == 1:
                 place = next_node(forest, tree, place, columns[node.feature, rows[0]])
             else:
+                prefetch(forest.nodes, place + node.skip)
                 side = 1 - side
                 target = lists[at(side)][start:stop]
                 middle = start + _divide(forest, tree, place, columns, space, rows, target)

@@ -28,95 +28,100 @@ def forget_tree(space: BinSpace) -> None:
 
 @lean_step
 def search_dense(
-    state: Record, draft: Record, growth: Growth, search: Search, space: BinSpace, table: Binned
+    state: Record,
+    draft: Record,
+    growth: Growth,
+    search: Search,
+    space: BinSpace,
+    table: Binned,
+    bins: Array,
 ) -> bool:
     """Try some features on the open draft, and say whether any of them varies in it.
 
     As in scikit-learn, a constant feature uses up a draw, but draws go on until one varies.
     `space.features` holds those known to be constant, then the undrawn, then the drawn.
     """
-    features, samples = space.features, growth.samples[draft.start : draft.stop]
-    by_histogram = 2 * len(
-        samples
-    ) >= table.mean_bins << state.label_bits and LANES * table.most_bins << state.label_bits <= len(
-        space.histograms
-    )
-    undrawn_constants, drawn = draft.n_constant, len(features)
-    draws_left, varies = state.dense_draws, False
-    while drawn > draft.n_constant and (draws_left > 0 or not varies):
-        draws_left = max(draws_left, 1)
-        batch_end, n_lanes = drawn, 0
-        while draws_left > 0 and drawn > draft.n_constant and n_lanes < LANES:
-            draws_left -= 1
-            pick = draw_below(state, undrawn_constants + drawn - draft.n_constant)
-            if pick < undrawn_constants:
-                undrawn_constants -= 1
-            else:
-                drawn -= 1
-                place = at(draft.n_constant + pick - undrawn_constants)
-                features[place], features[at(drawn)] = features[at(drawn)], features[place]
-                space.lanes[n_lanes] = feature = features[at(drawn)]
-                n_lanes += not (
-                    by_histogram and is_near_ancestor(space.memo_nodes[at(feature)], draft)
-                )
+    samples, label_bits = growth.samples[draft.start : draft.stop], state.label_bits
+    fits = LANES * table.most_bins << label_bits <= len(space.histograms)
+    by_histogram = fits and 2 * len(samples) >= table.mean_bins << label_bits
+    state.undrawn_constants, state.first_drawn = draft.n_constant, len(space.features)
+    state.draws_left, varies = state.dense_draws, False
+    while state.first_drawn > draft.n_constant and (state.draws_left > 0 or not varies):
+        state.draws_left, batch_end = max(state.draws_left, 1), state.first_drawn
+        n_lanes = _draw_batch(state, draft, space, by_histogram)
         if by_histogram and n_lanes:
             batch = space.lanes[:n_lanes]
-            fill_histograms(state, samples, search.labels, table.bins, batch, space.histograms)
-        for place in range(drawn, batch_end):
-            feature = features[at(place)]
-            column, n_codes = table.bins[at(feature)], table.n_bins[at(feature)] << state.label_bits
-            if by_histogram:
-                is_memo = is_near_ancestor(space.memo_nodes[at(feature)], draft)
-                n_lanes -= not is_memo
-                lane = -1 if is_memo else n_lanes
-                n_cells = _histogram_cells(
-                    state, draft, feature, column, n_codes, lane, growth, search, space
-                )
-            elif is_unbeatable(state):
+            fill_histograms(state, samples, search.labels, bins, batch, space.histograms)
+        for place in range(state.first_drawn, batch_end):
+            if not by_histogram and is_unbeatable(state):
                 break
-            else:
+            feature = space.features[at(place)]
+            column, n_codes = bins[at(feature)], table.n_bins[at(feature)] << label_bits
+            if not by_histogram:
                 n_cells = rank_rows(state, samples, column, n_codes, growth.spare, search, space)
-            if (search.cells[0].code ^ search.cells[at(n_cells - 1)].code) >> state.label_bits:
+            elif is_near_ancestor(space.memo_nodes[at(feature)], draft):
+                memo, node = space.memos[at(feature)], space.memo_nodes[at(feature)]
+                subtract_rows(state, node, draft, growth.samples, search.labels, column, memo)
+                n_cells = list_cells(memo, whole(1), n_codes, search.cells)
+            else:
+                n_lanes -= 1
+                n_cells = _empty_lane(draft, feature, n_lanes, n_codes, search.cells, space)
+            if (search.cells[0].code ^ search.cells[at(n_cells - 1)].code) >> label_bits:
                 varies = True
                 _try_feature(state, feature, table.levels[at(feature)], n_cells, search, space)
             else:
-                features[at(place)] = features[at(drawn)]
-                features[at(drawn)] = features[at(draft.n_constant)]
-                features[at(draft.n_constant)] = feature
-                draft.n_constant += 1
-                drawn += 1
-        if is_unbeatable(state):
+                _mark_constant(state, draft, space.features, place)
+        if is_unbeatable(state) or growth.stop[0]:
             break
     return varies
 
 
 @lean_step
-def _histogram_cells(
-    state: Record,
-    draft: Record,
-    feature: int,
-    column: Array,
-    n_codes: int,
-    lane: int,
-    growth: Growth,
-    search: Search,
-    space: BinSpace,
+def _draw_batch(state: Record, draft: Record, space: BinSpace, by_histogram: bool) -> int:
+    """Draw features until the lanes are full, and say how many lanes they take."""
+    features, n_lanes = space.features, 0
+    while state.draws_left > 0 and state.first_drawn > draft.n_constant and n_lanes < LANES:
+        state.draws_left -= 1
+        pick = draw_below(state, state.undrawn_constants + state.first_drawn - draft.n_constant)
+        if pick < state.undrawn_constants:
+            state.undrawn_constants -= 1
+            continue
+        state.first_drawn -= 1
+        source, target = (
+            at(draft.n_constant + pick - state.undrawn_constants),
+            at(state.first_drawn),
+        )
+        feature = features[source]
+        features[source], features[target] = features[target], feature
+        space.lanes[n_lanes] = feature
+        n_lanes += not (by_histogram and is_near_ancestor(space.memo_nodes[at(feature)], draft))
+    return n_lanes
+
+
+@lean_step
+def _mark_constant(state: Record, draft: Record, features: Array, place: int) -> None:
+    feature = features[at(place)]
+    features[at(place)] = features[at(state.first_drawn)]
+    features[at(state.first_drawn)] = features[at(draft.n_constant)]
+    features[at(draft.n_constant)] = feature
+    draft.n_constant += 1
+    state.first_drawn += 1
+
+
+@lean_step
+def _empty_lane(
+    draft: Record, feature: int, lane: int, n_codes: int, cells: Array, space: BinSpace
 ) -> int:
-    """Cells from a lane, which is emptied; or with lane -1, from the memo of an ancestor."""
+    """Turn a lane's histogram into cells, and keep it as a memo if the node is large."""
     memo, node = space.memos[at(feature)], space.memo_nodes[at(feature)]
-    if lane < 0:
-        for start, stop in ((node.start, draft.start), (draft.stop, node.stop)):
-            subtract_rows(state, growth.samples[start:stop], search.labels, column, memo)
-        node.start, node.stop = draft.start, draft.stop
-        return list_cells(memo, whole(1), n_codes, search.cells)
     masses = space.histograms[lane:]
-    n_cells = list_cells(masses, whole(LANES), n_codes, search.cells)
+    n_cells = list_cells(masses, whole(LANES), n_codes, cells)
     if n_codes <= min(len(memo), (draft.stop - draft.start) // _ROWS_PER_MEMO_CELL):
         node.start, node.stop, node.n_classes = draft.start, draft.stop, draft.n_classes
         for code in range(n_codes):
             memo[code] = masses[at(code * LANES)]
     for place in range(n_cells):
-        masses[at(search.cells[place].code * LANES)] = 0
+        masses[at(cells[place].code * LANES)] = 0
     return n_cells
 
 

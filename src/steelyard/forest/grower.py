@@ -52,11 +52,13 @@ class Grower:
                 per_thread.grow = self._equipped_kernel(size, bag, dense, sparse)
             count = batch.stop - batch.start
             out = per_thread.grow(numbers[batch])
-            starts = out.node_starts[: count + 1], out.entry_starts[: count + 1]
             if self.stop[0]:
                 raise InterruptedError
             self.advance(count)
-            return Trees.join([Trees(Packed(*out[:5], *starts), self.n_features, self.n_classes)])
+            filled = out._replace(
+                node_starts=out.node_starts[: count + 1], entry_starts=out.entry_starts[: count + 1]
+            )
+            return Trees.join([Trees(filled, self.n_features, self.n_classes)])
 
         n_values = dense.bins.size + (0 if sparse is None else len(sparse.rows))
         on_abort = self.abandon if n_values > _VALUES_IN_A_MOMENT else None
@@ -72,7 +74,7 @@ class Grower:
         entries_per_row = 1 + n_rows.bit_length() * int(dense.levels.max(initial=0) > MASK_LEVELS)
         out = empty_packed(n_trees, 2 * n_rows * n_trees, entries_per_row * n_rows * n_trees)
         search = new_search(n_rows, self.n_classes, bool(state["entropy"][0]))
-        bin_space = new_bin_space(width, dense.most_bins, self.n_classes)
+        bin_space = new_bin_space(dense, self.n_classes)
         if sparse is not None:
             sparse_width, n_used = self.n_features - width, len(sparse.features)
             drawn = self.settings.features_drawn(n_used, sparse_width, self.n_features)

@@ -86,4 +86,4 @@ def as_bits(value: float) -> int:
 
 @lean_step
 def from_bits(bits: int) -> float:
-    return np.int64(bits).view(np.float64)  # type: ignore[return-value]
+    return np.int64(bits).view(np.float64)

@@ -87,7 +87,8 @@ class Settings:
     def class_factors(self, classes: Array, class_totals: Array) -> Array:
         """What ``class_weight`` multiplies the weight of each class's rows by."""
         if self.class_weight in _BALANCED:
-            return class_totals.mean() / np.where(class_totals > 0, class_totals, np.inf)
+            even: Array = class_totals.mean() / np.where(class_totals > 0, class_totals, np.inf)
+            return even
         given, labels = self.class_weight or {}, classes.tolist()
         unknown = [label for label in given if label not in labels]
         if unknown and any(label not in given for label in labels):

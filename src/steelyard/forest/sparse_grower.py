@@ -14,8 +14,8 @@ from steelyard.forest.drafts import close, divide, may_split, open_draft, pack, 
 from steelyard.forest.draws import Bag, draw_samples, tree_seed
 from steelyard.forest.layout import MISSING_LEFT, Array, Packed, Record
 from steelyard.forest.mixing import raise_bar
-from steelyard.forest.primitives import LOW_HALF, at, between, from_bits
-from steelyard.forest.sparse_search import RoundSpace, find_entries, group_entries, search_sparse
+from steelyard.forest.primitives import LOW_HALF, at, between, from_bits, whole
+from steelyard.forest.sparse_search import RoundSpace, find_items, group_items, search_sparse
 from steelyard.forest.sweep import is_unbeatable
 from steelyard.forest.workspace import BinSpace, Growth, Search
 from steelyard.runtime.jit import lean_kernel, lean_step
@@ -38,58 +38,37 @@ def grow_sparse(
     for tree in range(len(numbers)):
         n_samples = draw_samples(bag, numbers[tree], state.class_bits, growth)
         plant(state, growth, n_samples, tree_seed(bag.seed, numbers[tree]))
-        _reset(space)
+        _reset(state, space)
         forget_tree(bin_space)
-        _adopt(growth.samples, 0, n_samples, 0, space)
-        waiting[0], n_waiting, n_used = 0, 1, 0
-        while n_waiting:
+        _adopt(growth.samples, whole(0), n_samples, space)
+        _wait_or_finish(state, whole(0), False, growth, space, out.entries)
+        while state.n_waiting:
             if growth.stop[0]:
                 return
-            if n_used + state.sparse_draws > len(space.blocks):
-                n_used = 0
-            n_found = find_entries(state, table, space, n_used)
-            n_used += state.sparse_draws
-            group_entries(growth, n_waiting, table, space, n_found)
-            n_listed, start = n_waiting, 0
-            for place in range(n_waiting):
+            n_round, stop = state.n_waiting, whole(0)
+            group_items(growth, n_round, table, space, find_items(state, table, space))
+            for place in range(n_round):
                 draft = drafts[at(waiting[place])]
-                stop = space.ends[at(draft.start)]
+                start, stop = stop, space.ends[at(draft.start)]
                 varies, state.feature = False, -1
-                if may_split(state, draft) and (start < stop or dense is not None):
+                if start < stop or dense is not None:
                     open_draft(state, draft, growth.tallies, search)
                     varies = search_sparse(state, growth.samples, search, table, space, start, stop)
-                    if dense is not None:
-                        varies |= _search_beside(
-                            state, draft, growth, search, bin_space, dense, table
-                        )
-                start = stop
+                if dense is not None:
+                    varies |= _search_beside(state, draft, growth, search, bin_space, dense, table)
                 if state.feature < 0:
                     # A node in which nothing drawn varies waits for the next round's features.
-                    if varies or not may_split(state, draft) or _all_alike(growth, draft, table):
-                        _finish(state, draft, growth, space, out.entries)
-                    else:
-                        waiting[at(n_listed)] = waiting[place]
-                        n_listed += 1
+                    is_done = varies or _all_alike(growth, draft, table)
+                    _wait_or_finish(
+                        state, whole(waiting[place]), is_done, growth, space, out.entries
+                    )
                     continue
-                middle, first_is_left = -1, True
-                if dense is not None:  # noqa: SIM102 (Numba drops dead code only in this form)
-                    if state.feature < len(dense.levels):
-                        middle = split_dense(state, draft, growth, bin_space, dense, out.entries)
-                        _adopt(growth.samples, draft.start, middle, draft.start, space)
-                        _adopt(growth.samples, middle, draft.stop, middle, space)
-                if middle < 0:
-                    first_is_left = _record_threshold(state, draft, space.grouped)
-                    middle = _move_to_end(state, draft, growth.samples, space)
-                divide(state, growth, draft, middle, first_is_left)
+                _split(state, draft, growth, space, bin_space, dense, out.entries)
                 for child in range(state.n_drafts - 2, state.n_drafts):
-                    if may_split(state, drafts[at(child)]):
-                        waiting[at(n_listed)] = child
-                        n_listed += 1
-                    else:
-                        _finish(state, drafts[at(child)], growth, space, out.entries)
-            for place in range(n_listed - n_waiting):
-                waiting[place] = waiting[at(n_waiting + place)]
-            n_waiting = n_listed - n_waiting
+                    _wait_or_finish(state, child, False, growth, space, out.entries)
+            state.n_waiting -= n_round
+            for place in range(state.n_waiting):
+                waiting[place] = waiting[at(n_round + place)]
         pack(state, drafts, out, tree)
 
 
@@ -107,13 +86,37 @@ def _search_beside(
     is_last_resort = state.undrawn_share == 0 or _all_alike(growth, draft, table)
     if not is_last_resort:
         raise_bar(state, draft)
+    if is_unbeatable(state):
+        return False
     draft.n_constant = 0
-    varies = not is_unbeatable(state) and search_dense(state, draft, growth, search, space, dense)
-    return varies and is_last_resort
+    return search_dense(state, draft, growth, search, space, dense, dense.bins) and is_last_resort
 
 
 @lean_step
-def _reset(space: RoundSpace) -> None:
+def _split(
+    state: Record,
+    draft: Record,
+    growth: Growth,
+    space: RoundSpace,
+    bin_space: BinSpace,
+    dense: Binned | None,
+    entries: Array,
+) -> None:
+    middle, first_is_left = whole(-1), True
+    if dense is not None:  # noqa: SIM102 (Numba drops dead code only in this form)
+        if state.feature < len(dense.levels):
+            middle = split_dense(state, draft, growth, bin_space, dense, dense.bins, entries)
+            _adopt(growth.samples, whole(draft.start), middle, space)
+            _adopt(growth.samples, middle, whole(draft.stop), space)
+    if middle < 0:
+        first_is_left = _record_threshold(state, draft, space.grouped)
+        middle = _move_to_end(state, draft, growth.samples, space)
+    divide(state, growth, draft, middle, first_is_left)
+
+
+@lean_step
+def _reset(state: Record, space: RoundSpace) -> None:
+    state.n_waiting = state.blocks_used = 0
     for row in range(len(space.owners)):
         space.is_waiting[row] = 0
     for block in range(len(space.blocks)):
@@ -121,16 +124,21 @@ def _reset(space: RoundSpace) -> None:
 
 
 @lean_step
-def _adopt(samples: Array, start: int, stop: int, owner: int, space: RoundSpace) -> None:
+def _adopt(samples: Array, start: int, stop: int, space: RoundSpace) -> None:
     for place in range(start, stop):
         row = at(samples[at(place)] & LOW_HALF)
-        space.owners[row], space.places[row], space.is_waiting[row] = owner, place, 1
+        space.owners[row], space.places[row], space.is_waiting[row] = start, place, 1
 
 
 @lean_step
-def _finish(
-    state: Record, draft: Record, growth: Growth, space: RoundSpace, entries: Array
+def _wait_or_finish(
+    state: Record, number: int, is_done: bool, growth: Growth, space: RoundSpace, entries: Array
 ) -> None:
+    draft = growth.drafts[at(number)]
+    if not is_done and may_split(state, draft):
+        growth.waiting[at(state.n_waiting)] = number
+        state.n_waiting += 1
+        return
     close(state, draft, growth.tallies, entries)
     for place in range(draft.start, draft.stop):
         space.is_waiting[at(growth.samples[at(place)] & LOW_HALF)] = 0

@@ -13,6 +13,7 @@ from steelyard.forest.workspace import ONE_ROW, Growth, Search
 from steelyard.runtime.jit import lean_step
 
 _READ_AHEAD = 512
+_ROWS_PER_LINE = 16
 _ITEMS_AHEAD = 24
 
 
@@ -31,7 +32,7 @@ class RoundSpace(NamedTuple):
     found: Array
     grouped: Array
     ends: Array
-    """Per node: where its entries end in `grouped`."""
+    """Per node: where its items end in `grouped`."""
 
 
 def new_round_space(table: Columns, block_size: int) -> RoundSpace:
@@ -50,8 +51,10 @@ def new_round_space(table: Columns, block_size: int) -> RoundSpace:
 
 
 @lean_step
-def find_entries(state: Record, table: Columns, space: RoundSpace, n_used: int) -> int:
-    """Draw the blocks after the first ``n_used``, and list their entries in waiting nodes."""
+def find_items(state: Record, table: Columns, space: RoundSpace) -> int:
+    """Draw blocks that this tree has not lately drawn, and list their items in waiting nodes."""
+    n_used = state.blocks_used * (state.blocks_used + state.sparse_draws <= len(space.blocks))
+    state.blocks_used = n_used + state.sparse_draws
     blocks, starts, found, rows = space.blocks, space.block_starts, space.found, table.rows
     n_found = 0
     for drawn in range(n_used, n_used + state.sparse_draws):
@@ -60,9 +63,8 @@ def find_entries(state: Record, table: Columns, space: RoundSpace, n_used: int) 
     last = n_used + state.sparse_draws - 1
     for drawn in range(n_used, last + 1):
         following = blocks[min(drawn + 1, last)]
-        for entry in range(
-            starts[following], min(starts[following + 1], starts[following] + _READ_AHEAD), 16
-        ):
+        ahead = starts[following]
+        for entry in range(ahead, min(starts[following + 1], ahead + _READ_AHEAD), _ROWS_PER_LINE):
             prefetch(rows, entry)
         for entry in range(starts[blocks[drawn]], starts[blocks[drawn] + 1]):
             found[at(n_found)] = entry
@@ -71,10 +73,10 @@ def find_entries(state: Record, table: Columns, space: RoundSpace, n_used: int) 
 
 
 @lean_step
-def group_entries(
+def group_items(
     growth: Growth, n_waiting: int, table: Columns, space: RoundSpace, n_found: int
 ) -> None:
-    """Sort the entries by node. Within a node they stay in order of column and value."""
+    """Sort the items by node. Within a node they stay in order of column and value."""
     owners, found, ends = space.owners, space.found, space.ends
     for place in range(n_waiting):
         ends[at(growth.drafts[at(growth.waiting[place])].start)] = 0
@@ -102,11 +104,7 @@ def search_sparse(
     start: int,
     stop: int,
 ) -> bool:
-    """Try each half among the open node's grouped entries, and say whether any of them varies.
-
-    A better split leaves its entries, from the first to one past the last that moves, in the
-    state's `below` and `above`; and in `half_end`, where its half ends.
-    """
+    """Try each half among the open node's grouped items, and say whether any of them varies."""
     grouped, cells, class_bits = space.grouped, search.cells, state.class_bits
     varies = False
     while start < stop and not is_unbeatable(state):

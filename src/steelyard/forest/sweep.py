@@ -7,7 +7,7 @@ move: zeros of a sparse column, or missing values when they are tried on the far
 from steelyard.forest.drafts import x_log_x
 from steelyard.forest.layout import Record
 from steelyard.forest.primitives import LOW_HALF, at, whole
-from steelyard.forest.workspace import Search
+from steelyard.forest.workspace import FEW_CLASSES, Search
 from steelyard.runtime.jit import lean_step
 
 
@@ -22,7 +22,7 @@ def sweep(state: Record, search: Search, start: int, stop: int, handicap: float)
     least = state.min_leaf << 32
     leeway = at((state.mass | LOW_HALF) - 2 * least)
     unsplit = -state.impurity if entropy else weight - state.impurity
-    best, cut = state.merit + handicap + unsplit, 0
+    best, cut, cut_mass = state.merit + handicap + unsplit, 0, 0
     mass, near_squares, far_squares = 0, 0, state.squares
     logged = x_log_x(weight, logs) - state.impurity if entropy else 0.0
     cells[at(stop)].code = -1
@@ -44,15 +44,16 @@ def sweep(state: Record, search: Search, start: int, stop: int, handicap: float)
             score = (float(near_squares) * far + float(far_squares) * near) / (float(near) * far)
         value_ends = (code ^ cells[at(place + 1)].code) >> label_bits != 0
         if value_ends & (score > best) & (at(mass - least) <= leeway):
-            best, cut = score, place + 1
-    for label in range(state.n_classes):
+            best, cut, cut_mass = score, place + 1, mass
+    # A fixed number is cleared in two stores, where any other takes a call.
+    for label in range(FEW_CLASSES):
+        moved[label] = 0
+    for label in range(FEW_CLASSES, state.n_classes):
         moved[label] = 0
     if cut:
         state.gain = max(best - unsplit, 0.0)
         state.merit = best - unsplit - handicap
-        state.moved_rows = 0
-        for place in range(start, cut):
-            state.moved_rows += cells[at(place)].mass >> 32
+        state.moved_rows = cut_mass >> 32
     return cut
 
 
@@ -62,7 +63,7 @@ def sweep_with_missing(state: Record, search: Search, n_cells: int) -> int:
     n_missing = 0
     while n_missing < n_cells and search.cells[at(n_missing)].code >> state.label_bits == 0:
         n_missing += 1
-    best = start = whole(0)
+    best, start = 0, whole(0)
     while True:
         cut = sweep(state, search, start, n_cells, 0.0)
         if cut:

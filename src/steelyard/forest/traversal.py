@@ -53,7 +53,7 @@ def goes_left(threshold: float, kind: int, value: float) -> int:
     """For a split by threshold or by mask, and for a missing value at any split."""
     by_mask = as_bits(threshold) >> level_of(value, MASK_LEVELS) & (kind >= BY_MASK)
     by_threshold = (value <= threshold) & (kind < BY_MASK)
-    return by_mask | by_threshold | (value != value) & kind & MISSING_LEFT  # type: ignore[return-value]
+    return by_mask | by_threshold | (value != value) & kind & MISSING_LEFT
 
 
 @lean_step
@@ -70,4 +70,4 @@ def next_node(forest: Packed, tree: int, place: int, value: float) -> int:
                 (middle + 1, high) if forest.entries[at(middle)].key < value else (low, middle)
             )
         is_left = forest.entries[at(low)].key == value
-    return place + (1 if is_left else node.skip)  # type: ignore[no-any-return]
+    return place + (1 if is_left else node.skip)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steelyard.forest.bins import Binned
 from steelyard.forest.layout import Array
 
 # A *sample* is one int64: a row's weight and class in the high half, and its number in the low.
@@ -14,8 +15,10 @@ MAX_WEIGHT = 2**30
 
 LANES = 4
 """Features whose histograms are filled in one pass over a node's rows."""
+FEW_CLASSES = 8
 _MOST_CELLS = 2**17
 _MOST_MEMO_CELLS = 2**20
+_NEARBY_CELLS = 2**20
 _TABULATED_LOGS = 2**14
 
 
@@ -23,8 +26,8 @@ def _record(**fields: str) -> np.dtype[np.void]:
     return np.dtype(list(fields.items()), align=True)
 
 
-# One per workspace: the rules of growth, the tree's counters, the open node and its best split.
 STATE = _record(
+    # The rules of growth.
     max_depth="i8",
     min_split="i8",
     min_leaf="i8",
@@ -33,16 +36,26 @@ STATE = _record(
     undrawn_share="f8",
     class_bits="i8",
     entropy="?",
+    # The tree.
     seed="i8",
     n_random="i8",
     n_drafts="i8",
     n_entries="i8",
     first_entry="i8",
+    n_waiting="i8",
+    blocks_used="i8",
+    # The open node. Its impurity is for all its weight, not for a unit of it.
     n_classes="i8",
     label_bits="i8",
     mass="i8",
     squares="i8",
     impurity="f8",
+    draws_left="i8",
+    undrawn_constants="i8",
+    first_drawn="i8",
+    # Its best split so far. Merit is gain less any handicap. `below` and `above` are the bins
+    # either side of a threshold; for a category, `below` is how many of `n_levels` move; for a
+    # sparse feature, they bound the items that move, in a half that ends at `half_end`.
     merit="f8",
     gain="f8",
     feature="i8",
@@ -73,6 +86,8 @@ DRAFT = _record(
 )
 
 MEMO_NODE = _record(start="i4", stop="i4", n_classes="i4")
+
+RANK = _record(marks="i8", before="i8")
 
 TALLY = _record(label="i4", weight="i4")
 
@@ -119,6 +134,8 @@ class BinSpace(NamedTuple):
     memo_nodes: Array
     """...and which node that was."""
     lanes: Array
+    nearby: Array
+    """Features by rows: the bins of one node of a large table, gathered to fit the cache."""
     marks: Array
     ranks: Array
     order: Array
@@ -146,13 +163,16 @@ def new_search(n_rows: int, n_classes: int, entropy: bool) -> Search:
     return Search(
         np.zeros(n_classes, np.uint32),
         np.zeros(n_classes, np.int64),
-        np.zeros(n_classes, np.int64),
+        np.zeros(max(n_classes, FEW_CLASSES), np.int64),
         np.empty(2 * n_rows + 2, CELL),
         weights * np.log(np.maximum(weights, 1)),
     )
 
 
-def new_bin_space(n_features: int, most_bins: int, n_classes: int) -> BinSpace:
+def new_bin_space(table: Binned, n_classes: int) -> BinSpace:
+    n_features, most_bins = len(table.bins), table.most_bins
+    # An odd length keeps the columns from competing for the same lines of the cache.
+    n_nearby = min(_NEARBY_CELLS // max(n_features, 1), len(table.by_row) // 8) | 65
     n_codes = most_bins << class_bits(n_classes)
     return BinSpace(
         np.empty(n_features, np.int32),
@@ -160,8 +180,9 @@ def new_bin_space(n_features: int, most_bins: int, n_classes: int) -> BinSpace:
         np.empty((n_features, min(n_codes, _MOST_MEMO_CELLS // max(n_features, 1))), np.int64),
         np.empty(n_features, MEMO_NODE),
         np.empty(LANES, np.int32),
+        np.empty((n_features, n_nearby if len(table.by_row) else 0), table.bins.dtype),
         np.zeros(n_codes // 64 + 1, np.int64),
-        np.empty(n_codes // 64 + 1, np.int64),
+        np.empty(n_codes // 64 + 1, RANK),
         np.empty(most_bins, np.int64),
         np.empty(most_bins, np.int64),
         np.zeros(most_bins, np.uint8),

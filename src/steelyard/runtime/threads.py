@@ -49,17 +49,18 @@ def map_threads(
     if workers == 0 or (workers == 1 and on_abort is None):
         return [apply(item) for item in work]
     aborted: list[bool] = []
-    with ThreadPoolExecutor(
-        workers, initializer=_aborts.set, initargs=((*outer, aborted),)
-    ) as pool:
-        try:
-            return [_result(future) for future in [pool.submit(apply, item) for item in work]]
-        except BaseException:
-            aborted.append(True)
-            if on_abort is not None:
-                on_abort()
-            pool.shutdown(wait=False, cancel_futures=True)
-            raise
+    pool = ThreadPoolExecutor(workers, initializer=_aborts.set, initargs=((*outer, aborted),))
+    try:
+        results = [_result(future) for future in [pool.submit(apply, item) for item in work]]
+    except BaseException as error:
+        aborted.append(True)
+        if on_abort is not None:
+            on_abort()
+        # After Ctrl-C, a worker that is compiling, or in foreign code, ends in its own time.
+        pool.shutdown(wait=not isinstance(error, KeyboardInterrupt), cancel_futures=True)
+        raise
+    pool.shutdown()
+    return results
 
 
 def _result(future: Future[Result]) -> Result:
