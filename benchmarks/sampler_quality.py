@@ -4,6 +4,8 @@ The peers' scores are remembered on disk, since their forests take most of the t
 """
 
 import warnings
+from functools import cache, partial
+from itertools import product
 
 import numpy as np
 from imblearn import over_sampling
@@ -23,6 +25,7 @@ from benchmarks.workloads import (
 )
 
 N_TREES = 250
+TEXT_PEERS = ["forest / priors", "class weights", "balanced forest", "SMOTE + forest of 30 trees"]
 
 
 def arsa_forest(seed, sampler=None, **settings):
@@ -42,43 +45,36 @@ def smote(X, y, seed, most_rows=None):
 
 
 @remembered
-def text_peers(X, y, X_test, y_test, depth, seed):
+def text_peer(name, X, y, X_test, depth, seed):
+    """A peer's predictions."""
     settings = {"max_depth": depth, "random_state": seed, "n_jobs": -1}
-
-    def forest(**more):
-        return RandomForestClassifier(N_TREES, **settings, **more)
-
-    plain = forest().fit(X, y)
-    by_priors = plain.predict_proba(X_test) / np.unique(y, return_counts=True)[1]
-    balanced = BalancedRandomForestClassifier(N_TREES, **settings)
-    # Filled out, R52 would have 148,000 rows; SogouC 50:1 is filled completely.
-    filled = smote(X, y, seed, most_rows=1200 if len(y) < 5000 else 500)
-    predictions = {
-        "forest / priors": plain.classes_[by_priors.argmax(axis=1)],
-        "class weights": forest(class_weight="balanced").fit(X, y).predict(X_test),
-        "balanced forest": balanced.fit(X, y).predict(X_test),
-        "SMOTE + forest": forest().fit(*filled).predict(X_test),
-    }
-    return {name: macro_f1(y_test, predicted) for name, predicted in predictions.items()}
+    forest = RandomForestClassifier(N_TREES, **settings)
+    if name == "forest / priors":
+        votes = forest.fit(X, y).predict_proba(X_test) / np.unique(y, return_counts=True)[1]
+        return forest.classes_[votes.argmax(axis=1)]
+    if name == "class weights":
+        forest.set_params(class_weight="balanced")
+    elif name == "balanced forest":
+        forest = BalancedRandomForestClassifier(N_TREES, **settings)
+    else:
+        # By far the slowest peer on text, and no contender. Filled out, R52 has 148,000 rows.
+        X, y = smote(X, y, seed, most_rows=1200 if len(y) < 5000 else 300)
+        forest.set_params(n_estimators=30)
+    return forest.fit(X, y).predict(X_test)
 
 
 def text(corpus, seeds, target):
     ours, peers = [], {}
     for seed in seeds:
-        X, y, X_test, y_test = split = tfidf(corpus, seed)
+        X, y, X_test, y_test = tfidf(corpus, seed)
         ours.append(macro_f1(y_test, arsa_forest(seed).fit(X, y).predict(X_test)))
-        for depth in (10, None):
-            for name, score in text_peers(*split, depth, seed).items():
-                peers.setdefault(f"{name}, depth {depth or 'full'}", []).append(score)
+        for name, depth in product(TEXT_PEERS, (10, None)):
+            score = macro_f1(y_test, text_peer(name, X, y, X_test, depth, seed))
+            peers.setdefault(f"{name}, depth {depth or 'full'}", []).append(score)
     for name, scores in {"ours": ours, **peers}.items():
         print(f"{corpus}: {name}: {np.round(scores, 3)}")
     best = max(peers, key=lambda name: np.mean(peers[name]))
     record_quality(f"Q1 {corpus}", np.mean(ours), best, np.mean(peers[best]), target)
-
-
-def q1():
-    text("sogouc 50:1", range(3), 0.04)
-    text("r52", [0], 0.10)
 
 
 def cross_validated(name, predict, seed=0):
@@ -88,8 +84,12 @@ def cross_validated(name, predict, seed=0):
     return np.mean([macro_f1(y[test], predict(frame, y, train, test)) for train, test in folds])
 
 
-def ours_on_table(frame, y, train, test):
-    return arsa_forest(0).fit(frame[train], y[train]).predict(frame[test])
+@cache
+def ours_on_table(name):
+    def predict(frame, y, train, test):
+        return arsa_forest(0).fit(frame[train], y[train]).predict(frame[test])
+
+    return cross_validated(name, predict)
 
 
 @remembered
@@ -105,7 +105,7 @@ def smote_forest_on_table(name, seed=0):
 def q3():
     scores = []
     for name in all_tables():
-        scores.append((cross_validated(name, ours_on_table), smote_forest_on_table(name)))
+        scores.append((ours_on_table(name), smote_forest_on_table(name)))
         print(f"{name}: ours {scores[-1][0]:.3f}, SMOTE + forest {scores[-1][1]:.3f}")
     ours, peer = np.mean(scores, axis=0)
     record_quality("Q3 all tables", ours, "SMOTE + forest", peer)
@@ -154,7 +154,7 @@ def q5_tables():
         votes = forest.oob_decision_function_
         voteless += int(np.isnan(votes).any(axis=1).sum())
         oob = macro_f1(y, forest.classes_[votes.argmax(axis=1)])
-        scores.append((oob, cross_validated(name, ours_on_table)))
+        scores.append((oob, ours_on_table(name)))
     oob, folds = np.mean(scores, axis=0)
     result, met = f"{oob - folds:+.3f}", abs(oob - folds) <= 0.02
     record(
@@ -163,7 +163,13 @@ def q5_tables():
     record("Q5 rows with no OOB vote, all tables", voteless, "", "", "0", voteless == 0)
 
 
-PARTS = {"q1": q1, "q3": q3, "q5-noise": q5_noise, "q5-tables": q5_tables}
+PARTS = {
+    "q1-sogouc": partial(text, "sogouc 50:1", range(3), 0.04),
+    "q1-r52": partial(text, "r52", [0], 0.10),
+    "q3": q3,
+    "q5-noise": q5_noise,
+    "q5-tables": q5_tables,
+}
 
 if __name__ == "__main__":
     # scikit-learn says this once for each tree of the balanced forest.

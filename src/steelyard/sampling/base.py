@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
-from sklearn.utils import InputTags, Tags
+from sklearn.utils import InputTags, Tags, check_random_state
 
 from steelyard.archive.state import Saveable
 from steelyard.data.features import Integers
@@ -124,7 +124,11 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, Saveable):
         self.__dict__.pop("feature_names_in_", None)
         if container.names and all(isinstance(name, str) for name in container.names):
             self.feature_names_in_ = np.array(container.names, object)
-        rng = np.random.default_rng(self._seed())
+        seed = self._seed()
+        if seed is None:
+            # So that np.random.seed holds, as it does for scikit-learn's estimators.
+            seed = check_random_state(None).randint(2**31 - 1)
+        rng = np.random.default_rng(seed)
         pool = Pool(container.features, codes, classes, np.arange(n_rows), rng, self.n_jobs)
         pool = replace(pool, room=container.room)
         labels = classes.tolist()
