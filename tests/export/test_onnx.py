@@ -69,7 +69,8 @@ def check(tmp_path):
         labels, probabilities = session(path).run(None, feed(X))
         assert np.abs(probabilities - model.predict_proba(X)).max() <= tolerance
         assert labels.tolist() == model.predict(X).tolist()
-        assert len(set(labels)) > 1
+        assert np.ptp(probabilities, axis=0).max() > 10 * tolerance
+        return labels
 
     return same_answers
 
@@ -128,7 +129,8 @@ def test_models_made_of_others(check, model):
 )
 def test_the_rule_and_the_calibration_come_along(check, goal):
     model = sy.TunedClassifier(forest(60, min_samples_leaf=3), random_state=0, **goal)
-    check(model.fit(*table(600, 0, 2)), table(1000, 1)[0], 1e-9)
+    labels = check(model.fit(*table(600, 0, 2)), table(1000, 1)[0], 1e-9)
+    assert len(set(labels)) == 2
 
 
 def test_splits_of_one_category_in_a_row(check):
