@@ -78,10 +78,14 @@ def tables():
     record_quality("Q4 AutoClassifier, all tables", np.mean(ours), best, means[best], 0.015)
 
 
+def text_split(corpus, seed):
+    return workloads.r52_split() if corpus == "R52" else workloads.sogouc_split(seed, True)
+
+
 @workloads.remembered
-def svm_on_texts(split, damp_rare):
+def svm_on_texts(corpus, seed, damp_rare):
     """Macro-F1 at each cost, on our default TF-IDF or on the textbook's."""
-    train, train_labels, test, test_labels = split
+    train, train_labels, test, test_labels = text_split(corpus, seed)
     vectorizer = steelyard.TextVectorizer(damp_rare=damp_rare)
     train, test = vectorizer.fit_transform(train), vectorizer.transform(test)
     used = np.unique(train.indices)
@@ -91,14 +95,11 @@ def svm_on_texts(split, damp_rare):
 
 
 def texts():
-    corpora = [
-        ("SogouC 50:1", [workloads.sogouc_split(seed, True) for seed in range(3)], 0.05),
-        ("R52", [workloads.r52_split()], 0.04),
-    ]
-    for corpus, splits, target in corpora:
+    for corpus, seeds, target in [("SogouC 50:1", [0, 1, 2], 0.05), ("R52", [0], 0.04)]:
+        splits = [text_split(corpus, seed) for seed in seeds]
         ours = np.mean([macro_f1(truth, auto(X, y).predict(new)) for X, y, new, truth in splits])
         for damp_rare, weights in [(False, "textbook TF-IDF"), (True, "our TF-IDF")]:
-            peers = np.mean([svm_on_texts(split, damp_rare) for split in splits], axis=0)
+            peers = np.mean([svm_on_texts(corpus, seed, damp_rare) for seed in seeds], axis=0)
             peer = f"balanced linear SVM on {weights}, C={SVM_COSTS[peers.argmax()]}"
             record_quality(f"Q2 AutoClassifier, {corpus}", ours, peer, peers.max(), target)
 

@@ -75,7 +75,8 @@ class BalancedRandomForestClassifier(ForestClassifier):
 
     def settings(self) -> Settings:
         own = {field.name: getattr(self, field.name) for field in fields(_Undersampling)}
-        return _Undersampling(**own | {"bootstrap": True})
+        own["bootstrap"] = True
+        return _Undersampling(**own)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from steelyard.learners.reasons import ExplainedByParts
 from steelyard.learners.softmax import normalised_exp
 from steelyard.metrics.costs import cost_matrix
 from steelyard.runtime.errors import InputError
-from steelyard.runtime.threads import worker_count
+from steelyard.runtime.threads import map_threads, worker_count
 
 _MOST_SPARSE_COLUMNS = 5_000
 _FEW_FEATURES = 16
@@ -114,9 +114,12 @@ class BoostedClassifier(Learner, ExplainedByParts):
             "seed": draw_seed(rng),
         }
         categories = np.flatnonzero(features.levels).tolist()
-        rows = lightgbm.Dataset(matrix, codes, weight=weights, categorical_feature=categories)
-        # Otherwise LightGBM writes the model out as text, and reads it back.
-        booster = lightgbm.train(parameters, rows, self.n_estimators, keep_training_booster=True)
+        rows = lightgbm.Dataset(
+            matrix, codes, weight=weights, categorical_feature=categories, params=parameters
+        )
+        booster = lightgbm.Booster(parameters, rows)
+        # One round at a time through map_threads, which stops a worker on Ctrl-C.
+        map_threads(lambda _: booster.update(), range(self.n_estimators), 1)
         return booster, columns
 
     def _class_weight(self) -> Any:

@@ -30,6 +30,8 @@ class LinearClassifier(Learner, ExplainingClassifier):
     ----------
     C : float
         Smaller is more regularised.
+    max_rows : int, optional
+        Larger classes are thinned, and weighted up, to fit on about this many rows.
     class_weight : "balanced", "sqrt" or dict, optional
         "sqrt" goes half the way to "balanced".
     n_jobs : int
@@ -40,18 +42,20 @@ class LinearClassifier(Learner, ExplainingClassifier):
         self,
         C: float = 1.0,
         *,
+        max_rows: int | None = None,
         class_weight: Any = None,
         n_jobs: int | None = -1,
         random_state: Any = None,
     ) -> None:
         self.C = C
+        self.max_rows = max_rows
         self.class_weight = class_weight
         self.n_jobs = n_jobs
         self.random_state = random_state
 
     def _learn(self, training: Training, rng: np.random.Generator) -> None:
-        features, codes, n_classes = training.features, training.codes, len(self.classes_)
-        weights = self._weigh(training, self.class_weight)
+        features, codes, weights = self._thinned(training, self.class_weight, self.max_rows, rng)
+        n_classes = len(self.classes_)
         self.sparse_design_: SparseDesign | None = None
         if not is_wide_sparse(features):
             self.design_ = DenseDesign.learn(features, np.arange(features.n_features))

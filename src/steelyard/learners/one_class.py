@@ -164,7 +164,8 @@ class Support:
         def density(rows: Floats) -> Floats:
             return closeness(rows * self.scale, self.vectors) @ self.weights
 
-        return np.log(by_blocks(density, matrix, len(self.vectors), n_jobs)).astype(np.float64)
+        densities = by_blocks(density, matrix, len(self.vectors), n_jobs)
+        return np.asarray(np.log(densities), np.float64)
 
     def to_state(self) -> State:
         return dict(vars(self))

@@ -18,7 +18,9 @@ _MOST_BOOSTED_STEPS = 1e9
 _FEWEST_ROUNDS = 50
 _MOST_DRAWS = 200_000
 _MOST_KERNEL_ROWS = 30_000
+_MOST_LINEAR_CELLS = 20_000_000
 _MANY_ROWS = 20_000
+_MANY_COLUMNS = 100
 # Past this many for each other row, more rows of the largest class teach little.
 _COMMON_PER_OTHER = 20
 
@@ -44,8 +46,12 @@ def plan(features: Features, sizes: Integers, n_trees: int, max_depth: int | Non
             return Plan(both, "Texts: a linear model adds up weak terms; a forest finds key ones.")
         return Plan(both + boosted, "Many sparse columns: a linear model for all, trees for a few.")
 
-    linear = "linear model with class weights", LinearClassifier(class_weight="sqrt")
-    candidates = [("forest", forest), *(boosted or [linear])]
+    candidates: list[tuple[str, Any]] = [("forest", forest), *boosted]
+    width = features.n_features
+    if width > _MANY_COLUMNS or not boosted:
+        most = max(_MOST_LINEAR_CELLS // (width + n_classes), 10 * n_classes)
+        linear = LinearClassifier(min(1, 30 / width), max_rows=most, class_weight="sqrt")
+        candidates.append(("linear model with class weights", linear))
     if n_classes <= _MOST_KERNEL_CLASSES:
         kernel = KernelClassifier(
             n_landmarks=256 if telling <= _MANY_ROWS else 512,
@@ -53,9 +59,7 @@ def plan(features: Features, sizes: Integers, n_trees: int, max_depth: int | Non
             class_weight="sqrt",
         )
         candidates.append(("kernel model with class weights", kernel))
-    return Plan(
-        candidates, "A table: trees find steps and interactions; the others, smooth trends."
-    )
+    return Plan(candidates, "A table: trees find interactions, and the others smooth trends.")
 
 
 def _boosted(features: Features, n_rows: int, n_classes: int) -> tuple[str, Any]:
