@@ -33,7 +33,7 @@ def table(n_rows, seed, n_classes=3):
     frame = pl.DataFrame(
         {
             "size": size,
-            "金额": rng.exponential(50, n_rows),
+            "金额": rng.exponential(50, n_rows) + 900 * (signal > 2.4),
             "label": np.array(["red", "green", "蓝", "", f"new {seed}"])[colour],
             "shop": pl.Series([f"shop {number}" for number in shop], dtype=pl.Categorical),
             "when": [datetime(2023, 6, 1) + timedelta(hours=int(hour)) for hour in hours],
