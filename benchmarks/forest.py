@@ -123,8 +123,12 @@ def rivals():
         times = fit_times(models.values(), X, y, patience=2)
         scores = [macro_f1(y_test, model.predict(X_test)) for model in models.values()]
         for peer, time, score in list(zip(models, times, scores, strict=True))[1:]:
-            work = f"S2 fit, {name} (macro-F1 {scores[0]:.3f} and {score:.3f})"
-            record_speed(work, times[0], peer, time, 1)
+            mine, theirs = f"{times[0]:.3g} s, F1 {scores[0]:.3f}", f"{time:.3g} s, F1 {score:.3f}"
+            met = time > times[0] if score >= scores[0] - 0.01 else None
+            ratio = f"{time / times[0]:.1f}x"
+            record(
+                f"S2 fit, {name}", mine, f"{peer} {theirs}", ratio, "ahead at equal quality", met
+            )
 
 
 PARTS = {

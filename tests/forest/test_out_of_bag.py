@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse as sp
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
-from steelyard import ARSABM, SMOTE, ForestClassifier, Note, RandomOverSampler
+from steelyard import ARSABM, SMOTE, ForestClassifier, InputError, Note, RandomOverSampler
 from steelyard.data.matrices import number_features
 from steelyard.forest.bags import held_out, seat_rows
 from steelyard.forest.nodes import Leaf, read_nodes
@@ -102,3 +102,12 @@ def test_trees_grown_apart_make_the_same_forest(sampler):
         Trees.join([part[0] for part in parts]).leaves(features) == whole.leaves(features)
     ).all()
     np.testing.assert_allclose(parts[0][1] + parts[1][1], votes)
+
+
+def test_seats_that_leave_a_tree_no_rows_are_refused():
+    features, codes = number_features(np.eye(2)), np.arange(2)
+    trainer = ForestTrainer(
+        features, codes, codes, Settings(), 0, None, seats=np.zeros(2, np.uint32)
+    )
+    with pytest.raises(InputError, match="no rows"):
+        trainer.grow(range(3))

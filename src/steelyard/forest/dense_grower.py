@@ -113,7 +113,8 @@ def _record_threshold(state: Record, draft: Record, edges: Array) -> None:
     draft.kind, draft.link = MISSING_LEFT * state.missing_moves, 0
     if state.below == 0:
         draft.threshold = -np.inf
-    elif state.above == 0:
+    elif state.above < 0:
+        # Every number moved, and only missing values stayed.
         draft.threshold = np.inf
     else:
         draft.threshold = between(edges[at(state.below - 1)], edges[at(state.above - 2)])

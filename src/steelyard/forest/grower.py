@@ -16,6 +16,7 @@ from steelyard.forest.sparse_grower import grow_sparse
 from steelyard.forest.sparse_search import new_round_space
 from steelyard.forest.trees import Trees
 from steelyard.forest.workspace import STATE, class_bits, new_bin_space, new_growth, new_search
+from steelyard.runtime.errors import InputError
 from steelyard.runtime.progress import Advance
 from steelyard.runtime.threads import blocks, map_threads, worker_count
 
@@ -54,6 +55,8 @@ class Grower:
             out = per_thread.grow(numbers[batch])
             if self.stop[0]:
                 raise InterruptedError
+            if np.isnan(out.worth[out.node_starts[:count]]).any():
+                raise InputError("A tree was left with no rows of any weight. Add more rows.")
             self.advance(count)
             filled = out._replace(
                 node_starts=out.node_starts[: count + 1], entry_starts=out.entry_starts[: count + 1]
