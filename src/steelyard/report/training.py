@@ -1,6 +1,7 @@
 """A training run, for the terminal and as a page."""
 
 from collections import defaultdict
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
@@ -58,7 +59,7 @@ def write_training_report(
     explains = isinstance(model.estimator_, ExplainingClassifier)
     words = model.estimator_.class_words() if explains else {}
     extras = Extras(
-        title=f"Training on {source.name}",
+        title=f"Training on {Path(source.name).name}",
         facts=_facts(run, source, method) | _contrast(run),
         notes=[*run.choice_lines, *decision_lines(model.decision_)],
         balance=[
