@@ -53,7 +53,7 @@ SHAPES = {
     "1,617 columns": (partial(workloads.table, "hiva"), 100),
     "500 classes": (partial(numbers, 20_000, 20, 500), 12),
     "all categories": (categories, 30),
-    "a million sparse columns": (million_columns, 12),
+    "a million sparse columns": (million_columns, 4),
     "C order, float32": (partial(in_form, np.asarray), 30),
     "Fortran order, float64": (partial(in_form, partial(np.asfortranarray, dtype=float)), 30),
     "Polars frame": (partial(in_form, pl.DataFrame), 30),

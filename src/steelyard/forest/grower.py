@@ -23,6 +23,7 @@ from steelyard.runtime.threads import blocks, map_threads, worker_count
 _ROWS_PER_BATCH = 2**15
 _BLOCKS_PER_DRAW = 32
 _NO_LIMIT = 2**31
+_VALUES_WORTH_THREADS = 2**13
 _VALUES_IN_A_MOMENT = 2**17
 """With fewer, a batch ends so soon that Ctrl-C can wait for it."""
 
@@ -45,6 +46,9 @@ class Grower:
         self, numbers: Array, bag: Bag, dense: Binned, sparse: Columns | None, n_jobs: int | None
     ) -> list[Trees]:
         """The trees of those numbers, in batches. A tree depends on its number, and on no other."""
+        n_values = dense.bins.size + (0 if sparse is None else len(sparse.rows))
+        if len(bag.codes) * len(numbers) < _ROWS_PER_BATCH and n_values < _VALUES_WORTH_THREADS:
+            n_jobs = 1
         size = min(_ROWS_PER_BATCH // len(bag.codes) + 1, -(-len(numbers) // worker_count(n_jobs)))
         per_thread = threading.local()
 
@@ -63,7 +67,6 @@ class Grower:
             )
             return Trees.join([Trees(filled, self.n_features, self.n_classes)])
 
-        n_values = dense.bins.size + (0 if sparse is None else len(sparse.rows))
         on_abort = self.abandon if n_values > _VALUES_IN_A_MOMENT else None
         return map_threads(grow_batch, blocks(len(numbers), size), n_jobs, on_abort)
 
