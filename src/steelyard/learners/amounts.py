@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import _safe_indexing
 
 from steelyard.data.parsed import Parsed, parse
 from steelyard.data.roles import Role
@@ -32,8 +31,10 @@ def read_amounts(X: Any, column: str | int) -> NDArray[np.float64]:
             X.raw.dense[:, place] if place < width else X.raw.sparse[:, [place - width]].toarray()
         )
     else:
+        from sklearn.compose import make_column_transformer
+
         try:
-            alone = _safe_indexing(np.asarray(X) if isinstance(X, list) else X, [column], axis=1)
+            alone = make_column_transformer(("passthrough", [column])).fit_transform(X)
         except (ValueError, IndexError, KeyError):
             raise InputError(f"X has no column {column!r} to take the amounts from.") from None
         return read_amounts(parse(alone), 0)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import indexable
 
 from steelyard.data.classifier import Classifier, Weights, check_length, check_weights
 from steelyard.data.features import Integers
@@ -16,6 +16,7 @@ from steelyard.data.parsed import Parsed, parse
 from steelyard.data.splits import leak_groups
 from steelyard.data.times import checked_times
 from steelyard.runtime.errors import InputError, note
+from steelyard.sampling.containers import take_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,7 @@ class Examples:
     def take(self, rows: Integers) -> Self:
         return replace(
             self,
-            X=self.X.take(rows) if isinstance(self.X, Parsed) else _safe_indexing(self.X, rows),
+            X=self.X.take(rows) if isinstance(self.X, Parsed) else take_rows(self.X, rows),
             codes=self.codes[rows],
             weights=None if self.weights is None else self.weights[rows],
             groups=self.groups[rows],
