@@ -39,7 +39,7 @@ class Calibration:
         """The likeliest curve for held-out scores. A weight counts as that many rows."""
         weights = np.ones(len(codes)) if weights is None else weights
         n_classes = scores.shape[1]
-        sizes = np.bincount(codes, weights, n_classes)
+        sizes = np.bincount(codes, weights, n_classes).astype(np.float64)
         log_shares = np.log((sizes + 1) / (sizes + 1).sum())
         terms = np.empty((1 + len(FLOORS), *scores.shape))
         terms[0] = log_shares

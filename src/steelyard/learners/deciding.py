@@ -72,7 +72,7 @@ class DecidingClassifier(Classifier):
         if unknown := set(goal) - set(GOAL_PARAMETERS):
             raise InputError(f"retune takes {', '.join(GOAL_PARAMETERS)}, and not {min(unknown)}.")
         replaced = AIMS if set(goal) & set(AIMS) - {"amount"} else {}
-        stated = self._stated_goal() | replaced | goal
+        stated: dict[str, Any] = self._stated_goal() | replaced | goal
         resolved = Goal.of(self.classes_, self.class_sizes_, **stated)
         if resolved.amount is not None and takes_parsed(self):
             amount_position(self.encoder_.schema, resolved.amount)
@@ -183,7 +183,7 @@ class DecidingClassifier(Classifier):
     def _describe_estimator(self, estimator: Any, classes: NDArray[Any]) -> None:
         self.estimator_, self.classes_ = estimator, classes
         for name in ("encoder_", "n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
             if hasattr(estimator, name):
                 setattr(self, name, getattr(estimator, name))
 

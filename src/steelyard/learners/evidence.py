@@ -70,7 +70,8 @@ class Evidence:
     @property
     def support(self) -> NDArray[np.float64]:
         """Per class: as many independent rows of equal weight as would say as much."""
-        return np.bincount(self.codes, self.counts, self.scores.shape[1]).round(6)
+        totals = np.bincount(self.codes, self.counts, self.scores.shape[1])
+        return totals.astype(np.float64).round(6)
 
     def amounts(self, column: str | int | None) -> NDArray[np.float64] | None:
         return None if column is None else self.columns.get(str(column))
@@ -115,4 +116,4 @@ def _strata(n_rows: int, most: int) -> NDArray[np.intp]:
         return np.arange(n_rows)
     widths = np.geomspace(1, n_rows, most)
     extra = np.floor((widths - 1) * (n_rows - most) / n_rows).astype(np.intp)
-    return np.arange(most) + np.append(0, extra[:-1])
+    return np.asarray(np.arange(most) + np.append(0, extra[:-1]))

@@ -93,11 +93,12 @@ class RuleSearch:
         rarity = np.log(shares.max() / np.where(shares > 0, shares, shares.max()))
         start = rarity * (0 if goal.costs else self._best_power(search, rarity))
         moves = search.improve(start, self.weights, self._free_classes) - start
-        offsets = start + moves * self.evidence.support / (self.evidence.support + _HALF_WAY)
+        support = self.evidence.support
+        offsets: NDArray[np.float64] = start + moves * support / (support + _HALF_WAY)
         if not lean or goal.costs or goal.gated or goal.stated_shares:
             return offsets
         enough = search.value(offsets, self.weights) - lean
-        leaning = (offsets + power * rarity for power in _LEANS)
+        leaning: list[NDArray[np.float64]] = [offsets + power * rarity for power in _LEANS]
         return next(tried for tried in leaning if search.value(tried, self.weights) >= enough)
 
     def _best_power(self, search: WeightSearch, rarity: Values) -> float:

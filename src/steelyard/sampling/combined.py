@@ -40,7 +40,7 @@ class _Combined(Sampler):
         maker = self._maker()
         if not isinstance(maker, Sampler):
             maker = SMOTE(sampling_strategy=getattr(maker, "sampling_strategy", "auto"))
-        return maker._plan(pool)
+        return dict(maker._plan(pool))
 
     def _resample(self, pool: Pool) -> Resampled:
         made = resample_with(self._maker(), pool)

@@ -125,7 +125,7 @@ def _first_category(space: Space) -> int:
 def _build_tree(space: Space, rows: Integers, size: int, sort: bool) -> Tree:
     """Unsorted leaves get boxes that hold everything, so the search is by brute force."""
     level = _leaf_slots(len(rows), size)
-    split = np.zeros(level, np.int64)
+    split: Integers = np.zeros(level, np.int64)
     if sort:
         order, split = _spatial_order(space, rows, size)
         rows = rows[order]
