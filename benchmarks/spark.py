@@ -1,9 +1,11 @@
 """The forest on Spark: speed beside MLlib, quality beside the local forest, size, and a failure.
 
 `local` runs on local[2]. `cluster` runs on a standalone master with two workers. `mllib` takes
-several minutes, so its time is remembered for the other two.
+several minutes, so its time is remembered for the other two. SPARK_TREES lowers the 250 trees of
+the speed comparison, on both sides.
 """
 
+import os
 import tempfile
 import threading
 import time
@@ -26,7 +28,8 @@ from steelyard.spark import ARSABM, ClassificationEvaluator, ForestClassifier
 from steelyard.spark.session import start_session
 from steelyard.spark.vectors import to_vectors
 
-MLLIB_SECONDS = workloads.SCRATCH / "mllib-seconds.txt"
+TREES = int(os.environ.get("SPARK_TREES", "250"))
+MLLIB_SECONDS = workloads.SCRATCH / f"mllib-seconds-{TREES}.txt"
 PROCESS_MEGABYTES = 1000
 SCHEMA = StructType([StructField("features", VectorUDT()), StructField("label", DoubleType())])
 
@@ -60,7 +63,7 @@ def sogouc(spark):
 
 def mllib():
     with local_session("8g") as spark, sogouc(spark) as (train, test):
-        peer, fitted = RandomForestClassifier(numTrees=250, maxDepth=10, seed=0), []
+        peer, fitted = RandomForestClassifier(numTrees=TREES, maxDepth=10, seed=0), []
         taken = seconds(lambda: fitted.append(peer.fit(train)))
         quality = ClassificationEvaluator().evaluate(fitted[0].transform(test))
     MLLIB_SECONDS.write_text(f"{taken} {quality}")
@@ -68,16 +71,23 @@ def mllib():
 
 def speed(spark, where):
     with sogouc(spark) as (train, test):
-        forest = ForestClassifier(numTrees=250, maxDepth=10)
+        forest = ForestClassifier(numTrees=TREES, maxDepth=10)
         first = seconds(lambda: forest.fit(train))
         (ours,) = in_turn(lambda: forest.fit(train))
         quality = ClassificationEvaluator().evaluate(forest.fit(train).transform(test))
     record(f"First fit of a session, {where}", f"{first:.3g} s", "", "")
     if not MLLIB_SECONDS.exists():
-        record(f"S11 Spark fit, SogouC, {where}", f"{ours:.3g} s", "run the part mllib", "")
+        record(
+            f"S11 Spark fit, SogouC, {TREES} trees, {where}",
+            f"{ours:.3g} s",
+            "run the part mllib",
+            "",
+        )
         return
     peer, peer_quality = map(float, MLLIB_SECONDS.read_text().split())
-    record_speed(f"S11 Spark fit, SogouC, {where}", ours, "MLlib on local[2]", peer, 30)
+    record_speed(
+        f"S11 Spark fit, SogouC, {TREES} trees, {where}", ours, "MLlib on local[2]", peer, 30
+    )
     record_quality(f"S11 macro-F1, {where}", quality, "MLlib", peer_quality, -0.01)
 
 

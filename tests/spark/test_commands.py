@@ -27,6 +27,7 @@ def folder(tmp_path, monkeypatch):
             "price": np.exp(rng.normal(4 * fraud)),
             "shop": rng.choice(["007", " web", "web"], 1000),
             "day": np.datetime64("2024-01-01T00", "us") + rng.integers(10**13, size=1000),
+            "remark": [f"paid by card 付款 at till t{row % 97} today" for row in range(1000)],
             "kind": pl.Series(np.where(fraud, "fraud", "ok")).scatter(0, None),
         }
     )
@@ -46,6 +47,7 @@ def test_train_predict_and_evaluate_agree_with_the_local_commands(spark, folder,
         "price": "number",
         "shop": "category",
         "day": "date",
+        "remark": "text",
     }
     assert trained["balance"] == pytest.approx({"before": 5 / 9, "after": 1}, abs=0.01)
     assert trained["left_out"]["unlabelled"] == 1

@@ -88,11 +88,22 @@ class Examples:
     def fit(self, estimator: Any) -> Any:
         """A clone of the estimator, fitted on these rows."""
         model = clone(estimator)
+        prefix, last = _last_step(model)
+        accepted = inspect.signature(last.fit).parameters
         offered = {"groups": self.groups if self.grouped else None, "time": self.time}
-        accepted = inspect.signature(model.fit).parameters
-        extras = {name: v for name, v in offered.items() if v is not None and name in accepted}
+        if _loses_rows(model):
+            offered = {}
+        extras = {
+            prefix + name: values
+            for name, values in offered.items()
+            if values is not None and name in accepted
+        }
         if self.weights is not None:
-            extras[_weight_parameter(model)] = self.weights
+            takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
+            if "sample_weight" not in accepted and not takes_any:
+                name = type(last).__name__
+                raise InputError(f"{name} takes no sample weights. Use another classifier.")
+            extras[f"{prefix}sample_weight"] = self.weights
         model.fit(self.X, self.y, **extras)
         return model
 
@@ -109,11 +120,16 @@ def _foreign_keys(X: Any) -> NDArray[np.uint64] | None:
         return None
 
 
-def _weight_parameter(model: Any) -> str:
-    if hasattr(model, "steps"):
-        name, last = model.steps[-1]
-        return f"{name}__{_weight_parameter(last)}"
-    accepted = inspect.signature(model.fit).parameters
-    if "sample_weight" in accepted or any(p.kind is p.VAR_KEYWORD for p in accepted.values()):
-        return "sample_weight"
-    raise InputError(f"{type(model).__name__} takes no sample weights. Use another classifier.")
+def _last_step(model: Any) -> tuple[str, Any]:
+    """The classifier at the end of a pipeline, and the prefix of its arguments to ``fit``."""
+    if not hasattr(model, "steps"):
+        return "", model
+    name, last = model.steps[-1]
+    prefix, classifier = _last_step(last)
+    return f"{name}__{prefix}", classifier
+
+
+def _loses_rows(model: Any) -> bool:
+    """Another library's pipeline does not carry a row's group or time through its samplers."""
+    steps = [] if type(model).__module__.startswith("steelyard.") else getattr(model, "steps", [])
+    return any(hasattr(step, "fit_resample") for _, step in steps)

@@ -127,13 +127,14 @@ def governed(estimator: Any, validation: Validation | None, random_state: Any) -
     """The seed and the gap reach every inner choice that has none of its own."""
     if not hasattr(estimator, "get_params"):
         raise InputError(f"{estimator!r:.60} is not a scikit-learn classifier.")
-    handed: dict[str, Any] = {
-        "random_state": random_state if isinstance(random_state, Integral) else None
-    }
+    handed: dict[str, Any] = {}
+    if isinstance(random_state, Integral):
+        handed["random_state"] = random_state
     if validation and validation.gap:
         handed["validation"] = Validation("auto", gap=validation.gap)
     unset = [name for name, value in estimator.get_params().items() if value is None]
-    return clone(estimator).set_params(**{name: handed.get(name.split("__")[-1]) for name in unset})
+    given = {name: handed[own] for name in unset if (own := name.split("__")[-1]) in handed}
+    return clone(estimator).set_params(**given)
 
 
 def _uses_votes(estimator: Any, examples: Examples, validation: Validation) -> bool:
