@@ -1,8 +1,8 @@
 """The forest on Spark: speed beside MLlib, quality beside the local forest, size, and a failure.
 
-`local` runs on local[2]. `cluster` runs on a standalone master with two workers. `mllib` takes
-several minutes, so its time is remembered for the other two. SPARK_TREES lowers the 250 trees of
-the speed comparison, on both sides.
+`mllib` and `local` run on local[2], and the other parts on a standalone master with two workers.
+MLlib takes several minutes, so its time is remembered for `local` and `cluster`. SPARK_TREES
+lowers their 250 trees, on both sides.
 """
 
 import os
@@ -61,6 +61,13 @@ def sogouc(spark):
         yield frames
 
 
+@contextmanager
+def stored(spark, table):
+    with tempfile.TemporaryDirectory() as folder:
+        table.write_parquet(Path(folder, "part.parquet"))
+        yield spark.read.parquet(folder)
+
+
 def mllib():
     with local_session("8g") as spark, sogouc(spark) as (train, test):
         peer, fitted = RandomForestClassifier(numTrees=TREES, maxDepth=10, seed=0), []
@@ -100,13 +107,10 @@ def quality(spark):
         local = sy.ForestClassifier(100, sampler=sy.ARSABM(), random_state=0)
         peer = macro_f1(labels[test], local.fit(frame[train], labels[train]).predict(frame[test]))
         third = (local.encoder_.transform(frame[train]).dense.nbytes + 24 * len(train)) / 2**20 / 3
-        with tempfile.TemporaryDirectory() as folder:
-            frame[train].with_columns(label=labels[train]).write_parquet(
-                Path(folder, "part.parquet")
-            )
+        with stored(spark, frame[train].with_columns(label=labels[train])) as rows:
             for how, megabytes in {"whole": 256, "in shares": third}.items():
                 forest = ForestClassifier(numTrees=100, sampler=ARSABM(), taskMegabytes=megabytes)
-                model = forest.fit(spark.read.parquet(folder)).local
+                model = forest.fit(rows).local
                 ours = macro_f1(labels[test], model.predict(frame[test]))
                 record_quality(f"Spark macro-F1, {name}, {how}", ours, "local", peer, -0.01)
 
@@ -154,8 +158,9 @@ def killed_worker(spark, worker):
                     struck.append(stage.stageId)
             time.sleep(0.05)
 
-    with sogouc(spark) as (train, _):
-        forest = ForestClassifier(numTrees=60, sampler=ARSABM(), taskMegabytes=12)
+    rng = np.random.default_rng(0)
+    with stored(spark, pl.concat([made_up(12_000, False, rng), made_up(300, True, rng)])) as train:
+        forest = ForestClassifier(numTrees=60, sampler=ARSABM(), taskMegabytes=2.5)
         calm = forest.fit(train).local
         threading.Thread(target=strike, daemon=True).start()
         shaken = forest.fit(train).local
@@ -179,15 +184,26 @@ def local():
 
 
 def cluster():
-    with standalone() as (spark, workers):
-        with memory_limit(PROCESS_MEGABYTES) as peaks:
-            larger_than_memory(spark, peaks)
+    with standalone() as (spark, _):
         speed(spark, "two workers")
+
+
+def size():
+    with standalone() as (spark, _), memory_limit(PROCESS_MEGABYTES) as peaks:
+        larger_than_memory(spark, peaks)
+
+
+def agreement():
+    with standalone() as (spark, _):
         quality(spark)
+
+
+def failure():
+    with standalone() as (spark, workers):
         killed_worker(spark, workers[0])
 
 
-PARTS = {"mllib": mllib, "local": local, "cluster": cluster}
+PARTS = {part.__name__: part for part in (mllib, local, cluster, size, agreement, failure)}
 
 if __name__ == "__main__":
     run(PARTS)
