@@ -11,11 +11,13 @@ import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyspark import TaskContext
 from pyspark.ml.classification import RandomForestClassifier
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql.types import DoubleType, StructField, StructType
@@ -24,7 +26,7 @@ import steelyard as sy
 from benchmarks import workloads
 from benchmarks.harness import in_turn, macro_f1, record, record_quality, record_speed, run, seconds
 from benchmarks.spark_cluster import kill, memory_limit, standalone
-from steelyard.spark import ARSABM, ClassificationEvaluator, ForestClassifier
+from steelyard.spark import ARSABM, ClassificationEvaluator, ForestClassifier, growing
 from steelyard.spark.session import start_session
 from steelyard.spark.vectors import to_vectors
 
@@ -146,35 +148,39 @@ def larger_than_memory(spark, peaks):
 
 
 def killed_worker(spark, worker):
-    tracker, struck = spark.sparkContext.statusTracker(), []
+    """The tasks that grow trees wait, with their rows in hand, until one worker is dead."""
+    rng, ordered = np.random.default_rng(0), growing._in_one_order
+    table = pl.concat([made_up(12_000, False, rng), made_up(300, True, rng)])
+    with stored(spark, table) as train, tempfile.TemporaryDirectory() as folder:
 
-    def strike():
-        """Once trees are growing: the shuffle's first stage is done, and its second under way."""
-        while not struck:
-            for job in map(tracker.getJobInfo, tracker.getActiveJobsIds()):
-                stage = job and tracker.getStageInfo(max(job.stageIds))
-                if stage and "growing.py" in stage.name and stage.numActiveTasks == 2:
-                    kill(worker)
-                    struck.append(stage.stageId)
-            time.sleep(0.05)
+        def waiting(pieces):
+            Path(folder, f"attempt {TaskContext.get().taskAttemptId()}").touch()
+            while not Path(folder, "killed").exists():
+                time.sleep(0.05)
+            return ordered(pieces)
 
-    rng = np.random.default_rng(0)
-    with stored(spark, pl.concat([made_up(12_000, False, rng), made_up(300, True, rng)])) as train:
-        forest = ForestClassifier(numTrees=60, sampler=ARSABM(), taskMegabytes=2.5)
+        def strike():
+            while len(list(Path(folder).iterdir())) < 2:
+                time.sleep(0.05)
+            kill(worker)
+            Path(folder, "killed").touch()
+
+        forest = ForestClassifier(numTrees=30, sampler=ARSABM(), taskMegabytes=2.5)
         calm = forest.fit(train).local
         threading.Thread(target=strike, daemon=True).start()
-        shaken = forest.fit(train).local
-    failed = sum(tracker.getStageInfo(stage).numFailedTasks for stage in struck)
+        with mock.patch.object(growing, "_in_one_order", waiting):
+            shaken = forest.fit(train).local
+        attempts = len(list(Path(folder).glob("attempt *")))
     states = [model.trees_.to_state() for model in (calm, shaken)]
     same = all(np.array_equal(part, states[1][name]) for name, part in states[0].items())
-    ours = f"{len(struck)} killed, {failed} task(s) failed"
+    ours = f"{attempts} attempts at 2 tasks"
     record(
         "A worker killed during a fit",
         ours,
         "",
         "same trees" if same else "other trees",
         "same",
-        same and bool(struck),
+        same and attempts > 2,
     )
 
 
