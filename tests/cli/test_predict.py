@@ -110,9 +110,10 @@ def test_a_style_cannot_change_between_batches(model, monkeypatch):
 
 
 def test_top_classes_reasons_and_abstentions(model):
-    extras = ["--top-k", 2, "--reasons", 2, "--min-confidence", 0.9]
+    middling = float(np.quantile(model[1].max(axis=1), 0.3)) - 1e-9
+    extras = ["--top-k", 2, "--reasons", 2, "--min-confidence", middling]
     frame = predict(model[0], "-", *extras, stdin=FRAME.write_csv())
-    unsure = frame["confidence"].cast(pl.Float64) < 0.9
+    unsure = frame["confidence"].cast(pl.Float64) < middling
     assert 0 < unsure.sum() < N_ROWS
     assert frame["prediction"].is_null().equals(unsure)
     assert (frame["abstained"] == "true").equals(unsure)

@@ -70,7 +70,7 @@ def test_the_results_are_all_shown(payments):
     shown = run("train", "payments.csv", "--label", "kind", *FOREST, "--report", "r.html").stdout
     for words in ("Imbalance ratio", "9.0:1", "1.0:1", "untreated forest", "OOB", "fraud"):
         assert words in shown
-    assert "urgent" in Path("r.html").read_text()
+    assert "remark: wire" in Path("r.html").read_text()
 
 
 def test_a_folder_of_texts_trains_and_predicts():
