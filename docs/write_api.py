@@ -63,7 +63,8 @@ def entry(name, value, described):
 def page():
     by_layer, described = defaultdict(list), {}
     for name in steelyard.__all__:
-        by_layer[getattr(steelyard, name).__module__.split(".")[1]].append(name)
+        if not inspect.ismodule(value := getattr(steelyard, name)):
+            by_layer[value.__module__.split(".")[1]].append(name)
     parts = [HEAD]
     for layer in sorted(by_layer, key=list(SECTIONS).index):
         parts.append(f"## {SECTIONS[layer]}\n")
