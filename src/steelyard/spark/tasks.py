@@ -148,7 +148,9 @@ def with_answers(
     bare = StructType([StructField(field.name, field.dataType) for field in schema])
     # Or Spark would call it once for each field.
     udf = F.arrow_udf(answered, bare).asNondeterministic()  # type: ignore[attr-defined]
-    both = frame.select("*", udf(F.struct(*map(column, inputs))).alias("steelyard answers"))
+    # Straight after a Parquet scan Spark keeps the rows in columns, and then fails on ML vectors.
+    as_rows = frame.filter(F.monotonically_increasing_id() >= 0)
+    both = as_rows.select("*", udf(F.struct(*map(column, inputs))).alias("steelyard answers"))
     added = (
         column("steelyard answers")[field.name].alias(field.name, metadata=field.metadata)
         for field in schema
