@@ -29,7 +29,9 @@ def decision_view(decision: dict[str, Any]) -> RenderableType:
             ]
             for entry in sorted(decision["classes"], key=lambda entry: -entry["share"])
         ]
-        parts.append(table(["Class", "Effective rows", "Weight or threshold", "Spread (90%)"], rows))
+        parts.append(
+            table(["Class", "Effective rows", "Weight or threshold", "Spread (90%)"], rows)
+        )
     return Group(*parts)
 
 
