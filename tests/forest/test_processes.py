@@ -49,6 +49,15 @@ def test_a_model_that_joblib_maps_read_only(tmp_path):
     assert (mapped.predict_proba(X) == forest.predict_proba(X)).all()
 
 
+@pytest.fixture
+def _interruptible():
+    """A run that a shell started in the background ignores Ctrl-C."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("_interruptible")
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
 def test_ctrl_c_stops_a_fit_in_the_middle_of_a_tree(container):
     rng = np.random.default_rng(0)
