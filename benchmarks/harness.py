@@ -12,6 +12,7 @@ import warnings
 from contextlib import suppress
 
 import psutil
+from sklearn.base import clone
 from sklearn.metrics import f1_score
 
 from steelyard import Note
@@ -35,6 +36,19 @@ def in_turn(*functions, repeats=3, patience=20.0):
             if sum(taken) < patience:
                 taken.append(seconds(function))
     return [statistics.median(taken) for taken in times]
+
+
+def at_its_best(peer):
+    """The peer on one core and on all, since starting workers can cost more than they save."""
+    names = [name for name in peer.get_params() if name.rpartition("__")[2] == "n_jobs"][:1]
+    settings = [{name: n_jobs} for name in names for n_jobs in (1, -1)] or [{}]
+    return [clone(peer).set_params(**setting) for setting in settings]
+
+
+def race(work, ours, peer_name, *peers, target=2, repeats=5, patience=2.0):
+    """Time our function and some ways of running the peer, and record against the quickest."""
+    mine, *theirs = in_turn(ours, *peers, repeats=repeats, patience=patience)
+    record_speed(work, mine, peer_name, min(theirs), target)
 
 
 def whole_process(command, env=None):
@@ -62,10 +76,14 @@ def record(work, ours, peer, result, target="", met=None):
     print(f"| {work} | {ours} | {peer} | {result} | {target} | {verdict} |", flush=True)
 
 
+def duration(seconds):
+    return f"{seconds:.3g} s" if seconds >= 0.1 else f"{1000 * seconds:.3g} ms"
+
+
 def record_speed(work, ours, peer_name, peer, target=2):
     ratio = peer / ours
-    peer_text = f"{peer_name} {peer:.3g} s"
-    record(work, f"{ours:.3g} s", peer_text, f"{ratio:.1f}x", f"{target}x", ratio >= target)
+    peer_text = f"{peer_name} {duration(peer)}"
+    record(work, duration(ours), peer_text, f"{ratio:.1f}x", f"{target}x", ratio >= target)
 
 
 def record_quality(work, ours, peer_name, peer, target=0.0):

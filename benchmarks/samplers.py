@@ -8,8 +8,8 @@ from imblearn import combine, over_sampling, under_sampling
 from sklearn.preprocessing import StandardScaler
 
 import steelyard
-from benchmarks.harness import in_turn, record_speed, run
-from benchmarks.workloads import as_matrix, table, tfidf
+from benchmarks.harness import at_its_best, race, run
+from benchmarks.workloads import as_matrix, made_up, made_up_table, table, tfidf
 
 OTHERS = [
     "RandomOverSampler",
@@ -47,13 +47,10 @@ def peer_of(name):
     return getattr(module, name)(**SETTINGS.get(name, {}))
 
 
-def race(work, ours, peer, X, y, target, patience=20.0):
-    for sampler in (ours, peer):
-        wanted = {"random_state": 0, "n_jobs": -1}
-        sampler.set_params(**{k: v for k, v in wanted.items() if k in sampler.get_params()})
-    calls = (partial(sampler.fit_resample, X, y) for sampler in (ours, peer))
-    our_time, peer_time = in_turn(*calls, repeats=5, patience=patience)
-    record_speed(work, our_time, f"imbalanced-learn {type(peer).__name__}", peer_time, target)
+def resample(work, ours, peer, X, y, target=2, patience=20.0):
+    calls = [partial(sampler.fit_resample, X, y) for sampler in (ours, *at_its_best(peer))]
+    name = "imbalanced-learn" + f" {type(peer).__name__}" * (type(peer).__name__ not in work)
+    race(work, calls[0], name, *calls[1:], target=target, patience=patience)
 
 
 def numbers(name, most_rows=None):
@@ -73,35 +70,56 @@ def s6():
     }
     for name, (X, y) in sets.items():
         for ours in (steelyard.ARSABM(), steelyard.SMOTE()):
-            race(f"S6 {type(ours).__name__}, {name}", ours, peer_of("SMOTE"), X, y, 3)
+            resample(f"S6 {type(ours).__name__}, {name}", ours, peer_of("SMOTE"), X, y, 3)
 
 
 def s7():
     frame, y = table("adult")
     named = [name for name, dtype in frame.schema.items() if not dtype.is_numeric()]
     X = frame.with_columns(pl.col(named).cast(pl.String).fill_null("?")).to_pandas()
-    race("S7 SMOTE, adult", steelyard.SMOTE(), over_sampling.SMOTENC(named), X, y, 15, 5)
+    resample("S7 SMOTE, adult", steelyard.SMOTE(), over_sampling.SMOTENC(named), X, y, 15, 5)
 
 
 def s8():
     X, y = numbers("creditcard_fraud", 60_000)
     work = "S8 TomekLinks, 60,000 rows of creditcard_fraud"
-    race(work, steelyard.TomekLinks(), peer_of("TomekLinks"), X, y, 10, 5)
+    resample(work, steelyard.TomekLinks(), peer_of("TomekLinks"), X, y, 10, 5)
 
 
-def others(name, samplers=OTHERS):
-    for sampler in samplers:
-        X, y = numbers(name, FEWER_ROWS.get(sampler, 60_000))
+def others(source, make, n_rows):
+    for sampler in OTHERS:
+        X, y = make(min(n_rows, FEWER_ROWS.get(sampler, n_rows)))
         ours = getattr(steelyard, sampler)(**SETTINGS.get(sampler, {}))
-        race(f"S8 {sampler}, {len(y):,} rows of {name}", ours, peer_of(sampler), X, y, 2, 0.5)
+        resample(f"S8 {sampler}, {len(y):,} {source}", ours, peer_of(sampler), X, y, patience=0.5)
+
+
+def frames():
+    """pandas frames of numbers, of mixed columns, and of categories alone."""
+    for n_rows in (1000, 30_000):
+        frame, y = made_up_table(n_rows, 3)
+        frame, size = frame.to_pandas(), f"a frame of {n_rows:,} rows"
+        named = list(frame.select_dtypes(exclude="number"))
+        for ours, peer, X in [
+            (steelyard.ARSABM(), peer_of("SMOTE"), frame.drop(columns=named)),
+            (steelyard.SMOTE(), peer_of("SMOTE"), frame.drop(columns=named)),
+            (steelyard.SMOTENC(named), over_sampling.SMOTENC(named), frame),
+            (steelyard.SMOTEN(), peer_of("SMOTEN"), frame[named]),
+            (steelyard.RandomOverSampler(), peer_of("RandomOverSampler"), frame),
+            (steelyard.RandomUnderSampler(), peer_of("RandomUnderSampler"), frame),
+        ]:
+            resample(f"S8 {type(ours).__name__}, {size}", ours, peer, X, y, patience=0.5)
 
 
 PARTS = {
     "s6": s6,
     "s7": s7,
     "s8": s8,
-    "others": partial(others, "creditcard_fraud"),
-    "others-narrow": partial(others, "mammography"),
+    "others": partial(
+        others, "rows of creditcard_fraud", partial(numbers, "creditcard_fraud"), 60_000
+    ),
+    "small": partial(others, "made-up rows", partial(made_up, n_classes=3), 1000),
+    "large": partial(others, "made-up rows", made_up, 40_000),
+    "frames": frames,
 }
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import joblib
 import numpy as np
 import platformdirs
 import polars as pl
+from sklearn.datasets import make_classification
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
 FIVE_TABLES = ["satimage", "shuttle", "fars", "covertype_2v4", "creditcard_fraud"]
@@ -72,6 +73,34 @@ def as_matrix(frame, one_hot=False):
         frame = frame.with_columns(pl.col(named).rank("dense") - 1)
     numbers = pl.all().cast(pl.Float64).fill_nan(None)
     return frame.select(numbers.fill_null(numbers.median()).fill_null(0)).to_numpy(order="c")
+
+
+def made_up(n_rows, n_classes=2, seed=0):
+    """Numbers that no default was chosen on: clusters, skewed columns and some wrong labels."""
+    shares = np.geomspace(1, 0.06, n_classes)
+    X, y = make_classification(
+        n_rows,
+        24,
+        n_informative=10,
+        n_classes=n_classes,
+        n_clusters_per_class=3,
+        weights=shares / shares.sum(),
+        class_sep=1.5,
+        random_state=seed,
+    )
+    X[:, ::6] = np.exp(X[:, ::6] / 3)
+    return X, y
+
+
+def made_up_table(n_rows, n_classes=2, seed=0):
+    """`made_up` as a Polars frame with counts and categories, and its labels as words."""
+    X, y = made_up(n_rows, n_classes, seed)
+    frame = pl.DataFrame(X.round(4), [f"x{place}" for place in range(X.shape[1])])
+    frame = frame.with_columns(
+        (pl.col("x1", "x2") * 10).cast(pl.Int64),
+        ("level " + pl.col("x3", "x4", "x5").round().cast(pl.Int64).cast(pl.String)).name.keep(),
+    )
+    return frame, np.char.add("class ", y.astype(str)).astype(object)
 
 
 def sogouc_folder():
