@@ -10,6 +10,7 @@ import polars as pl
 
 from benchmarks import peer_commands
 from benchmarks.harness import race, run
+from benchmarks.peer_commands import TREES
 from benchmarks.workloads import made_up_table
 
 # By name: our arguments, the script's, and the file whose size is reported. Later ones use the
@@ -17,7 +18,7 @@ from benchmarks.workloads import made_up_table
 JOBS = {
     "inspect": ("inspect new.csv --label label", "inspect new.csv", "new.csv"),
     "train": (
-        f"train known.csv --label label --method smote-forest --trees {peer_commands.TREES} -o ours",
+        f"train known.csv --label label --method smote-forest --trees {TREES} -o ours",
         "train known.csv theirs",
         "known.csv",
     ),

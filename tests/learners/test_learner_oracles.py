@@ -19,8 +19,8 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC, OneClassSVM
 
 import steelyard as sy
+from steelyard.data.by_class import thinned
 from steelyard.data.matrices import number_features
-from steelyard.learners.base import thinned
 from steelyard.learners.lightgbm_trees import convert
 from steelyard.learners.one_class import Isolation, Support
 from steelyard.learners.softmax import fit_softmax

@@ -13,7 +13,8 @@ from sklearn import metrics
 
 from steelyard import InputError, Note
 from steelyard.learners.calibration import Calibration
-from steelyard.learners.costs import Costs, read_costs
+from steelyard.learners.cost_file import read_costs
+from steelyard.learners.costs import Costs
 from steelyard.learners.evidence import Evidence
 from steelyard.learners.goals import Goal
 from steelyard.learners.thresholds import rows_needed

@@ -4,8 +4,9 @@ import pytest
 from rich.console import Console
 
 from steelyard import evaluate, evaluate_confusion
-from steelyard.report.terminal import evaluation_view
-from steelyard.report.wording import bands, figure, verdict
+from steelyard.report.evaluation import evaluation_view
+from steelyard.report.findings import bands, verdict
+from steelyard.report.wording import figure
 
 
 def printed(result, width=80):

@@ -118,12 +118,12 @@ def _sampler(
 def _summarise(result: Any, json: bool) -> None:
     from steelyard.cli.console import show, show_json
     from steelyard.report.terminal import table
-    from steelyard.sampling.balance import balance_of
+    from steelyard.sampling.balance import balance_of, ratio_of
 
     stages = {"before": result.before, "after": result.after}
     labels = [str(label) for label in result.classes.tolist()]
     balances = {stage: balance_of(rows) for stage, rows in stages.items()}
-    ratios = {stage: float(rows.max() / rows.min()) for stage, rows in stages.items()}
+    ratios = {stage: ratio_of(rows) for stage, rows in stages.items()}
     if json:
         counts = {
             stage: dict(zip(labels, rows.tolist(), strict=True)) for stage, rows in stages.items()

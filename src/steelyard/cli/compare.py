@@ -5,7 +5,20 @@ from typing import Annotated
 import typer
 
 from steelyard.cli import goals
-from steelyard.cli.options import Data, Group, Jobs, Json, Label, Quiet, Report, Seed, Time, Weight
+from steelyard.cli.options import (
+    Data,
+    Gap,
+    Group,
+    Jobs,
+    Json,
+    Label,
+    Quiet,
+    Repeats,
+    Report,
+    Seed,
+    Time,
+    Weight,
+)
 from steelyard.cli.reading import reads_files
 from steelyard.data.files.options import ReadOptions
 from steelyard.runtime.output import check_outputs
@@ -27,13 +40,10 @@ def compare(
         int | None,
         typer.Option(metavar="N", help="By default 5 or, past 50,000 rows, one hold-out."),
     ] = None,
-    repeats: Annotated[int, typer.Option(metavar="N", help="Shuffle and split N times.")] = 1,
+    repeats: Repeats = 1,
     group: Group = None,
     time: Time = None,
-    gap: Annotated[
-        str | None,
-        typer.Option(metavar="SPAN", help="With --time: leave this out for late labels, as in 7d."),
-    ] = None,
+    gap: Gap = None,
     weight: Weight = None,
     seed: Seed = 0,
     jobs: Jobs = -1,

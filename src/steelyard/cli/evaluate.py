@@ -57,7 +57,7 @@ def evaluate(
     """
     from steelyard.cli.console import session, show, show_json
     from steelyard.runtime.errors import InputError
-    from steelyard.runtime.output import check_output
+    from steelyard.runtime.output import check_outputs
 
     if (model is None) == (prediction is None and not score):
         raise InputError("Say what to judge: either --model, or --prediction, --score or both.")
@@ -65,13 +65,13 @@ def evaluate(
         raise InputError("--threshold goes with one --score, and no --prediction.")
     if amount and not costs:
         raise InputError("--amount scales the costs of mistakes. Give --costs too.")
-    if report:
-        check_output(report, [path for path in (data, model, costs) if path])
+    check_outputs([report], [data, model, costs])
 
-    from steelyard.learners.costs import read_costs
-    from steelyard.report.terminal import evaluation_view
-    from steelyard.selection.file_evaluation import evaluate_columns, evaluate_model
+    from steelyard.learners.cost_file import read_costs
+    from steelyard.report.evaluation import evaluation_view
+    from steelyard.selection.column_evaluation import evaluate_columns
     from steelyard.selection.judge import Request
+    from steelyard.selection.model_evaluation import evaluate_model
 
     with session(quiet):
         prices = costs and read_costs(costs)

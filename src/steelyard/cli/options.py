@@ -23,6 +23,11 @@ Time = Annotated[
     str | None,
     typer.Option(metavar="COLUMN", help="Train on earlier rows, and test on later ones."),
 ]
+Gap = Annotated[
+    str | None,
+    typer.Option(metavar="SPAN", help="With --time: leave this out for late labels, as in 7d."),
+]
+Repeats = Annotated[int, typer.Option(metavar="N", help="Shuffle and split N times.")]
 Seed = Annotated[
     int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Same seed, same result.")
 ]

@@ -40,10 +40,9 @@ def retune(
     from steelyard.cli.console import session, show, show_json
     from steelyard.learners.deciding import DecidingClassifier
     from steelyard.report.decisions import decision_view
-    from steelyard.runtime.output import check_output
+    from steelyard.runtime.output import check_outputs
 
-    if output:
-        check_output(output, [model, costs] if costs else [model])
+    check_outputs([output], [model, costs])
     with session(quiet):
         goal = goals.goal_parameters(
             metric, positive, min_recall, costs, amount, alerts, prevalence

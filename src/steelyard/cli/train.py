@@ -7,7 +7,20 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from steelyard.cli import goals
-from steelyard.cli.options import Data, Group, Jobs, Json, Label, Quiet, Report, Seed, Time, Weight
+from steelyard.cli.options import (
+    Data,
+    Gap,
+    Group,
+    Jobs,
+    Json,
+    Label,
+    Quiet,
+    Repeats,
+    Report,
+    Seed,
+    Time,
+    Weight,
+)
 from steelyard.cli.reading import reads_files
 from steelyard.cli.spark import Spark, spark_method, spark_session
 from steelyard.data.files.options import ReadOptions
@@ -61,13 +74,10 @@ def train(
         float, typer.Option(metavar="SHARE", help="The share of rows that holdout tests on.")
     ] = 0.3,
     folds: Annotated[int | None, typer.Option(metavar="N", help="5 for kfold.")] = None,
-    repeats: Annotated[int, typer.Option(metavar="N", help="Shuffle and split N times.")] = 1,
+    repeats: Repeats = 1,
     group: Group = None,
     time: Time = None,
-    gap: Annotated[
-        str | None,
-        typer.Option(metavar="SPAN", help="With --time: leave this out for late labels, as in 7d."),
-    ] = None,
+    gap: Gap = None,
     weight: Weight = None,
     learning_curve: Annotated[
         bool, typer.Option("--learning-curve", help="Show whether more rows would help each class.")

@@ -1,5 +1,7 @@
 """The base of every steelyard classifier: checked input, and the state that they all save."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +14,13 @@ from sklearn.utils import Tags
 from steelyard.archive.state import Reader, Saveable, State
 from steelyard.data.encoder import Encoder
 from steelyard.data.features import Features
-from steelyard.data.labels import Codes, classes_from_state, classes_to_state, encode_labels
+from steelyard.data.labels import (
+    Codes,
+    classes_from_state,
+    classes_to_state,
+    encode_labels,
+    refuse_lone_class,
+)
 from steelyard.data.parsed import Parsed, parse
 from steelyard.runtime.errors import InputError
 
@@ -54,11 +62,7 @@ class Classifier(ClassifierMixin, Saveable, BaseEstimator):
         encoder = Encoder(self._text_jobs(), type(self).__name__)
         features = encoder.fit_transform(parsed)
         weights = check_weights(sample_weight, len(codes))
-        if len(classes) < 2:
-            raise InputError(
-                f"There is only one class, {classes.tolist()[0]!r}, so nothing to tell apart. "
-                "Add rows of another class, or check the label column."
-            )
+        refuse_lone_class(classes)
         if groups is not None:
             groups = np.asarray(groups)
             check_length("groups", len(groups), len(codes))
@@ -133,3 +137,14 @@ def check_weights(sample_weight: Any, n_rows: int) -> Weights | None:
     if not weights.any():
         raise InputError("Every sample weight is zero. Give some rows a weight above zero.")
     return np.ascontiguousarray(weights)
+
+
+@contextmanager
+def unchanged_on_failure(model: object) -> Iterator[None]:
+    """Half a fit would pair what the old model learned with the new classes and columns."""
+    before = dict(vars(model))
+    try:
+        yield
+    except BaseException:
+        model.__dict__ = before
+        raise

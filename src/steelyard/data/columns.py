@@ -8,10 +8,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steelyard.data.frames import spelled
+from steelyard.data.schema import MICROSECONDS_A_DAY
 from steelyard.runtime.errors import InputError
 
 _NARROW_TYPES = (pl.Float32, pl.Boolean, pl.Int8, pl.UInt8, pl.Int16, pl.UInt16, pl.Null)
-_MICROSECONDS_A_DAY = 86_400e6
 _FEW_ROWS = 200
 _ZONED = r"\d:\d\d.*(Z|[+-]\d\d:?\d\d)$"
 
@@ -69,11 +69,11 @@ def read_date_parts(column: pl.Series, zone: str | None) -> list[NDArray[Any]]:
     moments = column.to_numpy().astype("M8[us]")
     days, months = moments.astype("M8[D]"), moments.astype("M8[M]")
     parts = [
-        moments.view(np.int64) / _MICROSECONDS_A_DAY,
+        moments.view(np.int64) / MICROSECONDS_A_DAY,
         months.view(np.int64) % 12 + 1,
         (days - months).view(np.int64) + 1,
         (days.view(np.int64) + 3) % 7 + 1,  # 1970 began on a Thursday.
-        (moments - days).view(np.int64) / _MICROSECONDS_A_DAY * 24,
+        (moments - days).view(np.int64) / MICROSECONDS_A_DAY * 24,
     ]
     missing = np.isnat(moments)
     return [np.where(missing, np.nan, part) for part in parts]

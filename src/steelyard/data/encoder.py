@@ -12,9 +12,9 @@ from steelyard.data.features import Features, Floats
 from steelyard.data.limits import MAX_LEVELS
 from steelyard.data.matrices import dense_block, number_features, side_by_side
 from steelyard.data.parsed import Parsed, parse, parse_like
-from steelyard.data.roles import Role, quoted
+from steelyard.data.roles import Role
 from steelyard.data.schema import DATE_PARTS, Schema
-from steelyard.runtime.errors import InputError, note
+from steelyard.runtime.errors import InputError, note, quoted
 from steelyard.runtime.threads import blocks
 
 if TYPE_CHECKING:

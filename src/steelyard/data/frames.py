@@ -4,7 +4,7 @@ import datetime
 import decimal
 import numbers
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -12,11 +12,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steelyard.data.roles import quoted
-from steelyard.runtime.errors import InputError
+from steelyard.data.labels import is_missing
+from steelyard.runtime.errors import InputError, quoted
 
 _NUMBERS = (numbers.Real, decimal.Decimal, np.bool_)
-_MISSING_TYPES = ("NoneType", "NAType", "NaTType")
 
 
 class CellTypeError(InputError, TypeError):
@@ -40,8 +39,7 @@ def to_polars(
     if len(set(chosen.values())) < len(chosen):
         repeated = [name for name, count in Counter(chosen.values()).items() if count > 1]
         raise InputError(f"More than one column is named {quoted(repeated)}. Rename them.")
-    if patterns := [name for name in chosen.values() if name[:1] + name[-1:] == "^$"]:
-        raise InputError(f"Polars takes the name {quoted(patterns)} for a pattern. Rename it.")
+    check_names(chosen.values())
     if isinstance(table, np.ndarray):
         return pl.DataFrame({name: from_numpy(name, table[:, i]) for i, name in chosen.items()})
     if hasattr(table, "iloc"):
@@ -110,7 +108,7 @@ def _in_zone(instants: pl.Series, zone: datetime.tzinfo) -> pl.Series:
 def from_objects(name: str, cells: list[Any]) -> pl.Series:
     kinds = set(map(type, cells))
     if kinds - {str, type(None)}:
-        cells = [None if _is_missing(cell) else cell for cell in cells]
+        cells = [None if is_missing(cell) else cell for cell in cells]
         kinds = set(map(type, cells))
     kinds.discard(type(None))
 
@@ -147,14 +145,14 @@ def _strings(name: str, cells: list[str | None]) -> pl.Series:
         return pl.Series(name, whole, pl.String)
 
 
-def _is_missing(cell: Any) -> bool:
-    if isinstance(cell, float | np.floating):
-        return bool(cell != cell)
-    return type(cell).__name__ in _MISSING_TYPES
-
-
 def spelled(column: pl.Series) -> pl.Series:
     """Values as strings. 3 and 3.0 are spelled alike, since one gap turns integers to floats."""
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return column.cast(pl.String)
+
+
+def check_names(names: Iterable[str]) -> None:
+    for name in names:
+        if name.startswith("^") and name.endswith("$"):
+            raise InputError(f"Rename the column {name!r}: Polars takes ^...$ for a pattern.")

@@ -2,6 +2,7 @@
 
 import numbers
 import warnings
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
 from steelyard.data.limits import MAX_CLASSES, check_dense_size, check_limit
-from steelyard.runtime.errors import InputError
+from steelyard.runtime.errors import InputError, quoted
 from steelyard.runtime.threads import blocks
 
 Codes = NDArray[np.int32]
@@ -42,6 +43,21 @@ def distinct_labels(y: Any) -> tuple[NDArray[Any], Codes]:
         return _encode_categorical(getattr(y, "array", y))
     text = _text_column(y)
     return _encode_array(_as_vector(y)) if text is None else _encode_series(text)
+
+
+def is_missing(value: object) -> bool:
+    """None, NaN, or pandas' NA or NaT."""
+    if isinstance(value, float | Decimal | np.generic):
+        return bool(value != value)
+    return type(value).__name__ in ("NoneType", "NAType", "NaTType")
+
+
+def refuse_lone_class(classes: NDArray[Any]) -> None:
+    if len(classes) < 2:
+        raise InputError(
+            f"There is only one class, {quoted(classes)}, so nothing to tell apart. "
+            "Add rows of another class, or check the label column."
+        )
 
 
 def classes_to_state(classes: NDArray[Any]) -> State:
@@ -180,8 +196,8 @@ def _encode_objects(labels: list[Any]) -> tuple[NDArray[Any], Codes]:
         distinct = set(labels)
     except TypeError:
         raise InputError("Unknown label type: a row has several labels. Give it one.") from None
-    if any(map(_is_missing, distinct)):
-        _refuse_missing(sum(map(_is_missing, labels)))
+    if any(map(is_missing, distinct)):
+        _refuse_missing(sum(map(is_missing, labels)))
     if all(isinstance(label, numbers.Real | np.bool_) for label in distinct):
         return _encode_array(np.array(labels))
     if not all(isinstance(label, str) for label in distinct):
@@ -190,10 +206,6 @@ def _encode_objects(labels: list[Any]) -> tuple[NDArray[Any], Codes]:
     position = {label: code for code, label in enumerate(sorted(distinct))}
     codes = np.fromiter(map(position.__getitem__, labels), np.int32, len(labels))
     return np.array(list(position), dtype=object), codes
-
-
-def _is_missing(label: Any) -> bool:
-    return label is None or type(label).__name__ == "NAType" or bool(label != label)
 
 
 def _refuse_missing(count: int) -> None:

@@ -13,7 +13,7 @@ from steelyard.data.limits import check_dense_size
 
 _DENSE_FLAGS = 256
 """One-hot columns that a dense result may have, or two per category if that is more."""
-_FURTHEST = 1e6
+FURTHEST = 1e6
 """Standard deviations. Only infinity or a slip in new data comes near."""
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -98,7 +98,7 @@ class NumericLayout:
         if self.standardised:
             numbers = np.subtract(numbers, self.centres, order="C")
             numbers /= self.scales
-            numbers.clip(-_FURTHEST, _FURTHEST, out=numbers)
+            numbers.clip(-FURTHEST, FURTHEST, out=numbers)
         return np.hstack([numbers, missing[:, self.flagged]]) if self.flagged.any() else numbers
 
     def _flags(self, dense: Floats) -> sp.csr_array:
@@ -118,7 +118,7 @@ class NumericLayout:
         if not np.isfinite(values).all():
             values = np.nan_to_num(values, posinf=_LARGEST, neginf=-_LARGEST)
         if len(self.sparse_scales):
-            values = (values / self.sparse_scales[block.indices]).clip(-_FURTHEST, _FURTHEST)
+            values = (values / self.sparse_scales[block.indices]).clip(-FURTHEST, FURTHEST)
         if values is block.data:
             return block
         return sp.csr_array((values, block.indices, block.indptr), shape=block.shape)

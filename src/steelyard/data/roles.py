@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from steelyard.runtime.errors import InputError, note
+from steelyard.runtime.errors import InputError, note, quoted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -63,11 +63,6 @@ def checked_roles(roles: Mapping[str, Role | str], columns: list[str]) -> dict[s
         if role not in list(Role):
             raise InputError(f"{role!r} is no role for {name!r}. Choose from {', '.join(Role)}.")
     return {str(name): Role(role) for name, role in roles.items()}
-
-
-def quoted(names: list[str], most: int = 10) -> str:
-    shown = ", ".join(map(repr, names[:most]))
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def infer_role(column: "pl.Series") -> Role:

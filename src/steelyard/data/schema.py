@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from steelyard.data.text.weighting import Weighting
 
 DATE_PARTS = ("days since 1970", "month", "day", "weekday", "hour")
+MICROSECONDS_A_DAY = 86_400e6
 
 
 @dataclass(frozen=True)

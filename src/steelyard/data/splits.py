@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse as sp
 
 from steelyard.data.features import Integers
+from steelyard.data.labels import is_missing
 from steelyard.data.placement import place_groups
 from steelyard.runtime.errors import InputError
 
@@ -41,14 +42,9 @@ def group_numbers(groups: ArrayLike, n_rows: int) -> NDArray[np.int32]:
         raise InputError(f"groups has shape {values.shape}. Give one for each of {n_rows} rows.")
     if values.dtype == object:
         seen: dict[object, int] = {}
-        names = (object() if _is_missing(name) else name for name in values)
+        names = (object() if is_missing(name) else name for name in values)
         return np.fromiter((seen.setdefault(name, len(seen)) for name in names), np.int32, n_rows)
     return _numbered(values)
-
-
-def _is_missing(name: object) -> bool:
-    # pandas' NA cannot say whether it equals itself.
-    return name is None or not isinstance(same := name == name, bool | np.bool_) or not same
 
 
 def stratified_folds(
@@ -64,13 +60,6 @@ def hold_out(
     """Rows to train on, which hold every class, and about ``share`` of each class to test on."""
     tested = _deal(codes, groups, np.array([1 - share, share]), rng) == 1
     return np.flatnonzero(~tested), np.flatnonzero(tested)
-
-
-def class_cap(sizes: Integers, budget: int) -> int:
-    """The most rows a class may have if small classes stay whole, and all fit the budget."""
-    ordered = np.sort(sizes)
-    caps = (budget - (np.cumsum(ordered) - ordered)) // np.arange(len(sizes), 0, -1)
-    return int(caps.max())
 
 
 def _deal(

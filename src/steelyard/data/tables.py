@@ -13,9 +13,9 @@ from steelyard.data.frames import column_labels, to_polars
 from steelyard.data.limits import MAX_SPARSE_COLUMNS, check_dense_size, check_limit
 from steelyard.data.matrices import dense_block, number_features, side_by_side
 from steelyard.data.parsed import Parsed
-from steelyard.data.roles import Role, checked_roles, infer_roles, quoted
+from steelyard.data.roles import Role, checked_roles, infer_roles
 from steelyard.data.schema import Schema, dense_width
-from steelyard.runtime.errors import InputError
+from steelyard.runtime.errors import InputError, quoted
 
 if TYPE_CHECKING:
     from steelyard.data.text.counting import Counted

@@ -3,12 +3,10 @@
 import numpy as np
 
 from steelyard.data.features import Floats
-from steelyard.data.numeric import NumericLayout
+from steelyard.data.numeric import FURTHEST, NumericLayout
 from steelyard.export.graph import Tensor, side_by_side
 from steelyard.export.inputs import Rows
 from steelyard.learners.design import DenseDesign, SparseDesign
-
-_FURTHEST = 1e6  # Where the library clips a scaled number.
 
 
 def dense_matrix(design: DenseDesign, rows: Rows) -> Tensor:
@@ -24,7 +22,7 @@ def _plain_numbers(layout: NumericLayout, features: Tensor) -> Tensor:
     if len(layout.fills):
         numbers = features.columns(np.flatnonzero(layout.levels == 0))
         standard = (numbers.filled(layout.fills) - layout.centres) / layout.scales
-        parts.append(standard.apply("Clip", -_FURTHEST, _FURTHEST))
+        parts.append(standard.apply("Clip", -FURTHEST, FURTHEST))
         if layout.flagged.any():
             gaps = numbers.columns(np.flatnonzero(layout.flagged)).test("IsNaN")
             parts.append(gaps.astype(np.float64))
@@ -40,7 +38,7 @@ def sparse_matrix(design: SparseDesign, rows: Rows) -> Tensor:
     chosen = rows.matrix.columns(design.chosen + len(rows.levels))
     block = chosen.filled(0).apply("Clip", -1e18, 1e18).astype(np.float32) * design.gains
     if not design.unit_rows:
-        return block.apply("Clip", -_FURTHEST, _FURTHEST)
+        return block.apply("Clip", -FURTHEST, FURTHEST)
     wide = block.astype(np.float64)
     return block / (wide * wide).row_sums().apply("Sqrt").apply("Max", 1e-30).astype(np.float32)
 

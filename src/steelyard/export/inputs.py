@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from steelyard.data.encoder import Encoder
-from steelyard.data.roles import Role, quoted
+from steelyard.data.roles import Role
+from steelyard.data.schema import MICROSECONDS_A_DAY
 from steelyard.export.graph import ML, Graph, Tensor, side_by_side
-from steelyard.runtime.errors import InputError
+from steelyard.runtime.errors import InputError, quoted
 
-_MICROSECONDS_A_DAY = 86_400e6
 # Counted from 1 March of year 0, so that a leap day is the last of its year.
 _DAYS_BEFORE_1970 = 719_468
 _DAYS_IN_400_YEARS = 146_097
@@ -68,15 +68,15 @@ def _codes(column: Tensor, codes: dict[str, int]) -> Tensor:
 def _date_parts(seconds: Tensor) -> list[Tensor]:
     """The parts named in ``DATE_PARTS``. The calendar is Howard Hinnant's days-to-civil."""
     moments = (seconds * 1e6).apply("Round")
-    days = moments // _MICROSECONDS_A_DAY
+    days = moments // MICROSECONDS_A_DAY
     in_era = (days + _DAYS_BEFORE_1970) % _DAYS_IN_400_YEARS
     year = (in_era - in_era // 1460 + in_era // 36_524 - in_era // 146_096) // 365
     in_year = in_era - (year * 365 + year // 4 - year // 100)
     from_march = (in_year * 5 + 2) // 153
     return [
-        moments / _MICROSECONDS_A_DAY,
+        moments / MICROSECONDS_A_DAY,
         (from_march + 2) % 12 + 1,
         in_year - (from_march * 153 + 2) // 5 + 1,
         (days + 3) % 7 + 1,
-        (moments - days * _MICROSECONDS_A_DAY) / _MICROSECONDS_A_DAY * 24,
+        (moments - days * MICROSECONDS_A_DAY) / MICROSECONDS_A_DAY * 24,
     ]

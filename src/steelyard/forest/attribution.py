@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from steelyard.forest.layout import Array, Packed
-from steelyard.forest.primitives import at, random_bits, scaled_below
+from steelyard.forest.layout import Packed
 from steelyard.forest.traversal import next_node
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_kernel, lean_step
+from steelyard.runtime.primitives import at, random_bits, scaled_below
 
 
 class Rows(NamedTuple):

@@ -7,8 +7,8 @@ import numpy as np
 from steelyard.data.features import Integers
 from steelyard.data.splits import stratified_folds
 from steelyard.forest.draws import N_FOLDS, Bag, assign_seats, mark_held
-from steelyard.forest.layout import Array
 from steelyard.forest.workspace import MAX_WEIGHT, class_bits
+from steelyard.runtime.arrays import Array
 
 _ROWS_DEALT = 200
 

@@ -13,7 +13,7 @@ from steelyard.forest.bins import (
     fill_bins,
     place_edges,
 )
-from steelyard.forest.layout import Array
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.threads import blocks, map_threads, worker_count
 
 _SAMPLE_ROWS = 2**15

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from steelyard.forest.layout import Array
-from steelyard.forest.primitives import as_bits, at, between
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_kernel
+from steelyard.runtime.primitives import as_bits, at, between
 
 MAX_EDGES = 254
 EDGE_SLOTS = 256

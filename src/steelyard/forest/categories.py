@@ -1,11 +1,12 @@
 """Splits that send any set of a category's levels one way, and the rest the other."""
 
 from steelyard.forest.drafts import add_entry, draw_below
-from steelyard.forest.layout import BY_LIST, BY_MASK, MASK_LEVELS, MISSING_LEFT, Array, Record
-from steelyard.forest.primitives import LOW_HALF, at, from_bits, shell_sort, whole
+from steelyard.forest.layout import BY_LIST, BY_MASK, MASK_LEVELS, MISSING_LEFT, Record
 from steelyard.forest.sweep import sweep
 from steelyard.forest.workspace import BinSpace, Search
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_step
+from steelyard.runtime.primitives import LOW_HALF, at, from_bits, shell_sort, whole
 
 _LUCK_PER_LEVEL = 0.8
 """What the best set of levels gains by luck, in units of the node's impurity per row."""

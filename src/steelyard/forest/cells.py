@@ -1,10 +1,11 @@
 """Three ways from a node's rows to one dense feature's cells, for small, large and huge nodes."""
 
 from steelyard.forest.drafts import class_of, weight_of
-from steelyard.forest.layout import Array, Record
-from steelyard.forest.primitives import LOW_HALF, at, count_bits
+from steelyard.forest.layout import Record
 from steelyard.forest.workspace import LANES, ONE_ROW, BinSpace, Search
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_step
+from steelyard.runtime.primitives import LOW_HALF, at, count_bits
 
 
 @lean_step

@@ -13,19 +13,22 @@ from scipy import sparse as sp
 from sklearn.utils import check_random_state
 
 from steelyard.archive.state import Reader, State
-from steelyard.data.classifier import Training
+from steelyard.data.classifier import Training, unchanged_on_failure
 from steelyard.data.encoder import Encoder
 from steelyard.data.features import Features, Integers
-from steelyard.data.roles import quoted
 from steelyard.data.splits import leak_groups
 from steelyard.forest import importance
 from steelyard.forest.draws import N_FOLDS
 from steelyard.forest.explaining import ExplainingClassifier, Reason
-from steelyard.forest.settings import Settings, is_count
+from steelyard.forest.settings import Settings
 from steelyard.forest.training import ForestTrainer
 from steelyard.forest.trees import Trees
 from steelyard.runtime import progress
-from steelyard.runtime.errors import InputError, note
+from steelyard.runtime.allowed import (
+    COUNT,
+    check_allowed,
+)
+from steelyard.runtime.errors import InputError, note, quoted
 from steelyard.sampling.balance import balance_of
 
 _OOB_RESULTS = ("oob_decision_function_", "oob_score_", "_oob_losses")
@@ -119,14 +122,9 @@ class ForestClassifier(ExplainingClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the trees. Identical rows, and rows of one of ``groups``, leave the bag together."""
-        before = dict(vars(self))
-        try:
-            with progress.shown_by(_print_progress) if self.verbose else nullcontext():
-                self._fit(X, y, sample_weight, groups)
-        except BaseException:
-            # Half a fit would pair the old trees with the new classes and columns.
-            self.__dict__ = before
-            raise
+        shown = progress.shown_by(_print_progress) if self.verbose else nullcontext()
+        with unchanged_on_failure(self), shown:
+            self._fit(X, y, sample_weight, groups)
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -193,8 +191,7 @@ class ForestClassifier(ExplainingClassifier):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         settings = self.settings()
-        if not is_count(self.n_estimators):
-            raise InputError(f"n_estimators must be at least 1, not {self.n_estimators!r}.")
+        check_allowed({"n_estimators": self.n_estimators}, {"n_estimators": COUNT})
         if (self.oob_score or self.oob_importance) and not self.bootstrap:
             raise InputError("Out-of-bag estimates need bootstrap=True, which holds rows out.")
         earlier = getattr(self, "trees_", None) if self.warm_start else None

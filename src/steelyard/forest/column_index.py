@@ -13,7 +13,7 @@ from steelyard.forest.columns import (
     scatter_rows,
     sort_halves,
 )
-from steelyard.forest.layout import Array
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.threads import blocks, map_threads, worker_count
 
 _ENTRIES_PER_TASK = 2**18

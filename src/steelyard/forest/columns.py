@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steelyard.forest.layout import Array, Record
-from steelyard.forest.primitives import as_bits, at, prefetch, random_bits
+from steelyard.forest.layout import Record
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_kernel, lean_step
+from steelyard.runtime.primitives import as_bits, at, prefetch, random_bits
 
 # `key` is the bits of the value's magnitude, which sort as magnitudes do; or MISSING_KEY.
 # `half` is twice the column's place in the order, plus one for a negative value.

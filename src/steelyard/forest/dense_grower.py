@@ -7,10 +7,11 @@ from steelyard.forest.categories import record_levels
 from steelyard.forest.dense_search import forget_tree, search_dense
 from steelyard.forest.drafts import close, divide, may_split, open_draft, pack, plant
 from steelyard.forest.draws import Bag, draw_samples, tree_seed
-from steelyard.forest.layout import MISSING_LEFT, Array, Packed, Record
-from steelyard.forest.primitives import LOW_HALF, at, between, prefetch
+from steelyard.forest.layout import MISSING_LEFT, Packed, Record
 from steelyard.forest.workspace import BinSpace, Growth, Search
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_kernel, lean_step
+from steelyard.runtime.primitives import LOW_HALF, at, between, prefetch
 
 _ROWS_AHEAD = 16
 

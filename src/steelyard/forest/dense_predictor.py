@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from steelyard.forest.layout import BY_LIST, BY_MASK, LIST_LEVELS, Array, Packed
-from steelyard.forest.primitives import at, prefetch
+from steelyard.forest.layout import BY_LIST, BY_MASK, LIST_LEVELS, Packed
 from steelyard.forest.traversal import Ballot, arrive, goes_left, level_of, next_node
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_kernel, lean_step
+from steelyard.runtime.primitives import at, prefetch
 
 
 class ListSpace(NamedTuple):

@@ -10,11 +10,12 @@ from steelyard.forest.cells import (
     subtract_rows,
 )
 from steelyard.forest.drafts import draw_below
-from steelyard.forest.layout import Array, Record
-from steelyard.forest.primitives import at, whole
+from steelyard.forest.layout import Record
 from steelyard.forest.sweep import is_unbeatable, sweep_with_missing
 from steelyard.forest.workspace import LANES, BinSpace, Growth, Search
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_step
+from steelyard.runtime.primitives import at, whole
 
 _ROWS_PER_MEMO_CELL = 4
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from steelyard.forest.layout import Array, Packed, Record
-from steelyard.forest.primitives import LOW_HALF, at, random_bits, scaled_below
+from steelyard.forest.layout import Packed, Record
 from steelyard.forest.workspace import Growth, Search
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_step
+from steelyard.runtime.primitives import LOW_HALF, at, random_bits, scaled_below
 
 
 @lean_step

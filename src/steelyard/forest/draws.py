@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steelyard.forest.layout import Array
-from steelyard.forest.primitives import LOW_HALF, at, random_bits, whole
 from steelyard.forest.workspace import Growth
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_kernel, lean_step
+from steelyard.runtime.primitives import LOW_HALF, at, random_bits, whole
 
 N_FOLDS = 3
 _POISSON = (155, 233, 252)

@@ -10,7 +10,7 @@ from scipy import sparse as sp
 
 from steelyard.data.classifier import Classifier, check_length
 from steelyard.data.features import Features, Integers
-from steelyard.forest.settings import is_count
+from steelyard.runtime.allowed import is_count
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import blocks
 

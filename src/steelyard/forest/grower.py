@@ -10,12 +10,13 @@ from steelyard.forest.bins import Binned
 from steelyard.forest.columns import Columns
 from steelyard.forest.dense_grower import grow_dense
 from steelyard.forest.draws import Bag
-from steelyard.forest.layout import MASK_LEVELS, Array, Packed, empty_packed
+from steelyard.forest.layout import MASK_LEVELS, Packed, empty_packed
 from steelyard.forest.settings import Settings, rows_meant
 from steelyard.forest.sparse_grower import grow_sparse
 from steelyard.forest.sparse_search import new_round_space
 from steelyard.forest.trees import Trees
 from steelyard.forest.workspace import STATE, class_bits, new_bin_space, new_growth, new_search
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.progress import Advance
 from steelyard.runtime.threads import blocks, map_threads, worker_count

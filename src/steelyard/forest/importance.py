@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse as sp
 
+from steelyard.data.by_class import rows_by_class
 from steelyard.data.features import Features, Integers
 from steelyard.forest.attribution import Rows, add_swap_losses, fill_means, list_contributions
 from steelyard.forest.column_index import csr_parts
-from steelyard.forest.layout import Array
 from steelyard.forest.trees import Trees
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.threads import blocks, map_threads
 
 _ROWS_PER_TASK = 256
@@ -78,7 +79,7 @@ def permutation_losses(
     donors = _rows(
         features, np.sort(rng.permutation(len(features))[: _DONOR_VALUES // per_row + 1])
     )
-    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    members = rows_by_class(codes)
     tasks = [rows[block] for rows in members for block in blocks(len(rows), _ROWS_PER_TASK)]
 
     def of_task(task: tuple[Array, int]) -> tuple[sp.csr_array, int]:

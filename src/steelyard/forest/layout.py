@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from steelyard.runtime.arrays import Array
+
 Record = Any
 """One element of a structured array. A kernel that is handed one can write to it."""
 

@@ -2,15 +2,47 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from steelyard.forest.layout import Array
+from steelyard.runtime.allowed import (
+    COUNT,
+    FLAG,
+    NONE,
+    POSITIVE,
+    Allowed,
+    check_allowed,
+    count_from,
+    is_amount,
+    is_count,
+    one_of,
+)
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.errors import InputError
 
 _BALANCED = ("balanced", "balanced_subsample")
+# Here 1 is a count and 1.0 a fraction, as in scikit-learn.
+_MULTIPLE = Allowed(
+    lambda value: isinstance(value, float | np.floating) and POSITIVE.holds(value),
+    "a fraction above 0",
+)
+_FRACTION = Allowed(
+    lambda value: _MULTIPLE.holds(value) and value <= 1, "a fraction above 0 and up to 1"
+)
+_WEIGHTS = Allowed(lambda value: isinstance(value, dict), "a dict of weights")
+_SAMPLER = Allowed(lambda value: hasattr(value, "fit_resample"), "a sampler, such as ARSABM()")
+_RULES = {
+    "criterion": one_of("gini", "entropy", "log_loss"),
+    "max_depth": NONE | COUNT,
+    "min_samples_split": count_from(2) | _FRACTION,
+    "min_samples_leaf": COUNT | _FRACTION,
+    "max_features": one_of("sqrt", "log2", None) | COUNT | _FRACTION,
+    "bootstrap": FLAG,
+    "max_samples": NONE | COUNT | _MULTIPLE,
+    "class_weight": one_of(None, *_BALANCED) | _WEIGHTS,
+    "sampler": NONE | _SAMPLER,
+}
 
 
 @dataclass(frozen=True)
@@ -28,33 +60,7 @@ class Settings:
     sampler: Any = None
 
     def __post_init__(self) -> None:
-        fraction = "or a fraction above 0 and up to 1"
-        checks = {
-            "criterion": (self.criterion in ("gini", "entropy", "log_loss"), '"gini" or "entropy"'),
-            "max_depth": (self.max_depth is None or is_count(self.max_depth), "None or at least 1"),
-            "min_samples_split": (_is_amount(self.min_samples_split, 2), f"at least 2, {fraction}"),
-            "min_samples_leaf": (_is_amount(self.min_samples_leaf), f"at least 1, {fraction}"),
-            "max_features": (
-                _is_amount(self.max_features) or self.max_features in ("sqrt", "log2", None),
-                f'"sqrt", "log2", None, a count, {fraction}',
-            ),
-            "bootstrap": (isinstance(self.bootstrap, bool | np.bool_), "True or False"),
-            "max_samples": (
-                self.max_samples is None or _is_amount(self.max_samples, most=math.inf),
-                "None, a count or a fraction above 0",
-            ),
-            "class_weight": (
-                isinstance(self.class_weight, dict | None) or self.class_weight in _BALANCED,
-                'None, "balanced" or a dict of weights',
-            ),
-            "sampler": (
-                self.sampler is None or hasattr(self.sampler, "fit_resample"),
-                "None or a sampler, such as ARSABM()",
-            ),
-        }
-        for name, (holds, wanted) in checks.items():
-            if not holds:
-                raise InputError(f"{name} must be {wanted}, not {getattr(self, name)!r}.")
+        check_allowed(vars(self), _RULES)
         if self.max_samples is not None and not self.bootstrap:
             raise InputError("max_samples needs bootstrap=True. Set it, or leave max_samples out.")
 
@@ -94,9 +100,7 @@ class Settings:
         if unknown and any(label not in given for label in labels):
             raise InputError(f"class_weight names {unknown[0]!r}, which is not one of the classes.")
         factors = [given.get(label, 1.0) for label in labels]
-        if not all(
-            isinstance(factor, Real) and 0 <= float(factor) < math.inf for factor in factors
-        ):
+        if not all(map(is_amount, factors)):
             raise InputError("The weights in class_weight must be finite and not negative.")
         if not np.dot(factors, class_totals):
             raise InputError("class_weight leaves no row with any weight. Raise one above zero.")
@@ -106,12 +110,3 @@ class Settings:
 def rows_meant(amount: float, n_rows: int) -> int:
     """A count as it stands, or a fraction of the rows."""
     return int(amount) if is_count(amount) else math.ceil(amount * n_rows)
-
-
-def is_count(value: object, least: int = 1) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
-
-
-def _is_amount(value: object, least: int = 1, most: float = 1.0) -> bool:
-    is_fraction = isinstance(value, float | np.floating) and math.isfinite(value)
-    return is_count(value, least) or (is_fraction and 0 < value <= most)  # type: ignore[operator]

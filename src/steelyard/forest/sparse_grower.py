@@ -12,13 +12,14 @@ from steelyard.forest.dense_grower import split_dense
 from steelyard.forest.dense_search import forget_tree, search_dense
 from steelyard.forest.drafts import close, divide, may_split, open_draft, pack, plant
 from steelyard.forest.draws import Bag, draw_samples, tree_seed
-from steelyard.forest.layout import MISSING_LEFT, Array, Packed, Record
+from steelyard.forest.layout import MISSING_LEFT, Packed, Record
 from steelyard.forest.mixing import raise_bar
-from steelyard.forest.primitives import LOW_HALF, at, between, from_bits, whole
 from steelyard.forest.sparse_search import RoundSpace, find_items, group_items, search_sparse
 from steelyard.forest.sweep import is_unbeatable
 from steelyard.forest.workspace import BinSpace, Growth, Search
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_kernel, lean_step
+from steelyard.runtime.primitives import LOW_HALF, at, between, from_bits, whole
 
 
 @lean_kernel

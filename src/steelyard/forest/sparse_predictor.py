@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steelyard.forest.layout import Array, Packed
-from steelyard.forest.primitives import at, count_bits, prefetch
+from steelyard.forest.layout import Packed
 from steelyard.forest.traversal import Ballot, arrive, next_node
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_kernel, lean_step
+from steelyard.runtime.primitives import at, count_bits, prefetch
 
 _TREES_IN_CACHE = 32
 

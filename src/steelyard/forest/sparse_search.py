@@ -6,11 +6,12 @@ import numpy as np
 
 from steelyard.forest.columns import ITEM, MISSING_KEY, Columns, copy_item
 from steelyard.forest.drafts import class_of, draw_below, weight_of
-from steelyard.forest.layout import Array, Record
-from steelyard.forest.primitives import at, prefetch
+from steelyard.forest.layout import Record
 from steelyard.forest.sweep import is_unbeatable, sweep_with_missing
 from steelyard.forest.workspace import ONE_ROW, Growth, Search
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_step
+from steelyard.runtime.primitives import at, prefetch
 
 _READ_AHEAD = 512
 _ROWS_PER_LINE = 16

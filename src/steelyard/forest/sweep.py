@@ -6,9 +6,9 @@ move: zeros of a sparse column, or missing values when they are tried on the far
 
 from steelyard.forest.drafts import x_log_x
 from steelyard.forest.layout import Record
-from steelyard.forest.primitives import LOW_HALF, at, whole
 from steelyard.forest.workspace import FEW_CLASSES, Search
 from steelyard.runtime.jit import lean_step
+from steelyard.runtime.primitives import LOW_HALF, at, whole
 
 
 @lean_step

@@ -16,10 +16,10 @@ from steelyard.forest.binning import bin_features, with_rows
 from steelyard.forest.column_index import index_columns, with_other_rows
 from steelyard.forest.draws import N_FOLDS, Bag
 from steelyard.forest.grower import Grower
-from steelyard.forest.layout import Array
 from steelyard.forest.settings import Settings
 from steelyard.forest.trees import Trees, Voters
 from steelyard.runtime import progress
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.threads import map_threads, worker_count
 from steelyard.sampling.bounded import balance_for_learner
 

@@ -2,16 +2,10 @@
 
 from typing import NamedTuple
 
-from steelyard.forest.layout import (
-    BY_LIST,
-    BY_MASK,
-    MASK_LEVELS,
-    MISSING_LEFT,
-    Array,
-    Packed,
-)
-from steelyard.forest.primitives import as_bits, at
+from steelyard.forest.layout import BY_LIST, BY_MASK, MASK_LEVELS, MISSING_LEFT, Packed
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_step
+from steelyard.runtime.primitives import as_bits, at
 
 
 class Ballot(NamedTuple):

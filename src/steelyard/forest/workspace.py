@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steelyard.forest.bins import Binned
-from steelyard.forest.layout import Array
+from steelyard.runtime.arrays import Array
 
 # A *sample* is one int64: a row's weight and class in the high half, and its number in the low.
 # A *mass* is one int64 too: a number of rows in the high half, and their weight in the low.

@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from steelyard.data.by_class import thinned
 from steelyard.data.features import Integers
 from steelyard.data.schemes import NothingToHoldOut, Split, Validation
 from steelyard.forest.classifier import ForestClassifier
-from steelyard.learners.base import mean_one, thinned
+from steelyard.learners.base import mean_one
 from steelyard.learners.boosted import BoostedClassifier
 from steelyard.learners.examples import Examples
-from steelyard.learners.members import Member, over_all
+from steelyard.learners.held_out import over_all
+from steelyard.learners.members import Member
 from steelyard.learners.stacking import Stack
 from steelyard.runtime import progress
 from steelyard.runtime.threads import map_threads, worker_count

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from steelyard.data.by_class import draw_from, rows_by_class
 from steelyard.data.features import Integers
 from steelyard.forest.classifier import ForestClassifier
 from steelyard.forest.settings import Settings, rows_meant
-from steelyard.learners.base import draw_from, rows_by_class
 from steelyard.learners.committee import Committee, Recruiter, Voter
 from steelyard.learners.ensemble import Ensemble, row_weights
 from steelyard.learners.examples import Examples

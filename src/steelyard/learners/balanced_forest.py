@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from steelyard.forest.classifier import ForestClassifier
-from steelyard.forest.layout import Array
 from steelyard.forest.settings import Settings
 from steelyard.learners.ensemble import undersampled_counts
+from steelyard.runtime.arrays import Array
 
 
 class BalancedRandomForestClassifier(ForestClassifier):

@@ -1,7 +1,5 @@
-"""What the learners share: the frame of a fit, checked parameters, class weights and thinning."""
+"""What the learners share: the frame of a fit, checked parameters, seeds and class weights."""
 
-from collections.abc import Callable
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -9,35 +7,38 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
 from steelyard.archive.state import Reader, State
-from steelyard.data.classifier import Classifier, Training, Weights
-from steelyard.data.features import Features, Floats, Integers
-from steelyard.forest.settings import Settings, is_count
+from steelyard.data.by_class import thinned
+from steelyard.data.classifier import Classifier, Training, Weights, unchanged_on_failure
+from steelyard.data.features import Features, Floats
+from steelyard.forest.settings import Settings
 from steelyard.learners.blas import single_threaded_blas
-from steelyard.runtime.errors import InputError
+from steelyard.runtime.allowed import (
+    COUNT,
+    NONE,
+    POSITIVE,
+    SHARE,
+    Allowed,
+    check_allowed,
+    is_count,
+    one_of,
+)
 from steelyard.sampling.balance import balance_of
 
-
-def _is_positive(value: Any) -> bool:
-    return isinstance(value, Real) and 0 < float(value) < np.inf
-
-
-_COUNT = (is_count, "a whole number over 0")
-_POSITIVE = (_is_positive, "a number over 0")
 # A name means the same in every learner that has it.
-_RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "C": _POSITIVE,
-    "detector": (lambda value: value in ("isolation", "svm"), '"isolation" or "svm"'),
-    "gamma": _POSITIVE,
-    "k_bins": _COUNT,
-    "learning_rate": _POSITIVE,
-    "max_features": (lambda value: _is_positive(value) and value <= 1, "a number in (0, 1]"),
-    "max_rows": (lambda value: value is None or is_count(value), "None or a whole number over 0"),
-    "min_child_samples": _COUNT,
-    "n_estimators": _COUNT,
-    "n_landmarks": _COUNT,
-    "nu": (lambda value: _is_positive(value) and value < 1, "a number in (0, 1)"),
-    "num_leaves": (lambda value: is_count(value, 2) and value <= 2**17, "from 2 to 131,072"),
-    "time_budget": (lambda value: value is None or _is_positive(value), "None or seconds over 0"),
+_RULES = {
+    "C": POSITIVE,
+    "detector": one_of("isolation", "svm"),
+    "gamma": POSITIVE,
+    "k_bins": COUNT,
+    "learning_rate": POSITIVE,
+    "max_features": SHARE,
+    "max_rows": NONE | COUNT,
+    "min_child_samples": COUNT,
+    "n_estimators": COUNT,
+    "n_landmarks": COUNT,
+    "nu": Allowed(lambda value: SHARE.holds(value) and value < 1, "a number in (0, 1)"),
+    "num_leaves": Allowed(lambda value: is_count(value, 2) and value <= 2**17, "from 2 to 131,072"),
+    "time_budget": NONE | POSITIVE,
 }
 
 
@@ -56,15 +57,8 @@ class Learner(Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn from a table, an array, a sparse matrix or a list of texts."""
         check_parameters(self)
-        before = dict(vars(self))
-        try:
-            training = self._begin_fit(X, y, sample_weight, groups)
-            with single_threaded_blas():
-                self._learn(training, seeded(self.random_state))
-        except BaseException:
-            # Half a fit would pair the old model with the new classes and columns.
-            self.__dict__ = before
-            raise
+        with unchanged_on_failure(self), single_threaded_blas():
+            self._learn(self._begin_fit(X, y, sample_weight, groups), seeded(self.random_state))
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -109,9 +103,7 @@ class Learner(Classifier):
 
 
 def check_parameters(estimator: Any) -> None:
-    for name, value in vars(estimator).items():
-        if name in _RULES and not _RULES[name][0](value):
-            raise InputError(f"{name} must be {_RULES[name][1]}, not {value!r}.")
+    check_allowed(vars(estimator), _RULES)
 
 
 def seeded(random_state: Any) -> np.random.Generator:
@@ -136,36 +128,3 @@ def mean_one(weights: Floats) -> Weights:
     """Regularisation is set against rows, so it must not depend on the unit of their weights."""
     weights = weights / weights.max()
     return np.asarray(weights / weights[weights > 0].mean(), np.float64)
-
-
-def thinned(
-    codes: Integers, most: int, rng: np.random.Generator
-) -> tuple[NDArray[np.intp], Weights]:
-    """About ``most`` rows, with small classes kept whole; and how many each of them stands for."""
-    if len(codes) <= most:
-        return np.arange(len(codes)), np.ones(len(codes))
-    sizes = np.bincount(codes)
-    ordered = np.sort(sizes)
-    caps = (most - (np.cumsum(ordered) - ordered)) // np.arange(len(sizes), 0, -1)
-    rows = drawn_by_class(codes, np.minimum(sizes, max(caps.max(), 3)), rng)
-    return rows, (sizes / np.bincount(codes[rows]).clip(1))[codes[rows]]
-
-
-def drawn_by_class(codes: Integers, wanted: Integers, rng: np.random.Generator) -> NDArray[np.intp]:
-    return draw_from(rows_by_class(codes, len(wanted)), wanted, rng)
-
-
-def rows_by_class(codes: Integers, n_classes: int) -> list[NDArray[np.intp]]:
-    order = np.argsort(codes.astype(np.int16), kind="stable")
-    return np.split(order, np.cumsum(np.bincount(codes, minlength=n_classes))[:-1])
-
-
-def draw_from(
-    members: list[Any], wanted: Integers, rng: np.random.Generator, replace: bool = False
-) -> NDArray[np.intp]:
-    """That many rows of each class, in order. A class that need not shrink stays as it is."""
-    parts = [
-        rows if count >= len(rows) else rng.choice(rows, count, replace=replace, shuffle=False)
-        for rows, count in zip(members, wanted, strict=True)
-    ]
-    return np.sort(np.concatenate(parts))

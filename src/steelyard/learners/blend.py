@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
+from steelyard.data.classifier import unchanged_on_failure
 from steelyard.data.features import Features, Integers
 from steelyard.data.parsed import parse
 from steelyard.data.schemes import Validation
@@ -61,7 +62,7 @@ class BlendedClassifier(Learner, ExplainedByParts):
     ) -> Self:
         """Rows of one group are held out together; with ``time``, later rows are held out."""
         rng = seeded(self.random_state)
-        with single_threaded_blas():
+        with unchanged_on_failure(self), single_threaded_blas():
             heard = self.audition(Examples.of(X, y, sample_weight, groups, time, self), rng)
             if heard is not None:
                 self.stack_ = heard.sample(rng).stack(0)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from steelyard.data.by_class import draw_from, rows_by_class
 from steelyard.data.features import Floats, Integers
-from steelyard.learners.base import draw_from, rows_by_class
 from steelyard.learners.committee import Committee, Recruiter, Voter, opinion
 from steelyard.learners.design import greatest
 from steelyard.learners.ensemble import Ensemble, row_weights

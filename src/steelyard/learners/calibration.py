@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
-from scipy.special import softmax
 
 from steelyard.archive.state import Reader, State
 from steelyard.data.features import Floats, Integers
+from steelyard.learners.softmax import normalised_exp
 from steelyard.metrics.confusion import Values
 
 # The first term suits log-odds; the second votes, which can be exactly 0; the third is near linear.
@@ -64,7 +64,7 @@ class Calibration:
         for slope, floor in zip(self.slopes, FLOORS, strict=True):
             if slope:
                 logits += slope * np.log(scores + floor)
-        return np.asarray(softmax(logits, axis=1))
+        return normalised_exp(logits)
 
     def to_state(self) -> State:
         return {"slopes": self.slopes, "biases": self.biases}

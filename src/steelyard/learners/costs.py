@@ -1,10 +1,8 @@
 """What each mistake costs: a fixed part, and a part that grows with the row's amount."""
 
-import csv
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +11,6 @@ from numpy.typing import NDArray
 from steelyard.data.features import Floats
 from steelyard.metrics.costs import cost_matrix
 from steelyard.runtime.errors import InputError
-from steelyard.runtime.output import PathLike
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _TERM = re.compile(
@@ -36,7 +33,7 @@ class Costs:
             costs = costs.to_dict("index")
 
         def matrix_at(amount: float) -> NDArray[np.float64]:
-            return cost_matrix(_mapped(costs, lambda cell: _cost_at(cell, amount)), labels)
+            return cost_matrix(_mapped(costs, lambda cell: cost_at(cell, amount)), labels)
 
         fixed = matrix_at(0)
         per_amount = matrix_at(1) - fixed
@@ -62,48 +59,6 @@ class Costs:
         return np.asarray(costs, np.float64)
 
 
-def read_costs(path: PathLike) -> dict[str, dict[str, float | str]]:
-    """A CSV file with a column for each predicted class and a row for each true class."""
-    try:
-        lines = Path(path).read_text("utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save the costs as CSV in UTF-8.") from None
-    separator = max(
-        ",;\t", key=lambda mark: sum(mark in line for line in lines) + (mark != ",") / 2
-    )
-    try:
-        rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator)]
-    except csv.Error as error:
-        raise InputError(f"{path} is not a CSV file of costs: {error}.") from None
-    header, *body = [row for row in rows if any(row)] or [[]]
-    names = [row[0] for row in body]
-    if (
-        len(header) < 3
-        or not body
-        or any(len(row) != len(header) for row in body)
-        or len(set(names)) + len(set(header[1:])) < len(names) + len(header[1:])
-    ):
-        raise InputError(
-            f"{path} must name each predicted class once in its first line, after one corner cell, "
-            "and each true class once down its first column:\n,ok,fraud\nok,0,5\nfraud,100,0"
-        )
-    return {
-        name: {
-            predicted: _read_cell(cell, right=predicted == name, decimal_comma=separator == ";")
-            for predicted, cell in zip(header[1:], cells, strict=True)
-        }
-        for name, *cells in body
-    }
-
-
-def _read_cell(cell: str, right: bool, decimal_comma: bool) -> float | str:
-    if decimal_comma and not re.search(r"[1-9]\d*,\d{3}(?!\d)", cell):
-        cell = cell.replace(",", ".")
-    cell = cell or ("0" if right else "")
-    fixed = _cost_at(cell, 0)
-    return cell if "amount" in cell.lower() else fixed
-
-
 def _mapped(cells: Any, function: Callable[[Any], Any]) -> Any:
     if isinstance(cells, Mapping):
         return {name: _mapped(cell, function) for name, cell in cells.items()}
@@ -112,7 +67,7 @@ def _mapped(cells: Any, function: Callable[[Any], Any]) -> Any:
     return function(cells)
 
 
-def _cost_at(cell: Any, amount: float) -> Any:
+def cost_at(cell: Any, amount: float) -> Any:
     if not isinstance(cell, str):
         return cell
     formula = "".join(cell.lower().split())

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from steelyard.archive.state import Reader, State
-from steelyard.data.classifier import Classifier
+from steelyard.data.classifier import Classifier, unchanged_on_failure
+from steelyard.data.labels import refuse_lone_class
 from steelyard.forest.explaining import ExplainingClassifier, Reason
 from steelyard.learners.amounts import amount_position, read_amounts
 from steelyard.learners.calibration import Calibration
@@ -38,8 +39,7 @@ class DecidingClassifier(Classifier):
     ) -> Self:
         """Rows of one group are held out together; with ``time``, later rows are held out."""
         examples = Examples.of(X, y, sample_weight, groups, time, self)
-        if len(examples.classes) < 2:
-            raise InputError("There is only one class, so nothing to tell apart. Check the labels.")
+        refuse_lone_class(examples.classes)
         # A goal that makes no sense is refused before any training.
         self.goal_for(examples)
         amounts = self.amounts_of(examples)
@@ -51,15 +51,10 @@ class DecidingClassifier(Classifier):
         self, estimator: Any, classes: NDArray[Any], sizes: NDArray[np.float64], evidence: Evidence
     ) -> Self:
         """Become the tuned form of a fitted estimator, given its held-out scores."""
-        before = dict(vars(self))
-        try:
+        with unchanged_on_failure(self):
             self._describe_estimator(estimator, classes)
             self.class_sizes_ = sizes
             self._tune(self.goal_of(classes, sizes), evidence)
-        except BaseException:
-            # Half a fit would pair the new estimator with the old rule.
-            self.__dict__ = before
-            raise
         return self
 
     def retune(self, **goal: Any) -> Self:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
+from steelyard.data.by_class import class_cap, rows_by_class
 from steelyard.data.features import Floats, Integers
-from steelyard.data.splits import class_cap
 
 _MOST_ROWS = 40_000
 _MOST_CELLS = 600_000
@@ -45,10 +45,9 @@ class Evidence:
         sizes = np.bincount(codes[counted], minlength=scores.shape[1])
         budget = min(_MOST_ROWS, _MOST_CELLS // len(sizes))
         most = max(_FEWEST_PER_CLASS, class_cap(sizes, budget))
-        by_class = counted[np.argsort(codes[counted].astype(np.int16), kind="stable")]
         kept, portions, counts = [np.empty(0, np.intp)], [np.empty(0)], [np.empty(0)]
-        for code, rows in enumerate(np.split(by_class, np.cumsum(sizes)[:-1])):
-            if not len(rows):
+        for code, places in enumerate(rows_by_class(codes[counted])):
+            if not len(rows := counted[places]):
                 continue
             starts = _strata(len(rows), most)
             if len(starts) < len(rows):

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 from sklearn.base import clone
 
 from steelyard.data.classifier import Classifier
 from steelyard.data.schemes import NothingToHoldOut, Split, Validation
 from steelyard.learners.examples import Examples
+from steelyard.learners.softmax import normalised_exp
 from steelyard.runtime import progress
 from steelyard.runtime.errors import InputError
 
@@ -91,7 +91,7 @@ def class_scores(model: Any, X: Any) -> NDArray[np.float64]:
         margins = np.asarray(model.decision_function(X), np.float64)
         if margins.ndim == 1:
             margins = np.column_stack([np.zeros_like(margins), margins])
-        scores = softmax(margins, axis=1)
+        scores = normalised_exp(margins)
     else:
         scores = (np.asarray(model.predict(X))[:, None] == model.classes_).astype(np.float64)
     if scores.shape[1] != len(model.classes_) or not np.isfinite(scores).all():
@@ -118,9 +118,7 @@ def _answers(
     else:
         own = class_scores(model, X)
         predicted = known[predicted_codes(model, X, own)]
-    scores = np.zeros((len(own), len(classes)))
-    scores[:, known] = own
-    return scores, predicted
+    return over_all(own, model.classes_, classes), predicted
 
 
 def governed(estimator: Any, validation: Validation | None, random_state: Any) -> Any:
@@ -159,3 +157,14 @@ def _votes(model: Any) -> HeldOut:
         raise NothingToHoldOut("No row is out of bag: a class needs at least two distinct rows.")
     scores = np.asarray(model.oob_decision_function_[rows], np.float64)
     return HeldOut(rows, scores, scores.argmax(axis=1), np.zeros_like(rows), [model])
+
+
+def over_all(
+    scores: NDArray[np.float64], known: NDArray[Any], classes: NDArray[Any]
+) -> NDArray[np.float64]:
+    """Scores for all the classes, from a model that met only the ``known`` ones."""
+    if len(known) == len(classes):
+        return scores
+    widened = np.zeros((len(scores), len(classes)))
+    widened[:, np.searchsorted(classes, known)] = scores
+    return widened

@@ -14,7 +14,7 @@ from steelyard.data.numeric import NumericLayout
 from steelyard.data.parsed import parse
 from steelyard.data.splits import leak_groups
 from steelyard.learners.examples import Examples, takes_parsed
-from steelyard.learners.held_out import class_scores
+from steelyard.learners.held_out import class_scores, over_all
 from steelyard.runtime.errors import InputError
 
 
@@ -59,17 +59,6 @@ class Member:
         known = set(model.classes_.tolist()) <= set(owner.classes_.tolist())
         state.require(same_input and known, "a member must suit the model that holds it")
         return cls(model, owner.classes_)
-
-
-def over_all(
-    scores: NDArray[np.float64], known: NDArray[Any], classes: NDArray[Any]
-) -> NDArray[np.float64]:
-    """Scores for all the classes, from a model that met only the ``known`` ones."""
-    if len(known) == len(classes):
-        return scores
-    widened = np.zeros((len(scores), len(classes)))
-    widened[:, np.searchsorted(classes, known)] = scores
-    return widened
 
 
 def encoded_examples(training: Training, classes: NDArray[Any]) -> Examples:

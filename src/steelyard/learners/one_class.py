@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
+from steelyard.data.by_class import rows_by_class
 from steelyard.data.classifier import Training
 from steelyard.data.features import Features, Floats
 from steelyard.data.matrices import number_features
 from steelyard.forest.nodes import Leaf, Node, Split, build_trees
 from steelyard.forest.trees import Trees
-from steelyard.learners.base import Learner, draw_seed, mean_one, rows_by_class
+from steelyard.learners.base import Learner, draw_seed, mean_one
 from steelyard.learners.design import DenseDesign, commonest_columns
 from steelyard.learners.kernel import by_blocks, closeness
 from steelyard.learners.softmax import Softmax, finite_array, fit_softmax

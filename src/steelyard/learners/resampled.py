@@ -9,11 +9,12 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from steelyard.archive.state import Reader, State
+from steelyard.data.by_class import draw_from, rows_by_class
 from steelyard.data.classifier import Training
 from steelyard.data.features import Features
 from steelyard.data.parsed import parse
 from steelyard.forest.trees import Trees
-from steelyard.learners.base import Learner, class_factors, drawn_by_class
+from steelyard.learners.base import Learner, class_factors
 from steelyard.learners.examples import Examples
 from steelyard.learners.members import Member, encoded_examples
 from steelyard.learners.reasons import ExplainedByParts
@@ -140,4 +141,5 @@ def resampled(
     wanted = np.ceil(
         np.bincount(codes, minlength=len(classes)) * factors / factors[totals > 0].max()
     )
-    return rows.take(drawn_by_class(codes, wanted.astype(np.int64), rng)), sizes
+    drawn = draw_from(rows_by_class(codes, len(classes)), wanted.astype(np.int64), rng)
+    return rows.take(drawn), sizes

@@ -13,8 +13,8 @@ from steelyard.learners.rule_search import RuleSearch, plain_rule
 from steelyard.learners.rules import Rule
 from steelyard.learners.thresholds import promised_recall, rows_needed
 from steelyard.metrics.confusion import ratio
-from steelyard.metrics.labels import listed, plain
-from steelyard.runtime.errors import InputError, note
+from steelyard.metrics.labels import plain
+from steelyard.runtime.errors import InputError, note, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Tuning:
         """``sizes`` are the classes' real rows, or their weight."""
         if unscored := [code for code in goal.gated if not evidence.support[code]]:
             raise InputError(
-                f"No row of {listed(classes[unscored])} could be held out, so no threshold can be "
+                f"No row of {quoted(classes[unscored])} could be held out, so no threshold can be "
                 "set for it. Add rows of that class, or state another goal."
             )
         shift = np.where(sizes > 0, ratio(goal.shares, sizes / sizes.sum()), 1)
@@ -111,7 +111,7 @@ class Tuning:
 
     def _note_shortfalls(self, search: RuleSearch) -> None:
         for code in self.goal.gated:
-            name, threshold = listed([self.classes[code]]), self.rule.thresholds[code]
+            name, threshold = quoted([self.classes[code]]), self.rule.thresholds[code]
             if code in self.goal.floors:
                 self._note_floor(name, code, self._promised(search, code))
             if threshold == 0:

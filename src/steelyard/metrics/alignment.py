@@ -12,13 +12,12 @@ from steelyard.data.limits import MAX_CLASSES, check_limit
 from steelyard.metrics.labels import (
     classes_in_names,
     conventional_pair,
-    listed,
     matching,
     meaning,
     plain,
     positive_class,
 )
-from steelyard.runtime.errors import InputError, note
+from steelyard.runtime.errors import InputError, note, quoted
 
 TRUTH, PREDICTED, GIVEN = "true labels", "predictions", "classes"
 _ALIKE = "Write the labels in the same way everywhere."
@@ -40,7 +39,7 @@ class Alignment:
 
     def _give(self, labels: list[Any]) -> None:
         if len(set(labels)) != len(labels):
-            raise InputError(f"The classes {listed(labels)} name one twice. List each once.")
+            raise InputError(f"The classes {quoted(labels)} name one twice. List each once.")
         self._place(labels, GIVEN)
 
     def coded(self, labels: list[Any], codes: Integers, source: str) -> Integers:
@@ -81,7 +80,7 @@ class Alignment:
     def _add(self, label: Any, source: str) -> int:
         if source == PREDICTED and _is_fraction(label) and not any(map(_is_fraction, self.labels)):
             raise InputError(
-                f"The predictions hold {listed([label])}, which is no class. Give probabilities "
+                f"The predictions hold {quoted([label])}, which is no class. Give probabilities "
                 "as scores= (--score)."
             )
         if self.labels:
@@ -107,7 +106,7 @@ class Alignment:
                 self._place(conventional_pair(met.labels) or sorted(met.labels), "columns")
         if width != len(self.labels):
             raise InputError(
-                f"There are {width} columns of scores, but the classes are {listed(self.labels)}. "
+                f"There are {width} columns of scores, but the classes are {quoted(self.labels)}. "
                 "Name the class of each column with classes=."
             )
         self.owners = list(range(width))
@@ -121,7 +120,7 @@ class Alignment:
             owner = positive_class(labels, np.bincount(truth, minlength=len(labels)))
         if owner is None:
             raise InputError(
-                f"One column of scores could belong to any of the classes {listed(labels)}. "
+                f"One column of scores could belong to any of the classes {quoted(labels)}. "
                 "Name its class with positive= (--positive), or give one column per class."
             )
         self.owners = [owner]
@@ -140,7 +139,7 @@ class Alignment:
         true, predicted, given = map(self._used_by, (TRUTH, PREDICTED, GIVEN))
 
         def names(places: set[int]) -> str:
-            return listed(self.labels[place] for place in sorted(places))
+            return quoted(self.labels[place] for place in sorted(places))
 
         if given and not true & given:
             raise InputError(
@@ -183,7 +182,7 @@ def _like(known: list[Any], label: Any, source: str) -> Any:
     number = meaning(label)
     if isinstance(number, str) or all(isinstance(meaning(other), str) for other in known):
         raise InputError(
-            f"The {source} hold {listed([label])}, but the classes are {listed(known)}. {_ALIKE}"
+            f"The {source} hold {quoted([label])}, but the classes are {quoted(known)}. {_ALIKE}"
         )
     if not isinstance(label, str):
         return str(label)

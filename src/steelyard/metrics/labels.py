@@ -8,21 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from steelyard.runtime.errors import InputError
+from steelyard.runtime.errors import InputError, quoted
 
 _CLEARLY_RARER = 1.5
-_SHOWN = 6
 
 
 def plain(labels: Iterable[Any]) -> list[Any]:
     """Python's own values in place of NumPy's."""
     return [label.item() if isinstance(label, np.generic) else label for label in labels]
-
-
-def listed(labels: Iterable[Any]) -> str:
-    names = [repr(label)[:40] for label in plain(labels)]
-    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
-    return ", ".join(names[:_SHOWN]) + more
 
 
 def meaning(label: Any) -> Decimal | str:
@@ -50,7 +43,7 @@ def find_label(classes: Iterable[Any], name: Any) -> int:
     labels = plain(classes)
     place = matching(labels, name)
     if place is None:
-        raise InputError(f"There is no class {listed([name])}. The classes are {listed(labels)}.")
+        raise InputError(f"There is no class {quoted([name])}. The classes are {quoted(labels)}.")
     return place
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from steelyard.data.features import Floats
 from steelyard.metrics.confusion import Values, ratio
 from steelyard.metrics.sorted_scores import SortedScores
+from steelyard.runtime.arrays import run_starts
 from steelyard.runtime.threads import blocks, map_threads
 
 Flags = NDArray[np.bool_]
@@ -101,7 +102,7 @@ class Ranking:
     @cached_property
     def _areas(self) -> Values:
         """Both areas change only at the class's own scores, which are few when it is rare."""
-        starts = np.append(self.own.run_starts(), len(self.own))
+        starts = np.append(run_starts(self.own.values), len(self.own))
         rest_total = self.rest.total
 
         def sums(block: slice) -> tuple[float, float]:

@@ -13,13 +13,13 @@ from steelyard.metrics import intervals
 from steelyard.metrics.confusion import Tally, Values, ratio
 from steelyard.metrics.costs import Amounts, Bill, bill, cost_matrix
 from steelyard.metrics.intervals import Interval
-from steelyard.metrics.labels import find_label, listed
+from steelyard.metrics.labels import find_label
 from steelyard.metrics.mistakes import Mistake
 from steelyard.metrics.ranking import Curve, Ranking, Reliability
 from steelyard.metrics.registry import CLASS_FIGURES, METRIC_NAMES, Metric, find_metric
 from steelyard.metrics.summary import Summary
 from steelyard.metrics.undefined import class_reason, missing_input, reason
-from steelyard.runtime.errors import InputError
+from steelyard.runtime.errors import InputError, quoted
 from steelyard.runtime.output import PathLike
 
 _AREAS = ("roc_auc", "average_precision")
@@ -139,7 +139,7 @@ class Evaluation:
             for code, ranking in self.summary.rankings.items():
                 values[code] = getattr(ranking, metric.name)
         elif metric.figure is None or metric.mean:
-            raise InputError(f"{name} is no figure of one class. Use {listed(CLASS_FIGURES)}.")
+            raise InputError(f"{name} is no figure of one class. Use {quoted(CLASS_FIGURES)}.")
         elif self.confusion is not None:
             return metric.per_class(self.summary.tally)
         return values
@@ -225,7 +225,7 @@ class Evaluation:
             raise InputError("This needs scores. Pass scores= to evaluate.")
         if code not in self.summary.rankings:
             scored = [self.classes[code] for code in self.summary.rankings]
-            raise InputError(f"Name a class that has scores: {listed(scored)}.")
+            raise InputError(f"Name a class that has scores: {quoted(scored)}.")
         return self.summary.rankings[code]
 
     def curve(self, label: Any = None, max_points: int | None = None) -> Curve:

@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from steelyard.data.features import Floats, Integers
 from steelyard.metrics.confusion import Values
+from steelyard.runtime.arrays import run_starts
 from steelyard.runtime.threads import blocks
 
 _SCORES_IN_CACHE = 1 << 15
@@ -86,12 +87,6 @@ class SortedScores:
             total += (terms if self.weights is None else terms * self.weights[block]).sum()
         return total
 
-    def run_starts(self) -> NDArray[np.intp]:
-        """Where each distinct score first stands."""
-        first = np.ones(len(self), dtype=bool)
-        np.not_equal(self.values[1:], self.values[:-1], out=first[1:])
-        return np.flatnonzero(first)
-
     def landmarks(self, count: int) -> NDArray[Any]:
         """About ``count`` places, spread over the weight and closest at the two ends."""
         reach = np.log(max(len(self), 2)) + 1
@@ -109,7 +104,7 @@ class SortedScores:
         values = self.values
         exact = int(np.count_nonzero(values[1:] != values[:-1])) < size
         if exact:
-            starts = self.run_starts()
+            starts = run_starts(values)
         else:
             # A score that many rows share is a landmark, so it stays apart and keeps its ties.
             marks = values[self.landmarks(min(size // 2, _MOST_LANDMARKS))]

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from steelyard.metrics.labels import listed
 from steelyard.metrics.registry import Metric
 from steelyard.metrics.summary import Summary
+from steelyard.runtime.errors import quoted
 
 _NO_SCORES = "no scores were given"
 _ONE_CLASS = "all rows belong to one class"
@@ -40,7 +40,7 @@ def reason(metric: Metric, summary: Summary, classes: list[Any]) -> str:
 
 
 def class_reason(metric: Metric, summary: Summary, classes: list[Any], code: int) -> str:
-    name = listed([classes[code]])
+    name = quoted([classes[code]])
     if metric.needs == "scores" and code not in summary.rankings:
         return f"no scores were given for {name}"
     if metric.needs == "labels" and summary.confusion is None:

@@ -9,11 +9,11 @@ import numpy as np
 
 from steelyard.metrics.registry import find_metric
 from steelyard.metrics.result import Evaluation
-from steelyard.report import wording
+from steelyard.report import findings
 from steelyard.report.page import render, write_page
 from steelyard.report.slider import slider_data
 from steelyard.runtime.output import PathLike
-from steelyard.sampling.balance import balance_of
+from steelyard.sampling.balance import balance_of, ratio_of
 
 _CLASSES_SHOWN = 60
 _CONFUSIONS_SHOWN = 8
@@ -87,7 +87,7 @@ def notebook_view(result: Evaluation) -> str:
 def _overview(result: Evaluation) -> dict[str, Any]:
     cards = [
         {
-            "title": wording.title(name),
+            "title": findings.title(name),
             "meaning": _MEANINGS[name],
             "value": result.value(name),
             "interval": result.interval(name),
@@ -99,11 +99,11 @@ def _overview(result: Evaluation) -> dict[str, Any]:
     ]
     return {
         "result": result,
-        "scope": wording.scope(result),
-        "verdict": wording.verdict(result),
+        "scope": findings.scope(result),
+        "verdict": findings.verdict(result),
         "cards": cards,
         "classes": _classes(result),
-        "bands": wording.bands(result),
+        "bands": findings.bands(result),
         "means": {mean: [result.value(f"{mean}_{name}") for name in _FIGURES] for mean in _MEANS},
     }
 
@@ -113,7 +113,7 @@ def _classes(result: Evaluation) -> list[dict[str, Any]]:
         return []
     ends = {name: np.column_stack(result.class_intervals(name)) for name in _FIGURES}
     rows = []
-    for code in wording.by_size(result):
+    for code in findings.by_size(result):
         label = result.classes[code]
         row = result.per_class[label]
         cells = [(row[name], ends[name][code], _WHY_UNDEFINED[name]) for name in _FIGURES]
@@ -135,7 +135,7 @@ def _stages(stages: Sequence[Stage]) -> dict[str, Any]:
                 "largest": present.max(),
                 "total": present.sum(),
                 "balance": balance_of(present),
-                "ratio": present.max() / present.min(),
+                "ratio": ratio_of(present),
             }
         )
     return {"columns": columns, "n_classes": len(labels)}
@@ -146,7 +146,7 @@ def _confusion(result: Evaluation) -> dict[str, Any] | None:
         return None
     hits, actual, predicted = result.summary.tally
     involved = set(np.argsort(2 * hits - actual - predicted, kind="stable")[:_CLASSES_SHOWN])
-    order = [code for code in wording.by_size(result) if code in involved]
+    order = [code for code in findings.by_size(result) if code in involved]
     cells = np.argwhere(result.confusion)
     cells = cells[cells[:, 0] != cells[:, 1]]
     commonest = cells[np.argsort(-result.confusion[*cells.T], kind="stable")[:_CONFUSIONS_SHOWN]]

@@ -6,7 +6,7 @@ from typing import Any
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from steelyard.report import wording
+from steelyard.report import findings
 from steelyard.report.terminal import table, text
 from steelyard.report.wording import figure, shortened
 from steelyard.runtime.output import PathLike
@@ -27,7 +27,7 @@ def leaderboard_view(board: Leaderboard) -> RenderableType:
         ]
         for entry in board.entries
     ]
-    headers = ["Method", wording.title(board.metric.name), "Gap", "Paired 95%", "", "Time"]
+    headers = ["Method", findings.title(board.metric.name), "Gap", "Paired 95%", "", "Time"]
     return Group(
         text(_scope(board), "bold"),
         *(text(line, "yellow" if tone == "warning" else "") for tone, line in board.verdict()),
@@ -57,7 +57,7 @@ def leaderboard_notebook(board: Leaderboard) -> str:
 def _context(board: Leaderboard) -> dict[str, Any]:
     ends = [end for entry in board.entries for end in entry.gap_interval or ()]
     leader = board.best.evaluation
-    rarest = [code for code in wording.by_size(leader) if leader.support[code]][-_MOST_CLASSES:]
+    rarest = [code for code in findings.by_size(leader) if leader.support[code]][-_MOST_CLASSES:]
     lines = [
         {
             "entry": entry,
@@ -72,7 +72,7 @@ def _context(board: Leaderboard) -> dict[str, Any]:
     return {
         "board": board,
         "scope": _scope(board),
-        "metric": wording.title(board.metric.name),
+        "metric": findings.title(board.metric.name),
         "lines": lines,
         "low": min([*ends, -1e-3]),
         "high": max([*ends, 1e-3]),
@@ -81,7 +81,7 @@ def _context(board: Leaderboard) -> dict[str, Any]:
 
 
 def _scope(board: Leaderboard) -> str:
-    return f"{wording.scope(board.best.evaluation)}; scored on {board.validation}"
+    return f"{findings.scope(board.best.evaluation)}; scored on {board.validation}"
 
 
 def _gap(entry: Entry, board: Leaderboard) -> str:

@@ -10,7 +10,7 @@ from steelyard.metrics.intervals import share_interval
 from steelyard.metrics.labels import find_label
 from steelyard.metrics.ranking import Curve
 from steelyard.metrics.result import Evaluation
-from steelyard.report import wording
+from steelyard.report import findings, wording
 from steelyard.report.style import COLOURS, GUIDE, INK, fonts, house_style
 from steelyard.runtime.errors import InputError
 
@@ -31,11 +31,11 @@ def series(result: Evaluation, label: Any = None) -> list[Series]:
     if not result.summary.rankings:
         raise InputError("This plot needs scores. Pass scores= to evaluate.")
     judged = result.summary.judged if label is None else [find_label(result.classes, label)]
-    codes = [code for code in wording.by_size(result) if code in judged and result.support[code]]
+    codes = [code for code in findings.by_size(result) if code in judged and result.support[code]]
     if len(codes) <= len(COLOURS):
         groups = [(wording.shortened(result.classes[code], 28), [code]) for code in codes]
     else:
-        thirds = zip(wording.BANDS, np.array_split(codes, 3), strict=True)
+        thirds = zip(findings.BANDS, np.array_split(codes, 3), strict=True)
         groups = [(f"{name}: mean of {len(part)} classes", part.tolist()) for name, part in thirds]
     return [
         Series(name, colour, members)
@@ -112,7 +112,7 @@ def _unit_square(ax: Axes, x_name: str, y_name: str) -> None:
 
 
 def draw_balance(result: Evaluation, ax: Axes, label: Any = None) -> None:
-    order = wording.by_size(result)
+    order = findings.by_size(result)
     bars = ax.barh(range(len(order)), result.support[order], color=COLOURS[0])
     ax.bar_label(bars, [*map(wording.count, result.support[order])], padding=3)
     ax.margins(x=0.18)
@@ -122,19 +122,21 @@ def draw_balance(result: Evaluation, ax: Axes, label: Any = None) -> None:
 
 def draw_classes(result: Evaluation, ax: Axes, label: Any = None) -> None:
     _need_predictions(result)
-    order = wording.by_size(result)
+    order = findings.by_size(result)
     for place, name in enumerate(("precision", "recall", "f1")):
         heights = np.arange(len(order)) + 0.22 * (place - 1)
         values = result.class_values(name)[order]
         low, high = (end[order] + 0 * values for end in result.class_intervals(name))
         ax.hlines(heights, low, high, color=COLOURS[place], alpha=0.35, linewidth=3)
-        ax.plot(values, heights, "o", color=COLOURS[place], markersize=4, label=wording.title(name))
+        ax.plot(
+            values, heights, "o", color=COLOURS[place], markersize=4, label=findings.title(name)
+        )
     ax.set(xlim=(-0.025, 1.025), ylim=(len(order) - 0.5, -0.5), xlabel="Value and 95% interval")
     _name_classes(result, ax.set_yticks)
 
 
 def draw_confusion(result: Evaluation, ax: Axes, label: Any = None) -> None:
-    order = wording.by_size(result)
+    order = findings.by_size(result)
     counts = _need_predictions(result)[np.ix_(order, order)]
     shares = counts / np.maximum(counts.sum(1, keepdims=True), np.finfo(float).tiny)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
@@ -155,7 +157,7 @@ def _need_predictions(result: Evaluation) -> Any:
 
 
 def _name_classes(result: Evaluation, set_ticks: Callable[..., object], **text: Any) -> None:
-    names = [wording.shortened(result.classes[code], 24) for code in wording.by_size(result)]
+    names = [wording.shortened(result.classes[code], 24) for code in findings.by_size(result)]
     set_ticks(range(len(names)), names, fontfamily=fonts(), parse_math=False, **text)
 
 

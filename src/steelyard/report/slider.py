@@ -8,7 +8,7 @@ import numpy as np
 from steelyard.data.features import Floats
 from steelyard.metrics.ranking import Ranking
 from steelyard.metrics.result import Evaluation
-from steelyard.report import wording
+from steelyard.report import findings, wording
 
 _MOST_CLASSES = 60
 _STOPS_IN_ALL = 4000
@@ -19,7 +19,7 @@ _FEW_STOPS = 40
 def slider_data(result: Evaluation) -> list[dict[str, Any]]:
     """Per class, rarest first. The slider starts where as many rows are flagged as predicted."""
     judged = result.summary.judged
-    codes = [code for code in wording.by_size(result)[::-1] if code in judged][:_MOST_CLASSES]
+    codes = [code for code in findings.by_size(result)[::-1] if code in judged][:_MOST_CLASSES]
     flagged = result.support if result.confusion is None else result.summary.tally.predicted
     n_stops = min(_STOPS_IN_ALL // len(codes), _STOPS_EACH)
     return [

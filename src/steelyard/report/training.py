@@ -8,11 +8,12 @@ from rich.console import Group, RenderableType
 
 from steelyard.forest.explaining import ExplainingClassifier
 from steelyard.report.decisions import decision_lines, decision_view, learning_curve_view
-from steelyard.report.terminal import evaluation_view, table, text
+from steelyard.report.evaluation import evaluation_view
+from steelyard.report.terminal import table, text
 from steelyard.report.wording import count, figure, shortened
 from steelyard.runtime.output import PathLike
-from steelyard.sampling.balance import balance_of
-from steelyard.selection.training import TrainingRun, ratio_of
+from steelyard.sampling.balance import balance_of, ratio_of
+from steelyard.selection.training import TrainingRun
 
 if TYPE_CHECKING:
     from steelyard.selection.file_examples import FileFacts

@@ -38,6 +38,11 @@ def check_outputs(paths: Iterable[PathLike | None], inputs: Iterable[PathLike | 
         raise InputError(f"Two outputs are both named {outputs[0]}. Give each its own file.")
 
 
+def partial_beside(target: Path) -> Path:
+    """A hidden name to write under, on the same disk, until the output is whole."""
+    return target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
+
+
 @contextmanager
 def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of ``path`` only once it is complete and on disk."""
@@ -48,7 +53,7 @@ def atomic_output(path: PathLike) -> Iterator[BinaryIO]:
             yield stream
         return
     target = Path(path).resolve()
-    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
+    partial = partial_beside(target)
     try:
         with partial.open("xb") as stream:
             if target.exists():

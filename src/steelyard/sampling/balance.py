@@ -36,6 +36,12 @@ def balance_of(counts: ArrayLike) -> float:
     return float(present.mean() / (present.mean() + present.std()))
 
 
+def ratio_of(counts: ArrayLike) -> float:
+    """The imbalance ratio: the largest class over the smallest that has any rows."""
+    sizes = np.asarray(counts)
+    return float(sizes.max() / sizes[sizes > 0].min())
+
+
 def gains_of(counts: Counts) -> NDArray[np.float64]:
     n_classes = len(counts)
     mean = counts.mean() + 1 / n_classes

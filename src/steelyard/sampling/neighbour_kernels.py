@@ -1,13 +1,11 @@
 """Exact nearest neighbours: a k-d tree for dense points, and an inverted index for sparse ones."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import kernel, step
-
-Array = NDArray[Any]
 
 GROUP = 32
 """Queries walk the tree in groups, so that a leaf is read from memory once for all of them."""

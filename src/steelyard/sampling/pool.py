@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from steelyard.data.by_class import rows_by_class
 from steelyard.data.features import Features, Floats, Integers
-from steelyard.runtime.errors import note
+from steelyard.runtime.errors import note, quoted
 from steelyard.sampling.balance import Counts
 from steelyard.sampling.columns import Columns
 
@@ -35,18 +36,13 @@ class Pool:
 
     @cached_property
     def counts(self) -> Counts:
-        return np.bincount(self._own_codes, minlength=len(self.classes))
-
-    @cached_property
-    def _own_codes(self) -> Integers:
-        """As narrow as can be, since NumPy sorts small integers by radix."""
-        return self.codes.take(self.rows).astype(np.min_scalar_type(len(self.classes)))
+        return self.count(self.rows)
 
     @cached_property
     def members(self) -> list[Integers]:
         """Each class's rows, in order."""
-        order = np.argsort(self._own_codes, kind="stable")
-        return np.split(self.rows.take(order), np.cumsum(self.counts)[:-1])
+        places = rows_by_class(self.codes.take(self.rows), len(self.classes))
+        return [self.rows.take(own) for own in places]
 
     @cached_property
     def columns(self) -> Columns:
@@ -78,9 +74,8 @@ class Pool:
 
     def named(self, codes: Any) -> str:
         """Classes as a note names them."""
-        labels = [repr(label) for label in self.classes[codes].tolist()]
-        rest = f" and {len(labels) - 5} more" if len(labels) > 5 else ""
-        return ("class " if len(labels) == 1 else "classes ") + ", ".join(labels[:5]) + rest
+        labels = self.classes[codes]
+        return f"{'class' if len(labels) == 1 else 'classes'} {quoted(labels, 5)}"
 
 
 @dataclass(frozen=True)

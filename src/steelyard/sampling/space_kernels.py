@@ -3,11 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import kernel
-
-Array = NDArray[Any]
 
 
 @kernel

@@ -3,14 +3,13 @@
 Each new row draws from a seed of its own, so the result does not depend on who computes it.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import kernel, step
-
-Array = NDArray[Any]
+from steelyard.runtime.primitives import random_share
 
 COPIED, WHOLE, TERM, COUNT = 1, 2, 4, 8
 
@@ -33,22 +32,13 @@ class Rows(NamedTuple):
 
 
 @step
-def _uniform(seed: np.uint64, draw: int) -> float:
-    """The given draw of a SplitMix64 sequence, in [0, 1)."""
-    mixed = seed + np.uint64(draw) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(mixed >> np.uint64(11)) * 2.0**-53
-
-
-@step
-def _blend(own: float, target: float, u: float, kind: int, seed: np.uint64, column: int) -> float:
+def _blend(own: float, target: float, u: float, kind: int, seed: int, column: int) -> float:
     """The literal step for one value. Where either end is missing or infinite, the parent's own."""
     gap = target - own
     if kind & COPIED or gap - gap != 0:
         return own
     if kind & WHOLE:
-        return own + np.floor(u * gap + _uniform(seed, column))  # type: ignore[no-any-return]
+        return own + np.floor(u * gap + random_share(seed, column))  # type: ignore[no-any-return]
     return own + u * gap
 
 
@@ -125,7 +115,7 @@ def sample_terms(
         first, length = pools.starts[target], pools.starts[target + 1] - pools.starts[target]
         stretch, draws, begin = sizes[target] / u, 0, end
         while True:
-            position = (draws + _uniform(seed, len(kinds) + draws)) * stretch
+            position = (draws + random_share(seed, len(kinds) + draws)) * stretch
             draws += 1
             spent = not position < length
             drawn = first if spent else first + int(position)
@@ -133,7 +123,7 @@ def sample_terms(
             while own < own_stop and parents.columns[own] <= drawn_column:
                 column = parents.columns[own]
                 new.columns[end], new.values[end] = column, parents.values[own]
-                stays = (_uniform(seed, column) >= u) | (kinds[column] & TERM == 0)
+                stays = (random_share(seed, column) >= u) | (kinds[column] & TERM == 0)
                 end += stays & (parents.values[own] != 0)
                 own += 1
             if spent:

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from steelyard.archive.state import Reader, State
+from steelyard.data.by_class import thinned
 from steelyard.data.schemes import Validation
 from steelyard.data.splits import stratified_folds
 from steelyard.learners.audition import FOLDS, Audition
-from steelyard.learners.base import check_parameters, draw_seed, seeded, thinned
+from steelyard.learners.base import check_parameters, draw_seed, seeded
 from steelyard.learners.blas import single_threaded_blas
 from steelyard.learners.blend import BlendedClassifier
 from steelyard.learners.deciding import DecidingClassifier

@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import indexable
 
+from steelyard.data.by_class import thinned
+from steelyard.data.labels import refuse_lone_class
 from steelyard.data.schemes import Split, Validation
 from steelyard.forest.classifier import ForestClassifier
-from steelyard.learners.base import draw_seed, seeded, thinned
+from steelyard.learners.base import draw_seed, seeded
 from steelyard.learners.examples import Examples, takes_parsed
 from steelyard.learners.goals import Goal
 from steelyard.learners.held_out import governed, score_splits
@@ -82,8 +84,7 @@ def compare(
     random_state : int or None
     """
     examples = Examples.of(X, y, sample_weight, groups, time)
-    if len(examples.classes) < 2:
-        raise InputError("There is only one class, so nothing to tell apart. Check the labels.")
+    refuse_lone_class(examples.classes)
     metric = metric or ("macro_f1" if costs is None else "expected_cost")
     positive = positive_label(None, examples, positive)
     stated = {"metric": metric, "positive": positive, "costs": costs}

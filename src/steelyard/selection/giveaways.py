@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse as sp
 
+from steelyard.data.by_class import rows_by_class
 from steelyard.data.features import Floats
 from steelyard.data.labels import Codes
 from steelyard.data.parsed import Parsed
@@ -46,8 +47,7 @@ def _sample(codes: Codes, keys: NDArray[np.uint64]) -> NDArray[np.intp]:
     """Rows of each class that has enough, shuffled, and distinct unless few rows are."""
     rng = np.random.default_rng(0)
     order = rng.permutation(len(codes))
-    order = order[np.argsort(codes[order], kind="stable")]
-    by_class = np.split(order, np.cumsum(np.bincount(codes))[:-1])
+    by_class = [order[places] for places in rows_by_class(codes[order])]
     most = max(100, _SAMPLE_ROWS // len(by_class))
     chosen = [rows[:most] for rows in by_class if len(rows) >= _ROWS_TO_JUDGE]
     rows = rng.permutation(np.concatenate([order[:0], *chosen]))

@@ -19,7 +19,7 @@ from steelyard.data.roles import Role
 from steelyard.runtime import progress
 from steelyard.runtime.errors import note
 from steelyard.runtime.output import PathLike
-from steelyard.sampling.balance import balance_of, gains_of
+from steelyard.sampling.balance import balance_of, gains_of, ratio_of
 from steelyard.sampling.marks import MARK_COLUMNS, read_marks
 from steelyard.selection.giveaways import find_giveaways
 
@@ -152,7 +152,7 @@ def _with_classes(dataset: Dataset, path: PathLike, options: ReadOptions) -> Ins
         },
         balance=Balance(
             balance_of(counts),
-            float(counts.max() / counts.min()),
+            ratio_of(counts),
             float(shares @ np.log2(1 / shares)),
             float(np.log2(len(counts))),
         ),

@@ -6,8 +6,8 @@ from typing import Any
 
 from steelyard.data.files.names import match_names
 from steelyard.data.files.table import Table
-from steelyard.metrics.labels import classes_in_names, find_label, listed, matching, meaning
-from steelyard.runtime.errors import InputError
+from steelyard.metrics.labels import classes_in_names, find_label, matching, meaning
+from steelyard.runtime.errors import InputError, quoted
 
 
 def class_and_column(table: Table, given: str) -> tuple[str | None, str]:
@@ -30,8 +30,8 @@ def column_classes(columns: Sequence[tuple[str | None, str]], labels: list[Any])
         in_turn = iter(found)
         return [next(in_turn) if name is None else _as_label(name, labels) for name, _ in columns]
     raise InputError(
-        f"The columns {listed(column for _, column in columns)} do not name all of the classes "
-        f"{listed(labels)}. Give each class its column, as --score CLASS=COLUMN."
+        f"The columns {quoted(column for _, column in columns)} do not name all of the classes "
+        f"{quoted(labels)}. Give each class its column, as --score CLASS=COLUMN."
     )
 
 

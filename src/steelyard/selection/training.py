@@ -14,7 +14,7 @@ from steelyard.learners.held_out import governed
 from steelyard.metrics.labels import plain
 from steelyard.metrics.result import Evaluation
 from steelyard.runtime import progress
-from steelyard.sampling.balance import balance_of
+from steelyard.sampling.balance import balance_of, ratio_of
 from steelyard.selection.learning_curve import LearningCurve, curve_of
 from steelyard.selection.validation import validate
 
@@ -83,11 +83,6 @@ class TrainingRun:
             "decision": self.model.decision_,
             "learning_curve": self.curve and self.curve.to_dict(),
         }
-
-
-def ratio_of(sizes: NDArray[np.float64]) -> float:
-    """The imbalance ratio: the largest class over the smallest."""
-    return float(sizes.max() / sizes[sizes > 0].min())
 
 
 def run_training(

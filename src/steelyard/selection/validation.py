@@ -12,9 +12,9 @@ from steelyard.learners.examples import Examples
 from steelyard.learners.held_out import HeldOut, governed, held_out_scores
 from steelyard.learners.tuned import TunedClassifier
 from steelyard.metrics.evaluation import evaluate
-from steelyard.metrics.labels import listed, plain, positive_class
+from steelyard.metrics.labels import plain, positive_class
 from steelyard.metrics.result import Evaluation
-from steelyard.runtime.errors import note
+from steelyard.runtime.errors import note, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +118,7 @@ def validate(
         held_out = held_out_scores(estimator, examples, validation, random_state, keep_models)
     result = CrossValidation(examples, validation, held_out, positive, estimator)
     if result.unscored:
-        note(f"No row of {listed(result.unscored)} could be held out, so it is not scored.")
+        note(f"No row of {quoted(result.unscored)} could be held out, so it is not scored.")
     return result
 
 

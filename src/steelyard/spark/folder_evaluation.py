@@ -9,8 +9,9 @@ from steelyard.archive.model_file import read_model
 from steelyard.data.files.reading import Reading
 from steelyard.runtime import progress
 from steelyard.runtime.output import PathLike
-from steelyard.selection.file_evaluation import evaluate_tables, judge_model, label_column
+from steelyard.selection.column_evaluation import evaluate_tables
 from steelyard.selection.judge import FileEvaluation, Judge, Request
+from steelyard.selection.model_evaluation import judge_model, label_column
 from steelyard.spark.parquet import ParquetFolder
 from steelyard.spark.tasks import shipped
 

@@ -10,7 +10,6 @@ from pyspark.ml.param import TypeConverters
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from steelyard.data.roles import Role
 from steelyard.forest import classifier
 from steelyard.learners.deciding import decide
 from steelyard.metrics.labels import plain
@@ -94,8 +93,7 @@ class ForestClassificationModel(_Predicting, HoldsLocal, Model):
     def _features(self, dataset: DataFrame) -> FeatureColumns:
         """A model that knows its columns' names finds them itself."""
         schema = self.local.encoder_.schema
-        needed = [name for name, role in schema.roles.items() if role is not Role.ID]
-        names = self._feature_names(dataset) if schema.naming == "none" else needed
+        names = self._feature_names(dataset) if schema.naming == "none" else schema.needed
         if self._value("featuresCol") in dataset.columns and not set(names) <= set(dataset.columns):
             names = [self._value("featuresCol")]
         if is_vector_column(dataset, names):

@@ -10,15 +10,16 @@ from numpy.typing import NDArray
 from pyspark import RDD
 from sklearn.base import clone
 
+from steelyard.data.by_class import class_cap
 from steelyard.data.features import Features
 from steelyard.data.row_keys import Keys
-from steelyard.data.splits import class_cap
 from steelyard.forest.classifier import ForestClassifier
 from steelyard.forest.draws import N_FOLDS
-from steelyard.forest.settings import Settings, is_count
+from steelyard.forest.settings import Settings
 from steelyard.forest.training import ForestTrainer, turns_of
 from steelyard.forest.trees import Trees
 from steelyard.runtime import progress
+from steelyard.runtime.allowed import is_count
 from steelyard.runtime.errors import InputError
 from steelyard.spark.blocks import Block, salt_for, uniform
 from steelyard.spark.census import Census

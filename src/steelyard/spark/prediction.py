@@ -1,6 +1,5 @@
 """`predict --spark`: a folder of Parquet files, with a saved model's answers added."""
 
-import secrets
 import shutil
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from steelyard.data.files.reading import batches_for
 from steelyard.data.files.table import Table
 from steelyard.runtime import progress
 from steelyard.runtime.errors import InputError
-from steelyard.runtime.output import PathLike
+from steelyard.runtime.output import PathLike, partial_beside
 from steelyard.selection.prediction import Extras, answers_for, note_abstentions, unused_names
 from steelyard.spark.parquet import ROW, ParquetFolder, as_table
 from steelyard.spark.tasks import column, shipped, with_answers
@@ -68,7 +67,7 @@ def predict_folder(
     scored = scored.observe(
         seen, F.count("*").alias("rows"), F.count(column(names[0])).alias("answered")
     )
-    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
+    partial = partial_beside(target)
     try:
         with progress.task("Scoring rows on Spark"):
             scored.write.parquet(f"file://{partial}")

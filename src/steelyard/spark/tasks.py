@@ -18,7 +18,7 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructField, StructType
 
-from steelyard.runtime.errors import InputError, Note, note
+from steelyard.runtime.errors import InputError, Note, note, quoted
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -81,7 +81,9 @@ def by_position(frame: DataFrame) -> DataFrame:
 def require_columns(frame: DataFrame, names: Iterable[str]) -> None:
     present = frame.columns
     if missing := [name for name in names if name not in present]:
-        raise InputError(f"There is no column {missing[0]!r}. The columns are {present[:30]}.")
+        raise InputError(
+            f"There is no column {missing[0]!r}. The columns are {quoted(present, 30)}."
+        )
 
 
 def from_batches(frame: DataFrame, step: Step[pa.RecordBatch, Result]) -> RDD[Result]:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pyspark import RDD
 
+from steelyard.data.by_class import class_cap
 from steelyard.data.row_keys import Keys
-from steelyard.data.splits import class_cap
 from steelyard.forest.bags import held_out
 from steelyard.forest.classifier import ForestClassifier
 from steelyard.forest.training import turns_of

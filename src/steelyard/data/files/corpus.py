@@ -9,8 +9,7 @@ import polars as pl
 
 from steelyard.data.files.source import Source, codec_name, undecodable
 from steelyard.data.limits import MAX_DOCUMENT_CHARACTERS
-from steelyard.data.roles import quoted
-from steelyard.runtime.errors import InputError, note
+from steelyard.runtime.errors import InputError, note, quoted
 
 FILE, LABEL, TEXT = "file", "label", "text"
 

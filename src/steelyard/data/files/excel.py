@@ -7,8 +7,7 @@ import polars as pl
 from steelyard.data.files.layout import SAMPLE_ROWS, Layout, settle
 from steelyard.data.files.names import match_names
 from steelyard.data.files.source import Source
-from steelyard.data.roles import quoted
-from steelyard.runtime.errors import InputError, note
+from steelyard.runtime.errors import InputError, note, quoted
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader

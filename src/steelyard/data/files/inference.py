@@ -12,8 +12,8 @@ from steelyard.data.files.missing import spelled_missing
 from steelyard.data.files.names import position_name
 from steelyard.data.files.options import DecimalMark
 from steelyard.data.files.table import Table
-from steelyard.data.roles import Role, infer_roles, quoted
-from steelyard.runtime.errors import InputError, note
+from steelyard.data.roles import Role, infer_roles
+from steelyard.runtime.errors import InputError, note, quoted
 
 _SAMPLE_CELLS = 500
 _FEW_LEVELS = 12

@@ -17,8 +17,7 @@ from steelyard.data.files.names import match_names, picked
 from steelyard.data.files.options import Format, ReadOptions, SimilarLabels
 from steelyard.data.files.table import Table
 from steelyard.data.limits import MAX_CLASSES
-from steelyard.data.roles import quoted
-from steelyard.runtime.errors import InputError, note
+from steelyard.runtime.errors import InputError, note, quoted
 
 _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 _WHOLE = r"^(0|-?[1-9][0-9]{0,17})$"

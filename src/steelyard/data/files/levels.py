@@ -7,8 +7,7 @@ import polars as pl
 
 from steelyard.data.files.missing import is_missing_spelling, missing_levels
 from steelyard.data.files.names import name_key
-from steelyard.data.roles import quoted
-from steelyard.runtime.errors import note
+from steelyard.runtime.errors import note, quoted
 
 _PADDING = r"[\s\x00\x{200b}\x{feff}]+"
 _MOST_WORDS = 2000

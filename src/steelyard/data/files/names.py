@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 
-from steelyard.runtime.errors import InputError, note
+from steelyard.data.frames import check_names
+from steelyard.runtime.errors import note
 
 
 def name_key(name: str) -> str:
@@ -29,12 +30,6 @@ def free_name(name: str, taken: Collection[str]) -> str:
         number += 1
         candidate = f"{name}_{number}"
     return candidate
-
-
-def check_names(names: Iterable[str]) -> None:
-    for name in names:
-        if name.startswith("^") and name.endswith("$"):
-            raise InputError(f"Rename the column {name!r}: Polars takes ^...$ for a pattern.")
 
 
 def usable_names(header: Sequence[str]) -> list[str]:

@@ -14,8 +14,8 @@ from steelyard.data.files.names import match_names
 from steelyard.data.files.options import DateOrder, DecimalMark, Format, ReadOptions
 from steelyard.data.files.table import Table, read_batches
 from steelyard.data.frames import spelled
-from steelyard.data.roles import Role, quoted
-from steelyard.runtime.errors import InputError, note
+from steelyard.data.roles import Role
+from steelyard.runtime.errors import InputError, note, quoted
 from steelyard.runtime.output import PathLike
 from steelyard.runtime.threads import blocks
 
@@ -110,7 +110,7 @@ def batches_for(
 class _ModelInputs:
     def __init__(self, encoder: "Encoder", reading: Reading, options: ReadOptions) -> None:
         self.encoder, self.schema, self.reading = encoder, encoder.schema, reading
-        self.needed = [name for name, role in self.schema.roles.items() if role is not Role.ID]
+        self.needed = self.schema.needed
         self.named = self.schema.naming != "none" and reading.has_header
         self.options = replace(
             options,

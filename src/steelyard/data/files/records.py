@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from steelyard.data.files.names import check_names
 from steelyard.data.files.source import Source
+from steelyard.data.frames import check_names
 from steelyard.data.limits import check_dense_size
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import blocks

@@ -21,9 +21,8 @@ from steelyard.data.files.records import is_untyped_parquet, json_frames, parque
 from steelyard.data.files.rows import data_rows, without_blank_columns
 from steelyard.data.files.source import Source, open_source
 from steelyard.data.limits import check_dense_size
-from steelyard.data.roles import quoted
 from steelyard.runtime import progress
-from steelyard.runtime.errors import InputError
+from steelyard.runtime.errors import InputError, quoted
 from steelyard.runtime.output import PathLike
 
 if TYPE_CHECKING:

@@ -22,8 +22,9 @@ from steelyard.data.text.characters import (
 )
 from steelyard.data.text.kernels import Positions, find_words, hash_spans
 from steelyard.data.text.segment import Segmenter
-from steelyard.data.text.vocabulary import Vocabulary, WordTally, run_starts, to_buckets
+from steelyard.data.text.vocabulary import Vocabulary, WordTally, to_buckets
 from steelyard.runtime import progress
+from steelyard.runtime.arrays import run_starts
 from steelyard.runtime.threads import map_threads, worker_count
 
 _BATCH_CHARACTERS = 300_000

@@ -1,6 +1,5 @@
 """The public face of text features."""
 
-import numbers
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -14,6 +13,9 @@ from steelyard.archive.state import Reader, Saveable, State
 from steelyard.data.limits import MAX_SPARSE_COLUMNS
 from steelyard.data.text.counting import TermCounter
 from steelyard.data.text.weighting import TermWeights, Weighting
+from steelyard.runtime.allowed import (
+    is_count,
+)
 from steelyard.runtime.errors import InputError
 
 _LONGEST_NGRAM = 10
@@ -87,7 +89,7 @@ class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):
     def term_counter(self) -> TermCounter:
         """The settings that decide which terms a text has, checked."""
         n_features, lengths, words = self.n_features, self.char_ngrams, self.user_words
-        if not (_is_whole(n_features) and 0 < n_features <= MAX_SPARSE_COLUMNS):
+        if not (is_count(n_features) and n_features <= MAX_SPARSE_COLUMNS):
             raise InputError(f"n_features must be a whole number from 1 to {MAX_SPARSE_COLUMNS:,}.")
         if lengths is not None and not _is_length_range(lengths):
             raise InputError(
@@ -127,13 +129,9 @@ class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):
         return tags
 
 
-def _is_whole(value: object) -> bool:
-    return isinstance(value, numbers.Integral)
-
-
 def _is_length_range(lengths: Any) -> bool:
-    pair = isinstance(lengths, tuple | list) and len(lengths) == 2 and all(map(_is_whole, lengths))
-    return bool(pair and 1 <= lengths[0] <= lengths[1] <= _LONGEST_NGRAM)
+    pair = isinstance(lengths, tuple | list) and len(lengths) == 2 and all(map(is_count, lengths))
+    return bool(pair and lengths[0] <= lengths[1] <= _LONGEST_NGRAM)
 
 
 def _is_word_list(words: object) -> bool:

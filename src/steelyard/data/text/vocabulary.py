@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from steelyard.archive.state import Reader, State
 from steelyard.data.text.characters import Stream, to_text
 from steelyard.data.text.kernels import Positions, add_to_table
+from steelyard.runtime.arrays import run_starts
 
 Hashes = NDArray[np.uint64]
 
@@ -26,13 +27,6 @@ def to_buckets(hashes: Hashes, n_buckets: int) -> NDArray[np.int64]:
     buckets *= np.uint64(n_buckets)
     buckets >>= np.uint64(32)
     return buckets.view(np.int64)
-
-
-def run_starts(values: NDArray[np.generic]) -> NDArray[np.intp]:
-    """Where each run of equal values begins."""
-    is_start = np.ones(len(values), bool)
-    np.not_equal(values[1:], values[:-1], out=is_start[1:])
-    return np.flatnonzero(is_start)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Small steps that every forest kernel uses."""
+"""Small steps that kernels share."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from steelyard.forest.layout import Array
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_step
 
 at: Any = np.uintp
@@ -47,6 +47,12 @@ def random_bits(seed: int, count: int) -> int:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(1))  # type: ignore[return-value]
+
+
+@lean_step
+def random_share(seed: int, count: int) -> float:
+    """That number in [0, 1)."""
+    return (random_bits(seed, count) >> 10) * 2.0**-53
 
 
 @lean_step

@@ -1,4 +1,4 @@
-"""Judging the rows of a file, a batch at a time: by a saved model, or by another tool's columns."""
+"""Judging another tool's predictions or scores in a file, a batch at a time."""
 
 import operator
 from collections import Counter
@@ -8,27 +8,19 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from steelyard.archive.model_file import read_model
-from steelyard.archive.state import State
 from steelyard.data.files.label_cells import choose_label, read_labels
 from steelyard.data.files.options import ReadOptions
-from steelyard.data.files.reading import Reading, batches_for
 from steelyard.data.files.source import Source, open_source
 from steelyard.data.files.table import Table, read_batches
 from steelyard.data.labels import distinct_labels
 from steelyard.data.limits import MAX_CLASSES, check_limit
-from steelyard.learners.deciding import DecidingClassifier, decide
 from steelyard.metrics.evaluator import Evaluator
-from steelyard.metrics.labels import conventional_pair, listed, positive_class
+from steelyard.metrics.labels import conventional_pair, positive_class
 from steelyard.runtime import progress
-from steelyard.runtime.errors import InputError
-from steelyard.runtime.output import PathLike
-from steelyard.runtime.threads import blocks
+from steelyard.runtime.errors import InputError, quoted
 from steelyard.sampling.marks import MARK_COLUMNS
 from steelyard.selection.judge import FileEvaluation, Judge, Request
 from steelyard.selection.score_columns import check_lone_column, class_and_column, column_classes
-
-_SCORES_AT_ONCE = 2**21
 
 Result = TypeVar("Result")
 
@@ -65,45 +57,6 @@ class _FileTables:
     def _tables(self) -> Iterator[Table]:
         for table in read_batches(self.source.path, self.options):
             yield replace(table, origin=replace(table.origin, name=self.source.name))
-
-
-def evaluate_model(model_path: PathLike, request: Request) -> FileEvaluation:
-    """The label column, the positive class and the costs default to the model's."""
-    with progress.task("Scoring rows"):
-        return judge_model(*read_model(model_path), request, request.path).finish()
-
-
-def judge_model(
-    model: Any, saved: State | None, request: Request, source: PathLike | Iterator[Table]
-) -> Judge:
-    reading = Reading.from_state(saved)
-    options = replace(request.options, expected=(request.label,) if request.label else ())
-    batches = batches_for(model, saved, source, options)
-    options = replace(options, missing=(*options.missing, *reading.missing))
-    positive = request.positive or getattr(model, "positive_", None)
-    goal = model.goal_ if isinstance(model, DecidingClassifier) else None
-    judge = Judge(
-        replace(request, options=options),
-        # The train command drops synthetic rows. What a model saved from Python learned is unknown.
-        parents_are_fair=saved is not None,
-        evaluator=Evaluator(classes=getattr(model, "classes_", None), positive=positive),
-        own_costs=goal.costs if goal and request.costs is None else None,
-    )
-    for table, X in batches:
-        judge.label = judge.label or label_column(table, request.label, reading)
-        rows, truth = judge.true_labels(table, model.classes_)
-        for block in blocks(len(rows), _SCORES_AT_ONCE // len(model.classes_)):
-            part = X if len(rows[block]) == len(table) else X[rows[block]]
-            decisions = decide(model, part)
-            amounts = model.rule_.filled(model.amounts(part)) if judge.own_costs else None
-            answers = decisions.labels, decisions.probabilities
-            judge.add(table.take(rows[block]), truth[block], *answers, amounts)
-    return judge
-
-
-def label_column(table: Table, named: str | None, reading: Reading) -> str:
-    label = named or table.origin.label or reading.label
-    return table.find(label) if label else choose_label(table, MARK_COLUMNS)
 
 
 def evaluate_columns(
@@ -196,7 +149,7 @@ def _scored_classes(
     place = positive_class(labels, [sizes.get(label, 0) for label in labels], positive)
     if place is None:
         raise InputError(
-            f"Column {column!r} could score any of the classes {listed(labels)}. "
+            f"Column {column!r} could score any of the classes {quoted(labels)}. "
             "Name its class with --positive, or give a --score for each class."
         )
     check_lone_column(name, column, labels, labels[place])
