@@ -4,17 +4,20 @@ A benchmark module defines PARTS, a dict of names to functions that call `record
 ``if __name__ == "__main__": run(PARTS)``.
 """
 
+import compileall
 import statistics
 import subprocess
 import sys
 import time
 import warnings
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 from sklearn.base import clone
 from sklearn.metrics import f1_score
 
+import steelyard
 from steelyard import Note
 
 
@@ -95,6 +98,8 @@ def record_quality(work, ours, peer_name, peer, target=0.0):
 def run(parts):
     """Run the parts named on the command line, or all of them."""
     warnings.simplefilter("ignore", Note)
+    # As pip does for an installed package, and has done for the peers.
+    compileall.compile_dir(Path(steelyard.__file__).parent, quiet=1)
     for name in sys.argv[1:] or parts:
         if name not in parts:
             sys.exit(f"No part {name}. The parts are: {', '.join(parts)}")

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from steelyard.cli.imports import import_learners
 from steelyard.cli.options import Data, Jobs, Json, Label, Quiet, Seed
 from steelyard.cli.reading import reads_files
 from steelyard.data.files.options import ReadOptions
@@ -70,6 +71,8 @@ def balance(
       steelyard balance payments.csv --label fraud -o balanced.csv
       steelyard balance payments.csv --label fraud --method smote --ratio 0.25 -o balanced.parquet
     """
+    import_learners()
+
     from steelyard.cli.console import session
     from steelyard.data.files.dataset import load_dataset
     from steelyard.data.files.writers import check_table_output, write_table

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from steelyard.cli import goals
+from steelyard.cli.imports import import_learners
 from steelyard.cli.options import (
     Data,
     Gap,
@@ -61,6 +62,7 @@ def compare(
       steelyard compare payments.csv --label fraud --method nothing,forest,smote-forest
     """
     check_outputs([report], [data, costs])
+    import_learners(boosting=True)
     from steelyard.cli.console import session, show, show_json
     from steelyard.data.files.dataset import load_dataset
     from steelyard.data.schemes import Validation

@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 from rich.console import Console, RenderableType
@@ -44,6 +45,10 @@ def session(quiet: bool) -> Iterator[None]:
             said.add(str(message))
             say(f"Note: {message}")
 
+    @cache
+    def announce_compiling() -> None:
+        say("Compiling kernels for this machine. This happens only once.")
+
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("always", Note)
@@ -51,7 +56,8 @@ def session(quiet: bool) -> Iterator[None]:
         if not quiet:
             display = stack.enter_context(_bars()) if sys.stderr.isatty() else _logged
             stack.enter_context(progress.shown_by(display))
-            stack.enter_context(_announcing_compiles())
+            progress.compile_watchers.append(announce_compiling)
+            stack.callback(progress.compile_watchers.remove, announce_compiling)
         yield
 
 
@@ -99,22 +105,3 @@ def _logged(description: str, total: int | None) -> Iterator[progress.Advance]:
             yield lambda done: None
     finally:
         timer.cancel()
-
-
-@contextmanager
-def _announcing_compiles() -> Iterator[None]:
-    from numba.core import event
-
-    class FirstCompile(event.Listener):
-        announced = False
-
-        def on_start(self, started: object) -> None:
-            if not self.announced:
-                self.announced = True
-                say("Compiling kernels for this machine. This happens only once.")
-
-        def on_end(self, ended: object) -> None:
-            pass
-
-    with event.install_listener("numba:compile", FirstCompile()):
-        yield

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from steelyard.cli.goals import Amount, Costs, Positive
+from steelyard.cli.imports import import_learners
 from steelyard.cli.options import Data, Json, Label, Quiet, Report, Weight
 from steelyard.cli.reading import reads_files
 from steelyard.cli.spark import Spark, spark_session
@@ -71,7 +72,6 @@ def evaluate(
     from steelyard.report.evaluation import evaluation_view
     from steelyard.selection.column_evaluation import evaluate_columns
     from steelyard.selection.judge import Request
-    from steelyard.selection.model_evaluation import evaluate_model
 
     with session(quiet):
         prices = costs and read_costs(costs)
@@ -84,6 +84,9 @@ def evaluate(
                     cluster, request, model, prediction, score or (), threshold
                 )
         elif model:
+            import_learners()
+            from steelyard.selection.model_evaluation import evaluate_model
+
             judged = evaluate_model(model, request)
         else:
             judged = evaluate_columns(request, prediction, score or (), threshold)

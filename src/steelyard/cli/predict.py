@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from steelyard.cli.imports import import_learners
 from steelyard.cli.options import Data, Model, Quiet
 from steelyard.cli.reading import reads_files
 from steelyard.cli.spark import Spark, spark_session
@@ -49,6 +50,8 @@ def predict(
       steelyard predict news.steelyard articles/ --top-k 3 --reasons 5
       steelyard predict fraud.steelyard big.csv.gz --min-confidence 0.9 -o scored.parquet
     """
+    import_learners()
+
     from steelyard.cli.console import say, session
     from steelyard.selection.prediction import Extras, predict_file
 

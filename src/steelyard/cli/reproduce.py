@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from steelyard.cli.imports import import_learners
 from steelyard.cli.options import Jobs, Json, Label, Quiet, Seed
 from steelyard.cli.reading import reads_files
 from steelyard.data.files.options import ReadOptions
@@ -52,6 +53,8 @@ def reproduce(
       steelyard reproduce sogouc/ --encoding gb18030 --encoding-errors replace -o experiment
       steelyard reproduce news.parquet --label topic --paper-only -o experiment
     """
+    import_learners()
+
     from steelyard.cli.console import say, session, show, show_json
     from steelyard.data.files.dataset import load_dataset
     from steelyard.data.parsed import parse

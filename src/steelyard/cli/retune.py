@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from steelyard.cli import goals
+from steelyard.cli.imports import import_learners
 from steelyard.cli.options import Json, Model, Quiet
 from steelyard.runtime.errors import InputError
 
@@ -36,6 +37,8 @@ def retune(
       steelyard retune fraud.steelyard --costs costs.csv --amount price -o cheap.steelyard
       steelyard retune fraud.steelyard --alerts 50/10000 --prevalence fraud=0.002
     """
+    import_learners()
+
     from steelyard.archive.model_file import read_model, write_model
     from steelyard.cli.console import session, show, show_json
     from steelyard.learners.deciding import DecidingClassifier

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from steelyard.cli import goals
+from steelyard.cli.imports import import_learners
 from steelyard.cli.options import (
     Data,
     Gap,
@@ -107,6 +108,7 @@ def train(
       steelyard train news/ --encoding gb18030 --method arsa-forest -o news.steelyard
     """
     check_outputs([output, report], [data, costs, dictionary])
+    import_learners(boosting=method in ("auto", "cost-boost"))
     from steelyard.archive.model_file import write_model
     from steelyard.cli.console import session, show, show_json
     from steelyard.data.files.dataset import load_dataset

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import nnls
+import scipy
 
 from steelyard.archive.state import Reader, State
 from steelyard.data.features import Floats, Integers
@@ -131,9 +130,9 @@ class _Posterior:
 
 def _bounded_step(gradient: Values, hessian: Values, least: Values) -> Values:
     """The least of the quadratic, where its last few coordinates are at least ``least``."""
-    root = cholesky(hessian)
-    target = solve_triangular(root, -gradient, trans="T")
+    root = scipy.linalg.cholesky(hessian)
+    target = scipy.linalg.solve_triangular(root, -gradient, trans="T")
     corner, tail = root[-len(least) :, -len(least) :], target[-len(least) :]
     # In a triangular system, the others can make up for any choice of the last few.
-    tail[:] = corner @ (least + nnls(corner, tail - corner @ least)[0])
-    return np.asarray(solve_triangular(root, target))
+    tail[:] = corner @ (least + scipy.optimize.nnls(corner, tail - corner @ least)[0])
+    return np.asarray(scipy.linalg.solve_triangular(root, target))

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 
 from steelyard.archive.state import Reader, State
 from steelyard.data.features import Floats, Integers
@@ -92,7 +92,7 @@ def fit_softmax(
 
     start = np.zeros(len(columns) * n_classes)
     options = {"maxiter": max_iter, "ftol": tolerance}
-    found = minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
+    found = scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
     values = (basis @ found.reshape(-1, n_classes)).astype(np.float32)
     return Softmax(values[:-1], (values[-1] - mean @ values[:-1]).astype(np.float32))
 
@@ -100,10 +100,8 @@ def fit_softmax(
 def _even_curvature(columns: Floats, curvatures: Floats, penalties: Floats) -> Any:
     """A basis in which the loss curves about equally in every direction."""
     if len(columns) > _MOST_ROTATED_COLUMNS:
-        from scipy.sparse import diags_array
-
         diagonal = np.einsum("cr,cr,r->c", columns, columns, curvatures) + penalties[:, 0]
-        return diags_array(diagonal**-0.5)
+        return scipy.sparse.diags_array(diagonal**-0.5)
     scaled = columns * np.sqrt(curvatures)
     hessian = (scaled @ scaled.T).astype(np.float64) + np.diag(penalties[:, 0])
     return inverse_root(hessian, 1e-4 * hessian.diagonal())
@@ -111,12 +109,10 @@ def _even_curvature(columns: Floats, curvatures: Floats, penalties: Floats) -> A
 
 def inverse_root(matrix: Floats, ridge: Floats | float) -> NDArray[np.float64]:
     """R such that ``R.T @ matrix @ R`` is near the identity. The ridge absorbs float32 rounding."""
-    from scipy.linalg import solve_triangular
-
     identity = np.eye(len(matrix))
     while True:
         try:
             root = np.linalg.cholesky(matrix + identity * ridge)
-            return np.asarray(solve_triangular(root, identity, lower=True).T)
+            return np.asarray(scipy.linalg.solve_triangular(root, identity, lower=True).T)
         except np.linalg.LinAlgError:
             ridge = ridge * 10 + 1e-12

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 
 from steelyard.archive.state import Reader, State
 from steelyard.data.features import Floats, Integers
@@ -72,7 +72,9 @@ class Stack:
         start = np.append(np.full(n_models, 1 / n_models), np.zeros(n_classes + 1))
         bounds = [(0, None)] * n_models + [(None, None)] * (n_classes + 1)
         options = {"ftol": 1e-6, "maxiter": 60}
-        found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+        found = scipy.optimize.minimize(
+            loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        ).x
         weights, trend, quirks = np.split(found, [n_models, n_models + 1])
         # Where no model shows skill, they must still rank the rows.
         weights = weights if weights.sum() > 0.01 else np.full(n_models, 0.01 / n_models)

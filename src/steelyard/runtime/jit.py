@@ -11,6 +11,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core import event
+
+from steelyard.runtime import progress
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,6 +21,18 @@ _SOURCE_ROOT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(rb"^from (steelyard[\w.]*) import", re.MULTILINE)
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _cache_setting = threading.Lock()
+
+
+class _CompileListener(event.Listener):
+    def on_start(self, started: object) -> None:
+        for watcher in progress.compile_watchers:
+            watcher()
+
+    def on_end(self, ended: object) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileListener())
 
 
 def kernel(function: Function, **options: bool) -> Function:

@@ -13,6 +13,8 @@ def silent(description: str, total: int | None) -> AbstractContextManager[Advanc
 
 
 _display: ContextVar[Display] = ContextVar("display", default=silent)
+compile_watchers: list[Callable[[], None]] = []
+"""Each is called whenever a kernel starts to compile, on any thread."""
 
 
 def task(description: str, total: int | None = None) -> AbstractContextManager[Advance]:

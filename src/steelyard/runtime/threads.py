@@ -1,7 +1,7 @@
 """Work shared among threads. No pool outlives a call, so forks and concurrent calls are safe."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from typing import TypeVar
@@ -61,6 +61,15 @@ def map_threads(
         raise
     pool.shutdown()
     return results
+
+
+def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Make the next item on another thread while this one is in use. No item may be None."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := _result(coming)) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def _result(future: Future[Result]) -> Result:

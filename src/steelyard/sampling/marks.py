@@ -1,6 +1,6 @@
 """The provenance columns of a balanced table. Each row's marks stand alone, in any order."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from steelyard.data.features import Integers
 from steelyard.runtime.errors import InputError
-from steelyard.sampling.provenance import Provenance
+
+if TYPE_CHECKING:
+    from steelyard.sampling.provenance import Provenance
 
 SYNTHETIC = "steelyard_synthetic"
 ROW = "steelyard_row"
@@ -24,7 +26,7 @@ class Marks(NamedTuple):
     """Real rows that went into a synthetic one: as its parent, its partner, or part of a centre."""
 
 
-def mark_columns(provenance: Provenance, codes: Integers, numbers: Integers) -> pl.DataFrame:
+def mark_columns(provenance: "Provenance", codes: Integers, numbers: Integers) -> pl.DataFrame:
     """The marks of a sampler's output, given each input row's class and number in its file."""
     synthetic, parent, partner = provenance.synthetic, provenance.parent, provenance.partner
     toward_centre = synthetic & (partner < 0) & (provenance.step != 0)

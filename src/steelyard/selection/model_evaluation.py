@@ -13,7 +13,7 @@ from steelyard.learners.deciding import DecidingClassifier, decide
 from steelyard.metrics.evaluator import Evaluator
 from steelyard.runtime import progress
 from steelyard.runtime.output import PathLike
-from steelyard.runtime.threads import blocks
+from steelyard.runtime.threads import blocks, one_ahead
 from steelyard.sampling.marks import MARK_COLUMNS
 from steelyard.selection.judge import FileEvaluation, Judge, Request
 
@@ -42,7 +42,7 @@ def judge_model(
         evaluator=Evaluator(classes=getattr(model, "classes_", None), positive=positive),
         own_costs=goal.costs if goal and request.costs is None else None,
     )
-    for table, X in batches:
+    for table, X in one_ahead(batches):
         judge.label = judge.label or label_column(table, request.label, reading)
         rows, truth = judge.true_labels(table, model.classes_)
         for block in blocks(len(rows), _SCORES_AT_ONCE // len(model.classes_)):

@@ -20,6 +20,7 @@ from steelyard.forest.explaining import Reason
 from steelyard.learners.deciding import decide
 from steelyard.runtime.errors import note
 from steelyard.runtime.output import PathLike
+from steelyard.runtime.threads import one_ahead
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def predict_file(
             answers.columns = unused_names(answers.columns, carried.columns)
             yield carried.hstack(answers)
 
-    write_table(frames(), output, untyped)
+    write_table(one_ahead(frames()), output, untyped)
     note_abstentions(n_abstained, n_rows)
     return n_rows
 

@@ -1,14 +1,17 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, (12), 12-, 5%, $3 and 70 kg."""
 
+from itertools import compress
+
 import polars as pl
 
-from steelyard.data.files.missing import first_unread
+from steelyard.data.files.missing import first_unread, spelled_missing
 from steelyard.data.files.names import picked
 from steelyard.data.files.options import DecimalMark
 
 _CURRENCY = "[$€£¥₹₩₽]"
 _UNIT = r"\d\s?([\p{L}°][\p{L}°/²³]{0,11})$"
 _SAMPLE_CELLS = 1000
+_TRIAL_ROWS = 20
 _MARKS = {DecimalMark.POINT: (".", ","), DecimalMark.COMMA: (",", ".")}
 
 
@@ -38,18 +41,23 @@ def _plain_floats(cells: pl.Expr, decimal: DecimalMark) -> pl.Expr:
 
 def _converted(frame: pl.DataFrame, conversion: pl.Expr) -> dict[str, pl.Series]:
     """The columns of which every value converts, and none is a code such as 007."""
-    converted = {}
-    # A trial on a few rows rules most other columns out.
-    for n_rows in (20, frame.height):
-        part = frame.head(n_rows)
-        converted = {
-            after.name: after
-            for before, after in zip(part, part.select(conversion), strict=True)
-            if first_unread(before, after) is None
-        }
-        frame = picked(frame, converted)
-    padded = frame.select(pl.all().str.contains("^0[0-9]+$").any())
-    return {it.name: converted[it.name] for it in padded if not it[0]}
+    if not frame.width or not frame.height:
+        return {}
+    # A trial on a few rows, all in one column, rules most other columns out.
+    top = pl.concat(frame.head(_TRIAL_ROWS).get_columns(), rechunk=True)
+    fails = top.to_frame().select(conversion).to_series().is_null() & ~spelled_missing(top)
+    passed = ~fails.to_numpy().reshape(frame.width, -1).any(axis=1)
+    frame = picked(frame, compress(frame.columns, passed))
+    # Comparing is several times quicker than matching, and clears nearly every column.
+    doubtful = frame.select(((pl.all() >= "00") & (pl.all() < "0:")).any())
+    padded = {
+        it.name for it in doubtful if it[0] and frame[it.name].str.contains("^0[0-9]+$").any()
+    }
+    return {
+        after.name: after
+        for before, after in zip(frame, frame.select(conversion), strict=True)
+        if after.name not in padded and first_unread(before, after) is None
+    }
 
 
 def parse_numbers(cells: pl.Series, decimal: DecimalMark, unit: str = "") -> pl.Series:

@@ -1,7 +1,6 @@
 """Any input as a table of cells: whole, or in batches of bounded size."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -24,6 +23,7 @@ from steelyard.data.limits import check_dense_size
 from steelyard.runtime import progress
 from steelyard.runtime.errors import InputError, quoted
 from steelyard.runtime.output import PathLike
+from steelyard.runtime.threads import one_ahead
 
 if TYPE_CHECKING:
     from scipy import sparse as sp
@@ -77,6 +77,8 @@ class Table:
     def take(self, rows: NDArray[Any]) -> Self:
         """The rows at these positions, or under this mask."""
         chosen = np.flatnonzero(rows) if rows.dtype == bool else rows
+        if len(chosen) == len(self) and (np.diff(chosen) == 1).all():
+            return self
         return replace(self, cells=self.cells[chosen], rows=self.rows[chosen])
 
     def find(self, name: str) -> str:
@@ -128,21 +130,12 @@ def read_batches(path: PathLike, options: ReadOptions = DEFAULTS) -> Iterator[Ta
     with open_source(path, options) as source:
         origin, frames = _open(source, whole=False)
         n_rows = 0
-        for frame in _read_ahead(frames):
+        for frame in one_ahead(frames):
             if frame.height:
                 yield Table(frame, np.arange(n_rows, n_rows + frame.height) + 1, origin)
             n_rows += frame.height
     if not n_rows:
         raise _no_rows(origin)
-
-
-def _read_ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Unpack and decode the next batch while this one is in use."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, frames, None)
-        while (frame := coming.result()) is not None:
-            coming = pool.submit(next, frames, None)
-            yield frame
 
 
 def _open(source: Source, whole: bool) -> tuple[Origin, Iterator[pl.DataFrame]]:

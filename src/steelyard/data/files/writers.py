@@ -1,5 +1,6 @@
 """Tables to files, a batch at a time, whole or not at all."""
 
+import io
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -104,10 +105,12 @@ def _write_delimited(
         header = [] if number else [pl.DataFrame([frame.columns], orient="row")]
         for part in (*header, _flat(frame)):
             # Through Python, so that a full disk is an ordinary OSError.
-            text = guarded(part).write_csv(include_header=False, separator=separator)
+            buffer = io.BytesIO()
+            guarded(part).write_csv(buffer, include_header=False, separator=separator)
             if on_screen:
-                text = "\n".join(map(printable, text.split("\n")))
-            stream.write(text.encode())
+                lines = buffer.getvalue().decode().split("\n")
+                buffer = io.BytesIO("\n".join(map(printable, lines)).encode())
+            stream.write(buffer.getbuffer())
 
 
 def _write_parquet(
