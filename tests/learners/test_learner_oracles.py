@@ -15,14 +15,18 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, normalize
 from sklearn.svm import LinearSVC, OneClassSVM
 
 import steelyard as sy
 from steelyard.data.by_class import thinned
-from steelyard.data.matrices import number_features
+from steelyard.data.matrices import number_features, sparse_features
+from steelyard.forest.nodes import Split, read_nodes
+from steelyard.forest.soundness import check_packed
+from steelyard.learners.design import DenseDesign, SparseDesign
+from steelyard.learners.isolation import Isolation
 from steelyard.learners.lightgbm_trees import convert
-from steelyard.learners.one_class import Isolation, Support
+from steelyard.learners.one_class import Support
 from steelyard.learners.softmax import fit_softmax
 from steelyard.learners.stacking import Stack
 from steelyard.learners.svm import fit_svm
@@ -84,6 +88,22 @@ def test_converted_trees_match_lightgbm(n_classes):
     np.testing.assert_allclose(softmax(totals, axis=1)[:, -expected.shape[1] :], expected)
 
 
+@pytest.mark.kernels
+def test_designs_follow_their_formulas():
+    rng = np.random.default_rng(0)
+    X = rng.standard_cauchy((3000, 13)) * np.geomspace(1e-30, 1e30, 13)
+    dense = DenseDesign.learn(number_features(X), np.arange(13))
+    scaled = ((X - X.mean(axis=0)) / X.std(axis=0) - dense.centres) / dense.widths
+    expected = np.arcsinh(scaled) * dense.gains
+    np.testing.assert_allclose(dense.matrix(number_features(X)), expected, rtol=1e-5, atol=1e-5)
+    counts = rng.poisson(0.2, (40, 30)) * (np.arange(30) % 4 > 0) * 1.0
+    sparse = SparseDesign.learn(sparse_features(sp.csr_array(counts), True), 2)
+    new = rng.poisson(0.1, (20, 30)) * 1.0
+    matrix = sparse.matrix(sparse_features(sp.csr_array(np.where(new > 1, np.nan, new)), True))
+    expected = normalize((new == 1)[:, counts.any(axis=0)] * 1.0)
+    np.testing.assert_allclose(matrix.toarray(), expected, rtol=1e-6)
+
+
 def test_judging_without_keeping_trees_gives_the_same_scores():
     X, y = blobs(3, (0.7, 0.2))
     model = sy.BoostedClassifier(5, class_weight="sqrt", random_state=0)
@@ -92,11 +112,28 @@ def test_judging_without_keeping_trees_gives_the_same_scores():
 
 def test_detectors_match_scikit_learn():
     X = blobs()[0].astype(np.float32)
-    forest = IsolationForest(n_estimators=10, random_state=0).fit(X[:300])
-    depths = Isolation.of(forest)(X, 1)
-    assert np.ptp(np.log2(-forest.score_samples(X)) / depths) < 1e-9
+    forest = IsolationForest(n_estimators=400, random_state=0).fit(X[:300])
+    depths = Isolation.fit(X[:300], 400, np.random.default_rng(0))(X, 1)
+    usual_depth = 2 * (np.log(255) + np.euler_gamma) - 2 * 255 / 256
+    theirs = -np.log2(-forest.score_samples(X)) * usual_depth
+    assert np.corrcoef(depths, theirs)[0, 1] > 0.97
+    assert depths.mean() == pytest.approx(theirs.mean(), abs=0.15)
     svm = OneClassSVM(gamma=0.05).fit(X[:300])
     np.testing.assert_allclose(np.exp(Support.of(svm)(X, 1)), svm.score_samples(X), rtol=1e-4)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("n_rows", [1, 2, 3, 40, 300])
+def test_isolation_trees_are_sound_and_hold_their_rows(n_rows):
+    X = np.random.default_rng(0).integers([1, 2, 50], size=(n_rows, 3)).astype(np.float32)
+    trees = Isolation.fit(X, 5, np.random.default_rng(0)).trees
+    check_packed(trees.packed, 3, 1)
+    for number, reached in enumerate(trees.leaves(number_features(X)).T):
+        nodes = read_nodes(trees, number)
+        assert all(node.feature for node in nodes if isinstance(node, Split))
+        sizes = [getattr(node, "weight", 0) for node in nodes]
+        assert sum(sizes) == min(n_rows, 256)
+        assert (np.bincount(reached, minlength=len(nodes)) >= sizes).all()
 
 
 @pytest.mark.parametrize("detector", ["isolation", "svm"])

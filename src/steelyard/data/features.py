@@ -42,6 +42,16 @@ class Features:
         sparse = self.sparse[rows] if self.sparse.shape[1] else empty_block(len(rows))
         return replace(self, dense=self.dense[rows], sparse=sparse)
 
+    def part(self, rows: slice) -> Self:
+        """Consecutive rows, which share this memory."""
+        if rows.stop - rows.start == len(self):
+            return self
+        starts = self.sparse.indptr[rows.start : rows.stop + 1]
+        entries = slice(starts[0], starts[-1])
+        stored = self.sparse.data[entries], self.sparse.indices[entries], starts - starts[0]
+        sparse = sp.csr_array(stored, shape=(len(starts) - 1, self.sparse.shape[1]))
+        return replace(self, dense=self.dense[rows], sparse=sparse)
+
     def stacked_on(self, others: Sequence[Self]) -> Self:
         """These rows, followed by those of the others."""
         parts = [self, *others]

@@ -14,6 +14,7 @@ from steelyard.data.limits import (
     check_dense_size,
     check_limit,
 )
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.errors import InputError
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
@@ -109,3 +110,12 @@ def _check_indices(matrix: Any) -> None:
     in_range = not len(indices) or (indices.min() >= 0 and indices.max() < width)
     if not in_range or starts[0] or starts[-1] > len(indices) or (starts[1:] < starts[:-1]).any():
         raise InputError("The sparse matrix has indices outside its shape. Build it again.")
+
+
+def csr_parts(sparse: sp.csr_array) -> tuple[Array, Array, Array]:
+    """Row starts, columns and values, in the few types for which kernels are compiled."""
+    return (
+        np.ascontiguousarray(sparse.indptr, np.int32),
+        np.ascontiguousarray(sparse.indices, np.int32),
+        np.ascontiguousarray(sparse.data),
+    )

@@ -10,11 +10,11 @@ from scipy import sparse as sp
 from steelyard.archive.state import Reader, State
 from steelyard.data.features import Features, Floats
 from steelyard.data.limits import check_dense_size
+from steelyard.runtime.threads import blocks
 
 _DENSE_FLAGS = 256
 """One-hot columns that a dense result may have, or two per category if that is more."""
-FURTHEST = 1e6
-"""Standard deviations. Only infinity or a slip in new data comes near."""
+_CELLS_AT_ONCE = 2**18
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -22,8 +22,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 class NumericLayout:
     """Columns in order: numbers, a flag per number that had gaps, one-hot levels, sparse block.
 
-    A number becomes ``(x - centre) / scale``, and a missing one is first replaced by ``fill``.
-    A missing, unseen or left-out level sets no flag.
+    A missing number is replaced by its ``fill``. A missing, unseen or left-out level sets no flag.
     """
 
     levels: NDArray[np.int32]
@@ -32,37 +31,27 @@ class NumericLayout:
     centres: NDArray[np.float64]
     scales: NDArray[np.float64]
     flagged: NDArray[np.bool_]
-    """These four have an entry per number column."""
+    """These four have an entry per number column. The middle two are for those who standardise."""
     hot: NDArray[np.bool_]
     """Per level of each category column in turn, whether it has a flag."""
-    sparse_scales: NDArray[np.float64]
-    """Per sparse column; empty where those are left as they are."""
     sparse_width: int
-    standardised: bool
 
     @classmethod
-    def learn(
-        cls, features: Features, scale: bool = True, impute: bool = True, sparse_ok: bool = True
-    ) -> Self:
+    def learn(cls, features: Features, impute: bool = True, sparse_ok: bool = True) -> Self:
         """Learn from training rows.
 
         With ``sparse_ok``, many levels give a sparse matrix. Without it only the commonest get
         flags, so that memory stays bounded. A sparse block always gives a sparse matrix.
         """
         dense, levels = features.dense, features.levels
-        summaries = [_summarise(dense[:, column]) for column in np.flatnonzero(levels == 0)]
-        fills, centres, scales, gaps = np.array(summaries).reshape(-1, 4).T.copy()
-        if not scale:
-            centres[:], scales[:] = 0, 1
+        numbers = np.flatnonzero(levels == 0)
+        parts = blocks(len(numbers), _CELLS_AT_ONCE // len(dense) + 1) or [slice(0)]
+        fills, centres, scales, gaps = np.hstack([_summarise(dense[:, numbers[p]]) for p in parts])
         if not impute:
             fills[:], gaps[:] = np.nan, 0
         sparse_width = features.sparse.shape[1]
         hot = _choose_levels(features, bounded=not (sparse_ok or sparse_width))
-        rescale = scale and sparse_width and not features.terms
-        sparse_scales = _largest_sizes(features.sparse) if rescale else np.empty(0)
-        return cls(
-            levels, fills, centres, scales, gaps > 0, hot, sparse_scales, sparse_width, scale
-        )
+        return cls(levels, fills, centres, scales, gaps > 0, hot, sparse_width)
 
     @property
     def n_columns(self) -> int:
@@ -95,10 +84,6 @@ class NumericLayout:
         missing = np.isnan(numbers)
         if missing.any():
             numbers = np.where(missing, self.fills, numbers)
-        if self.standardised:
-            numbers = np.subtract(numbers, self.centres, order="C")
-            numbers /= self.scales
-            numbers.clip(-FURTHEST, FURTHEST, out=numbers)
         return np.hstack([numbers, missing[:, self.flagged]]) if self.flagged.any() else numbers
 
     def _flags(self, dense: Floats) -> sp.csr_array:
@@ -114,13 +99,9 @@ class NumericLayout:
 
     def _sparse_block(self, block: sp.csr_array) -> sp.csr_array:
         """Here a missing value counts as zero, the value of most of its column."""
-        values = block.data
-        if not np.isfinite(values).all():
-            values = np.nan_to_num(values, posinf=_LARGEST, neginf=-_LARGEST)
-        if len(self.sparse_scales):
-            values = (values / self.sparse_scales[block.indices]).clip(-FURTHEST, FURTHEST)
-        if values is block.data:
+        if np.isfinite(block.data).all():
             return block
+        values = np.nan_to_num(block.data, posinf=_LARGEST, neginf=-_LARGEST)
         return sp.csr_array((values, block.indices, block.indptr), shape=block.shape)
 
     def to_state(self) -> State:
@@ -136,27 +117,33 @@ class NumericLayout:
         )
         flagged = state.array("flagged", np.bool_, per_number)
         hot = state.array("hot", np.bool_, (int(levels.sum()),))
-        sparse_scales = state.array("sparse_scales", np.float64, (None,))
-        state.require(len(sparse_scales) in (0, sparse_width), "each sparse column needs a scale")
-        usable = np.isfinite(centres).all() and (scales > 0).all() and (sparse_scales > 0).all()
+        usable = np.isfinite(centres).all() and (scales > 0).all()
         state.require(usable, "centres must be finite and scales above zero")
-        standardised = state.value("standardised", bool)
-        return cls(
-            levels, fills, centres, scales, flagged, hot, sparse_scales, sparse_width, standardised
-        )
+        return cls(levels, fills, centres, scales, flagged, hot, sparse_width)
 
 
-def _summarise(column: Floats) -> tuple[float, float, float, bool]:
-    """The value to fill gaps with, the mean, the standard deviation, and whether it has gaps."""
-    values = column.astype(np.float64)
-    present = values[~np.isnan(values)]
-    if not len(present):
-        return 0, 0, 1, False
-    has_gaps = len(present) < len(values)
-    size = np.abs(present).max() or 1.0  # Squares of the values themselves could overflow.
-    mean, spread = (present / size).mean() * size, (present / size).std() * size
-    varies = present.min() < present.max() and spread > 0
-    return np.median(present) if has_gaps else mean, mean, spread if varies else 1, has_gaps
+def _summarise(dense: Floats) -> NDArray[np.float64]:
+    """Per column: the value to fill gaps with, the mean, the deviation, and whether it has gaps."""
+    values = np.array(dense.T, np.float64, order="C")
+    missing = np.isnan(values)
+    counts = values.shape[1] - np.count_nonzero(missing, axis=1)
+    values[counts == 0] = missing[counts == 0] = 0
+    gaps = (counts > 0) & (counts < values.shape[1])
+    medians = [np.median(values[column, ~missing[column]]) for column in np.flatnonzero(gaps)]
+    low, high = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    # Squares of the values themselves could overflow.
+    sizes = np.maximum(-low, high) + ((low == 0) & (high == 0))
+    values /= sizes[:, None]
+    values[missing] = 0
+    means = values.sum(axis=1) / counts.clip(1)
+    values -= means[:, None]
+    values[missing] = 0
+    spreads = np.sqrt(np.einsum("ij,ij->i", values, values) / counts.clip(1)) * sizes
+    fills = means * sizes
+    fills[gaps] = medians
+    return np.array(
+        [fills, means * sizes, np.where((low < high) & (spreads > 0), spreads, 1), gaps]
+    )
 
 
 def _dense_flags(levels: NDArray[np.int32]) -> int:
@@ -174,10 +161,3 @@ def _choose_levels(features: Features, bounded: bool) -> NDArray[np.bool_]:
     if bounded:
         hot[np.argsort(-frequency, kind="stable")[_dense_flags(features.levels) :]] = False
     return hot
-
-
-def _largest_sizes(block: sp.csr_array) -> NDArray[np.float64]:
-    sizes = np.zeros(block.shape[1])
-    np.maximum.at(sizes, block.indices, np.nan_to_num(np.abs(block.data, dtype=np.float64)))
-    sizes[sizes == 0] = 1
-    return sizes

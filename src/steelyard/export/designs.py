@@ -3,10 +3,11 @@
 import numpy as np
 
 from steelyard.data.features import Floats
-from steelyard.data.numeric import FURTHEST, NumericLayout
+from steelyard.data.numeric import NumericLayout
 from steelyard.export.graph import Tensor, side_by_side
 from steelyard.export.inputs import Rows
 from steelyard.learners.design import DenseDesign, SparseDesign
+from steelyard.learners.design_kernels import FURTHEST, LARGEST_SPARSE
 
 
 def dense_matrix(design: DenseDesign, rows: Rows) -> Tensor:
@@ -17,7 +18,7 @@ def dense_matrix(design: DenseDesign, rows: Rows) -> Tensor:
 
 
 def _plain_numbers(layout: NumericLayout, features: Tensor) -> Tensor:
-    """As ``NumericLayout.matrix``, for a standardised dense block."""
+    """As ``NumericLayout.matrix`` for a dense block, with the numbers then standardised."""
     parts = []
     if len(layout.fills):
         numbers = features.columns(np.flatnonzero(layout.levels == 0))
@@ -36,7 +37,10 @@ def _plain_numbers(layout: NumericLayout, features: Tensor) -> Tensor:
 def sparse_matrix(design: SparseDesign, rows: Rows) -> Tensor:
     """As ``SparseDesign.matrix``."""
     chosen = rows.matrix.columns(design.chosen + len(rows.levels))
-    block = chosen.filled(0).apply("Clip", -1e18, 1e18).astype(np.float32) * design.gains
+    block = (
+        chosen.filled(0).apply("Clip", -LARGEST_SPARSE, LARGEST_SPARSE).astype(np.float32)
+        * design.gains
+    )
     if not design.unit_rows:
         return block.apply("Clip", -FURTHEST, FURTHEST)
     wide = block.astype(np.float64)

@@ -18,10 +18,11 @@ from steelyard.learners.boosted import BoostedClassifier
 from steelyard.learners.calibration import FLOORS
 from steelyard.learners.deciding import DecidingClassifier
 from steelyard.learners.ensemble import Ensemble
+from steelyard.learners.isolation import Isolation
 from steelyard.learners.kernel import KernelClassifier
 from steelyard.learners.linear import LinearClassifier
 from steelyard.learners.members import Member
-from steelyard.learners.one_class import Isolation, OneClassClassifier
+from steelyard.learners.one_class import OneClassClassifier
 from steelyard.learners.resampled import ResampledClassifier
 from steelyard.learners.rules import TINY
 from steelyard.learners.softmax import Softmax

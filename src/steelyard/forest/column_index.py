@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse as sp
 
+from steelyard.data.matrices import csr_parts
 from steelyard.forest.columns import (
     ITEM,
     Columns,
@@ -57,15 +58,6 @@ def with_other_rows(
     _scatter(added, every_row, cursors, len(kept), out)
     _sort(out, n_kept, n_jobs)
     return out
-
-
-def csr_parts(sparse: sp.csr_array) -> tuple[Array, Array, Array]:
-    """Row starts, columns and values, in the few types for which kernels are compiled."""
-    return (
-        np.ascontiguousarray(sparse.indptr, np.int32),
-        np.ascontiguousarray(sparse.indices, np.int32),
-        np.ascontiguousarray(sparse.data),
-    )
 
 
 def _half_sizes(sparse: sp.csr_array, rows: slice) -> Array:

@@ -8,8 +8,8 @@ from scipy import sparse as sp
 
 from steelyard.data.by_class import rows_by_class
 from steelyard.data.features import Features, Integers
+from steelyard.data.matrices import csr_parts
 from steelyard.forest.attribution import Rows, add_swap_losses, fill_means, list_contributions
-from steelyard.forest.column_index import csr_parts
 from steelyard.forest.trees import Trees
 from steelyard.runtime.arrays import Array
 from steelyard.runtime.threads import blocks, map_threads

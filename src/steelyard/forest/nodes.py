@@ -1,24 +1,23 @@
 """Trees as plain nodes: the way in for other libraries' trees, and the way out for exporters."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from steelyard.forest.layout import (
     BY_LIST,
     BY_MASK,
-    ENTRY,
     MASK_LEVELS,
     MISSING_LEFT,
-    NODE,
     Packed,
+    empty_packed,
 )
+from steelyard.forest.soundness import check_packed
 from steelyard.forest.trees import Trees
 
 
-@dataclass(frozen=True, slots=True)
-class Split:
+class Split(NamedTuple):
     """A row goes left if its value is at most the threshold or, given levels, is one of them.
 
     Children are positions in the tree's list of nodes. Only dense features split by level.
@@ -33,8 +32,7 @@ class Split:
     gain: float = 0.0
 
 
-@dataclass(frozen=True, slots=True)
-class Leaf:
+class Leaf(NamedTuple):
     """``values`` maps outputs (at least one) to what the leaf adds to them."""
 
     values: Mapping[int, float]
@@ -47,9 +45,9 @@ Node = Split | Leaf
 
 def build_trees(trees: Sequence[Sequence[Node]], n_features: int, n_outputs: int) -> Trees:
     """Pack trees, each a list of nodes in any order but with the root first."""
-    joined = Trees.join([Trees(_pack(tree), n_features, n_outputs) for tree in trees])
-    joined.check()
-    return joined
+    packed = _pack(trees)
+    check_packed(packed, n_features, n_outputs)
+    return Trees(packed, n_features, n_outputs)
 
 
 def read_nodes(trees: Trees, tree: int) -> list[Node]:
@@ -78,36 +76,45 @@ def read_nodes(trees: Trees, tree: int) -> list[Node]:
     return nodes
 
 
-def _pack(tree: Sequence[Node]) -> Packed:
-    nodes, links = np.zeros(len(tree), NODE), np.zeros(len(tree), np.int32)
-    kinds, worth = np.zeros(len(tree), np.uint8), np.zeros(len(tree), np.float32)
-    thresholds, features, skips = nodes["threshold"], nodes["feature"], nodes["skip"]
+def _pack(trees: Sequence[Sequence[Node]]) -> Packed:
+    # A threshold, feature, kind, link and worth for each node.
+    fields: list[tuple[float, int, int, int, float]] = []
     entries: list[tuple[float, int, int]] = []
+    node_starts, entry_starts = [0], [0]
+    skips, masks = [0] * sum(map(len, trees)), {}
+    for tree in trees:
+        waiting = [(0, -1)]
+        for place in range(len(fields), len(fields) + len(tree)):
+            number, right_of = waiting.pop()
+            if right_of >= 0:
+                skips[right_of] = place - right_of
+            node, link = tree[number], len(entries) - entry_starts[-1]
+            if isinstance(node, Leaf):
+                fields.append((np.nan, 0, 0, link, node.weight))
+                entries += _run(node.values)
+                continue
+            waiting += (node.right, place), (node.left, -1)
+            kind = MISSING_LEFT * node.missing_left
+            if node.levels is not None and max(node.levels, default=0) < MASK_LEVELS:
+                kind, masks[place] = kind | BY_MASK, sum(1 << int(it) for it in set(node.levels))
+            elif node.levels is not None:
+                kind |= BY_LIST
+                entries += _run(dict.fromkeys(node.levels, 0.0))
+            threshold = node.threshold if node.levels is None else 0.0
+            fields.append((threshold, node.feature, kind, link * (kind >= BY_LIST), node.gain))
+        node_starts.append(len(fields))
+        entry_starts.append(len(entries))
+    out = empty_packed(len(trees), len(fields), len(entries))
+    thresholds = out.nodes["threshold"]
+    columns = thresholds, out.nodes["feature"], out.kinds, out.links, out.worth
+    for column, values in zip(columns, zip(*fields, strict=True), strict=True):
+        column[:] = values
+    thresholds.view(np.uint64)[list(masks)] = list(masks.values())
+    out.nodes["skip"], out.entries[:] = skips, entries
+    out.node_starts[:], out.entry_starts[:] = node_starts, entry_starts
+    return out
 
-    def add_run(place: int, run: Mapping[int, float]) -> None:
-        links[place] = len(entries)
-        entries.extend((run[key], key, len(run) - 1 - i) for i, key in enumerate(sorted(run)))
 
-    waiting: list[tuple[int, int | None]] = [(0, None)]
-    for place in range(len(tree)):
-        number, right_of = waiting.pop()
-        if right_of is not None:
-            skips[right_of] = place - right_of
-        node = tree[number]
-        if isinstance(node, Leaf):
-            thresholds[place], worth[place] = np.nan, node.weight
-            add_run(place, node.values)
-            continue
-        waiting += [(node.right, place), (node.left, None)]
-        features[place], worth[place] = node.feature, node.gain
-        kinds[place] = MISSING_LEFT * node.missing_left
-        if node.levels is None:
-            thresholds[place] = node.threshold
-        elif max(node.levels, default=0) < MASK_LEVELS:
-            kinds[place] |= BY_MASK
-            thresholds.view(np.uint64)[place] = sum(1 << int(level) for level in set(node.levels))
-        else:
-            kinds[place] |= BY_LIST
-            add_run(place, dict.fromkeys(node.levels, 0.0))
-    starts = np.array([0, len(tree)]), np.array([0, len(entries)])
-    return Packed(nodes, kinds, links, worth, np.array(entries, ENTRY), *starts)
+def _run(values: Mapping[int, float]) -> list[tuple[float, int, int]]:
+    last = len(values) - 1
+    return [(values[key], key, last - place) for place, key in enumerate(sorted(values))]

@@ -4,19 +4,28 @@
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
-from steelyard.data.features import Features, Integers
+from steelyard.data.features import Features, Floats, Integers
+from steelyard.data.matrices import csr_parts
 from steelyard.forest.binning import by_column
-from steelyard.forest.column_index import csr_parts
 from steelyard.forest.dense_predictor import ListSpace, send_dense
-from steelyard.forest.layout import BY_LIST, LIST_LEVELS, MISSING_LEFT, Packed, empty_packed
+from steelyard.forest.layout import (
+    BY_LIST,
+    BY_MASK,
+    LIST_LEVELS,
+    Packed,
+    empty_packed,
+)
+from steelyard.forest.soundness import check_packed
 from steelyard.forest.sparse_predictor import new_row_space, send_sparse
 from steelyard.forest.traversal import Ballot
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import blocks, map_threads, worker_count
 
@@ -24,7 +33,7 @@ Voters = Callable[[slice | Integers], NDArray[np.bool_]]
 """For some rows, a table of trees by rows: whether that tree is to judge that row."""
 
 _BLOCK_CELLS = 2**19
-_BLOCK_ROWS = 2**14
+_BLOCK_ROWS = 2**15
 _LEAVES_WORTH_A_THREAD = 2**15
 _EVERY_TREE = np.empty((0, 0), np.bool_)
 _NO_TOTALS = np.empty((0, 0))
@@ -93,19 +102,37 @@ class Trees:
         return blocks(n_rows, -(-n_rows // n_blocks))
 
     def _send(self, features: Features, rows: slice, ballot: Ballot) -> None:
-        columns = by_column(features.dense[rows])
+        columns, has_missing = self._columns(features.dense[rows])
         if not features.sparse.shape[1]:
             space = ListSpace(
-                np.isnan(columns.max(axis=1)),
+                has_missing,
+                self._splits_numbers_only and not has_missing.any(),
                 np.empty((2, columns.shape[1]), np.uint32),
                 np.empty((columns.shape[1], 4), np.int64),
                 np.zeros(LIST_LEVELS + 1, np.uint8),
+                np.empty((2, columns.shape[1] + 1), np.int64),
             )
             send_dense(self.packed, columns, space, ballot)
             return
         indptr, indices, values = csr_parts(features.sparse)
         sparse = indptr[rows.start : rows.stop + 1], indices, values
         send_sparse(self.packed, columns, *sparse, new_row_space(self.n_features), ballot)
+
+    def _columns(self, dense: Floats) -> tuple[Array, Array]:
+        """Features by rows, and whether each has a missing value. Unused ones may be left unset."""
+        width = dense.shape[1]
+        if len(self.packed.nodes) > width:
+            columns = by_column(dense)
+            return columns, np.isnan(columns.max(axis=1))
+        columns, has_missing = np.empty(dense.shape[::-1]), np.zeros(width, bool)
+        for feature in set(self.packed.nodes["feature"].tolist()).intersection(range(width)):
+            columns[feature] = dense[:, feature]
+            has_missing[feature] = np.isnan(columns[feature].max())
+        return columns, has_missing
+
+    @cached_property
+    def _splits_numbers_only(self) -> bool:
+        return bool(self.packed.kinds.max() < BY_MASK)
 
     def __getitem__(self, tree: int) -> Self:
         """One tree, which shares this memory."""
@@ -179,60 +206,5 @@ class Trees:
         out.entries["key"] = keys
         out.entries["value"] = state.array("entry_values", np.float64, keys.shape)
         out.entries["remaining"] = state.array("entries_remaining", np.int32, keys.shape)
-        trees = cls(out, n_features, n_outputs)
-        trees.check()
-        return trees
-
-    def check(self) -> None:
-        """Refuse arrays that are not trees over these features and outputs."""
-        require, packed = Reader.require, self.packed
-        for starts, count, least in [
-            (packed.node_starts, len(packed.nodes), 1),
-            (packed.entry_starts, len(packed.entries), 0),
-        ]:
-            within = (
-                starts[0] == 0
-                and starts[-1] == count
-                and 0 <= starts.min() <= starts.max() <= count
-            )
-            require(within and np.diff(starts).min() >= least, "trees must follow one another")
-        require(packed.nodes["feature"].max() < self.n_features, "a split's feature must exist")
-        require(packed.kinds.max() <= BY_LIST | MISSING_LEFT, "a split's kind must be known")
-        require(np.isfinite(packed.entries["value"]).all(), "leaf values must be finite")
-        require(0 <= packed.worth.min() <= packed.worth.max() < np.inf, "weights must be finite")
-        _check_children(packed)
-        _check_links(packed, self.n_outputs)
-
-
-def _check_children(packed: Packed) -> None:
-    skips = packed.nodes["skip"]
-    splits = np.flatnonzero(skips)
-    rights = splits + skips[splits]
-    ends = np.repeat(packed.node_starts[1:], np.diff(splits.searchsorted(packed.node_starts)))
-    Reader.require((rights < ends).all(), "a child must lie within its tree")
-    children = np.concatenate([packed.node_starts[:-1], splits + 1, rights])
-    parents = np.bincount(children, minlength=len(skips))
-    Reader.require((parents == 1).all(), "each node must have one parent")
-
-
-def _check_links(packed: Packed, n_outputs: int) -> None:
-    require, keys, remaining = Reader.require, packed.entries["key"], packed.entries["remaining"]
-    is_leaf = packed.nodes["skip"] == 0
-    require(packed.links.min() >= -n_outputs, "a leaf's output must exist")
-    for linked, limit in [
-        (np.flatnonzero(is_leaf & (packed.links >= 0)), n_outputs),
-        (np.flatnonzero(packed.kinds & BY_LIST), LIST_LEVELS),
-    ]:
-        trees = packed.node_starts.searchsorted(linked, "right") - 1
-        firsts, ends = (
-            packed.entry_starts[trees] + packed.links[linked],
-            packed.entry_starts[trees + 1],
-        )
-        require(
-            ((packed.links[linked] >= 0) & (firsts < ends)).all(), "a link must lead to an entry"
-        )
-        lasts = firsts + remaining[firsts]
-        require(((firsts <= lasts) & (lasts < ends)).all(), "a run must lie within its tree")
-        require((firsts.size == 0) or (lasts - firsts).sum() < len(keys), "runs must not overlap")
-        n_foreign = np.append(0, np.cumsum((keys < 0) | (keys >= limit)))
-        require((n_foreign[lasts + 1] == n_foreign[firsts]).all(), "an output or level must exist")
+        check_packed(out, n_features, n_outputs)
+        return cls(out, n_features, n_outputs)

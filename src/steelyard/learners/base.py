@@ -1,5 +1,6 @@
 """What the learners share: the frame of a fit, checked parameters, seeds and class weights."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -22,8 +23,10 @@ from steelyard.runtime.allowed import (
     is_count,
     one_of,
 )
+from steelyard.runtime.threads import blocks, map_threads
 from steelyard.sampling.balance import balance_of
 
+_CELLS_AT_ONCE = 2**19
 # A name means the same in every learner that has it.
 _RULES = {
     "C": POSITIVE,
@@ -128,3 +131,13 @@ def mean_one(weights: Floats) -> Weights:
     """Regularisation is set against rows, so it must not depend on the unit of their weights."""
     weights = weights / weights.max()
     return np.asarray(weights / weights[weights > 0].mean(), np.float64)
+
+
+def by_blocks(
+    function: Callable[[slice], Floats], n_rows: int, width: int, n_jobs: int | None
+) -> NDArray[Any]:
+    """Apply a function that needs ``width`` cells a row, on threads and in bounded memory."""
+    parts = map_threads(
+        function, blocks(n_rows, _CELLS_AT_ONCE // width + 1) or [slice(0, 0)], n_jobs
+    )
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

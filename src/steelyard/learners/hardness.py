@@ -68,7 +68,7 @@ class InstanceHardnessThreshold(UnderSampler):
             raise InputError(f"estimator must have predict_proba, which {model!r} has not.")
         known, unknown = pool.features.take(train), pool.features.take(test)
         if not isinstance(model, Classifier):
-            layout = NumericLayout.learn(known, scale=False)
+            layout = NumericLayout.learn(known)
             known, unknown = layout.matrix(known), layout.matrix(unknown)
         probabilities = model.fit(known, pool.codes[train]).predict_proba(unknown)
         of_truth: Floats = probabilities[

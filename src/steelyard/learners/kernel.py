@@ -1,6 +1,5 @@
 """Logistic regression on a Gaussian kernel, for the smooth boundaries that trees draw badly."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,15 @@ from steelyard.data.classifier import Training
 from steelyard.data.features import Features, Floats, Integers
 from steelyard.forest.classifier import ForestClassifier
 from steelyard.forest.explaining import ExplainingClassifier
-from steelyard.learners.base import Learner, draw_seed
+from steelyard.learners.base import Learner, by_blocks, draw_seed
 from steelyard.learners.design import DenseDesign, greatest
 from steelyard.learners.reasons import by_feature
 from steelyard.learners.softmax import Softmax, finite_array, fit_softmax, inverse_root
-from steelyard.runtime.threads import blocks, map_threads
 
 _MOST_FEATURES = 256
 _SCOUTING_TREES = 16
 _STEPS = 30
 _PATH_STEPS = 8
-_CELLS_AT_ONCE = 2**19
 
 
 class KernelClassifier(Learner, ExplainingClassifier):
@@ -94,10 +91,11 @@ class KernelClassifier(Learner, ExplainingClassifier):
         return np.asarray(scout.fit(features, codes).feature_importances_ + 1e-6)
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
-        def judge(rows: Floats) -> Floats:
-            return self.softmax_(closeness(rows, self.landmarks_))
+        def judge(rows: slice) -> Floats:
+            matrix = self.design_.matrix(features.part(rows))
+            return self.softmax_(closeness(matrix, self.landmarks_))
 
-        return by_blocks(judge, self.design_.matrix(features), len(self.landmarks_), self.n_jobs)
+        return by_blocks(judge, len(features), len(self.landmarks_), self.n_jobs)
 
     def feature_gains(self) -> NDArray[np.float64]:
         """How far the logits move with each feature, on average over the landmarks."""
@@ -148,11 +146,3 @@ def closeness(matrix: Floats, landmarks: Floats) -> NDArray[np.float32]:
     exponents -= (matrix**2).sum(axis=1, keepdims=True)
     exponents -= (landmarks**2).sum(axis=1)
     return np.exp(exponents.clip(-30, 0, out=exponents), out=exponents)
-
-
-def by_blocks(
-    function: Callable[[Floats], Floats], matrix: Floats, width: int, n_jobs: int | None
-) -> NDArray[Any]:
-    """Apply a function that needs ``width`` cells a row, within a bound on memory."""
-    parts = blocks(len(matrix), _CELLS_AT_ONCE // width + 1) or [slice(0)]
-    return np.concatenate(map_threads(lambda rows: function(matrix[rows]), parts, n_jobs))

@@ -10,7 +10,7 @@ from steelyard.archive.state import Reader, State
 from steelyard.data.classifier import Training
 from steelyard.data.features import Features, Integers
 from steelyard.forest.explaining import ExplainingClassifier
-from steelyard.learners.base import Learner
+from steelyard.learners.base import Learner, by_blocks
 from steelyard.learners.design import DenseDesign, SparseDesign
 from steelyard.learners.reasons import by_feature
 from steelyard.learners.softmax import Softmax, fit_softmax
@@ -82,7 +82,11 @@ class LinearClassifier(Learner, ExplainingClassifier):
         return sp.hstack([sp.csr_array(dense), sparse], format="csr") if dense.size else sparse
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
-        return self.softmax_(self._matrix(features))
+        def judge(rows: slice) -> NDArray[np.float64]:
+            return self.softmax_(self._matrix(features.part(rows)))
+
+        width = self.design_.n_columns + features.sparse.nnz // max(len(features), 1)
+        return by_blocks(judge, len(features), width + len(self.classes_), self.n_jobs)
 
     def feature_gains(self) -> NDArray[np.float64]:
         return self._per_feature((self.softmax_.centred_coefficients**2).sum(axis=1))

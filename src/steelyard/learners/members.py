@@ -40,7 +40,7 @@ class Member:
             else InputTags()
         )
         features = examples.X.raw
-        layout = NumericLayout.learn(features, False, not tags.allow_nan, tags.sparse)
+        layout = NumericLayout.learn(features, not tags.allow_nan, tags.sparse)
         plain = replace(examples, X=layout.matrix(features))
         return cls(plain.fit(estimator), examples.classes, layout)
 

@@ -10,16 +10,14 @@ from steelyard.archive.state import Reader, State
 from steelyard.data.by_class import rows_by_class
 from steelyard.data.classifier import Training
 from steelyard.data.features import Features, Floats
-from steelyard.data.matrices import number_features
-from steelyard.forest.nodes import Leaf, Node, Split, build_trees
-from steelyard.forest.trees import Trees
-from steelyard.learners.base import Learner, draw_seed, mean_one
+from steelyard.learners.base import Learner, by_blocks, mean_one
 from steelyard.learners.design import DenseDesign, commonest_columns
-from steelyard.learners.kernel import by_blocks, closeness
+from steelyard.learners.isolation import Isolation
+from steelyard.learners.kernel import closeness
 from steelyard.learners.softmax import Softmax, finite_array, fit_softmax
 
 _MOST_SPARSE_COLUMNS = 500
-_MOST_ROWS = 40_000
+_MOST_ROWS = 10_000
 _MOST_DETECTOR_ROWS = 2_000
 
 
@@ -33,7 +31,7 @@ class OneClassClassifier(Learner):
     Parameters
     ----------
     detector : "isolation" or "svm"
-        scikit-learn's isolation forest or one-class SVM, kept as plain arrays.
+        An isolation forest, or scikit-learn's one-class SVM kept as plain arrays.
     n_estimators : int
         Trees in an isolation forest.
     nu : float
@@ -111,35 +109,6 @@ class OneClassClassifier(Learner):
 
 
 @dataclass(frozen=True)
-class Isolation:
-    """An isolation forest. Its trees add up to a row's mean depth."""
-
-    trees: Trees
-
-    @classmethod
-    def fit(cls, matrix: Floats, n_trees: int, rng: np.random.Generator) -> Self:
-        from sklearn.ensemble import IsolationForest
-
-        forest = IsolationForest(n_estimators=n_trees, random_state=draw_seed(rng))
-        return cls.of(forest.fit(matrix))
-
-    @classmethod
-    def of(cls, forest: Any) -> Self:
-        trees = [_depth_nodes(tree.tree_, len(forest.estimators_)) for tree in forest.estimators_]
-        return cls(build_trees(trees, forest.n_features_in_, 1))
-
-    def __call__(self, matrix: Floats, n_jobs: int | None) -> NDArray[np.float64]:
-        return self.trees.totals(number_features(matrix), n_jobs)[:, 0]
-
-    def to_state(self) -> State:
-        return self.trees.to_state()
-
-    @classmethod
-    def from_state(cls, state: Reader, width: int) -> Self:
-        return cls(Trees.from_state(state, width, 1))
-
-
-@dataclass(frozen=True)
 class Support:
     """A one-class SVM: the log of a weighted sum of Gaussians around its support vectors."""
 
@@ -162,10 +131,10 @@ class Support:
         return cls(scale, vectors, svm.dual_coef_[0].astype(np.float32))
 
     def __call__(self, matrix: Floats, n_jobs: int | None) -> NDArray[np.float64]:
-        def density(rows: Floats) -> Floats:
-            return closeness(rows * self.scale, self.vectors) @ self.weights
+        def density(rows: slice) -> Floats:
+            return closeness(matrix[rows] * self.scale, self.vectors) @ self.weights
 
-        densities = by_blocks(density, matrix, len(self.vectors), n_jobs)
+        densities = by_blocks(density, len(matrix), len(self.vectors), n_jobs)
         return np.asarray(np.log(densities), np.float64)
 
     def to_state(self) -> State:
@@ -178,17 +147,3 @@ class Support:
         usable = len(weights) and (weights > 0).all() and 0 < scale < 1e6
         state.require(usable, "support vectors need weights above zero")
         return cls(scale, vectors, weights)
-
-
-def _depth_nodes(tree: Any, n_trees: int) -> list[Node]:
-    """A leaf counts its own depth, and the depth that its rows would have needed to part."""
-    sizes = tree.n_node_samples
-    parting = 2 * (np.log((sizes - 1).clip(1)) + np.euler_gamma) - 2 * (sizes - 1) / sizes
-    depths = (tree.compute_node_depths() - 1 + np.where(sizes > 2, parting, sizes - 1)) / n_trees
-    parts = tree.feature, tree.children_left, tree.children_right, tree.threshold, depths, sizes
-    return [
-        Split(feature, left, right, threshold) if left > 0 else Leaf({0: depth}, size)
-        for feature, left, right, threshold, depth, size in zip(
-            *(p.tolist() for p in parts), strict=True
-        )
-    ]

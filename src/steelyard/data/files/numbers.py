@@ -1,7 +1,6 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, (12), 12-, 5%, $3 and 70 kg."""
 
-from itertools import compress
-
+import numpy as np
 import polars as pl
 
 from steelyard.data.files.missing import first_unread, spelled_missing
@@ -46,8 +45,8 @@ def _converted(frame: pl.DataFrame, conversion: pl.Expr) -> dict[str, pl.Series]
     # A trial on a few rows, all in one column, rules most other columns out.
     top = pl.concat(frame.head(_TRIAL_ROWS).get_columns(), rechunk=True)
     fails = top.to_frame().select(conversion).to_series().is_null() & ~spelled_missing(top)
-    passed = ~fails.to_numpy().reshape(frame.width, -1).any(axis=1)
-    frame = picked(frame, compress(frame.columns, passed))
+    passed = np.flatnonzero(fails.to_numpy().reshape(frame.width, -1).sum(axis=1) == 0)
+    frame = pl.DataFrame([frame.to_series(place) for place in passed.tolist()])
     # Comparing is several times quicker than matching, and clears nearly every column.
     doubtful = frame.select(((pl.all() >= "00") & (pl.all() < "0:")).any())
     padded = {
