@@ -28,5 +28,5 @@ lint: $(VENV)/.with-test $(VENV)/.with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmarks: $(VENV)/.with-peers $(VENV)/.with-spark
+benchmarks: $(VENV)/.with-peers
 	$(BIN)/python -m benchmarks

@@ -89,7 +89,7 @@ PAIRS = {
         imblearn.pipeline.make_pipeline(imblearn.over_sampling.SMOTE(), LogisticRegression()),
     ),
     "Pipeline": (
-        steelyard.make_pipeline(StandardScaler(), steelyard.SMOTE(), steelyard.LinearClassifier()),
+        steelyard.make_pipeline(StandardScaler(), steelyard.SMOTE(), LogisticRegression()),
         "imbalanced-learn",
         imblearn.pipeline.make_pipeline(
             StandardScaler(), imblearn.over_sampling.SMOTE(), LogisticRegression()
@@ -113,6 +113,11 @@ PAIRS = {
 def fit_and_predict(name, size, ours, peer_name, peer, X, y, new_X, new_y):
     warnings.simplefilter("ignore")
     peers = at_its_best(peer)
+    if name == "RUSBoostClassifier":
+        # The peer stops at its first bad round, so equal work is as many rounds as it made.
+        peers = [peer.set_params(random_state=0)]
+        ours.set_params(n_estimators=len(peer.fit(X, y).estimators_))
+        size += f", {ours.n_estimators} rounds"
     fits = (partial(model.fit, X, y) for model in (ours, *peers))
     race(f"{name}, fit, {size}", next(fits), peer_name, *fits)
     mine, theirs = (macro_f1(new_y, model.predict(new_X)) for model in (ours, peers[0]))

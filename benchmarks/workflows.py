@@ -1,10 +1,10 @@
 """The public functions that are neither samplers nor classifiers, each beside its nearest peer."""
 
-import pickle
 import tempfile
 import warnings
 from functools import partial
 from pathlib import Path
+from zipfile import ZIP_DEFLATED
 
 import imblearn.datasets
 import imblearn.ensemble
@@ -12,6 +12,7 @@ import imblearn.over_sampling
 import imblearn.pipeline
 import numpy as np
 import skl2onnx
+import skops.io
 from sklearn import metrics, model_selection
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
@@ -58,18 +59,11 @@ def files(X, y, size):
     ours, peer = (model.fit(X, y) for model in forests())
     with tempfile.TemporaryDirectory() as folder:
         mine, theirs = Path(folder, "ours"), Path(folder, "theirs")
-        race(
-            f"`save`, {size}",
-            partial(ours.save, mine),
-            "pickle",
-            lambda: theirs.write_bytes(pickle.dumps(peer)),
-        )
-        race(
-            f"`load`, {size}",
-            partial(steelyard.load, mine),
-            "pickle",
-            lambda: pickle.loads(theirs.read_bytes()),
-        )
+        saving = partial(skops.io.dump, peer, theirs, compression=ZIP_DEFLATED, compresslevel=1)
+        race(f"`save`, {size}", partial(ours.save, mine), "skops", saving)
+        trusted = skops.io.get_untrusted_types(file=theirs)
+        loading = partial(skops.io.load, theirs, trusted)
+        race(f"`load`, {size}", partial(steelyard.load, mine), "skops", loading)
         race(
             f"`export_onnx`, {size}",
             partial(steelyard.export_onnx, ours, mine),
@@ -137,7 +131,7 @@ def every_function(n_rows, n_classes):
         group(X, y, f"{n_rows:,} rows")
 
 
-PARTS = {"small": partial(every_function, 1000, 3), "large": partial(every_function, 100_000, 2)}
+PARTS = {"small": partial(every_function, 1000, 3), "large": partial(every_function, 40_000, 2)}
 
 if __name__ == "__main__":
     run(PARTS)

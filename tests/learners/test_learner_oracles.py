@@ -118,8 +118,10 @@ def test_detectors_match_scikit_learn():
     theirs = -np.log2(-forest.score_samples(X)) * usual_depth
     assert np.corrcoef(depths, theirs)[0, 1] > 0.97
     assert depths.mean() == pytest.approx(theirs.mean(), abs=0.15)
-    svm = OneClassSVM(gamma=0.05).fit(X[:300])
-    np.testing.assert_allclose(np.exp(Support.of(svm)(X, 1)), svm.score_samples(X), rtol=1e-4)
+    svm = OneClassSVM(gamma=1 / X[:300].var(axis=0).sum()).fit(X[:300])
+    np.testing.assert_allclose(
+        np.exp(Support.fit(X[:300], 0.5)(X, 1)), svm.score_samples(X), rtol=1e-4
+    )
 
 
 @pytest.mark.kernels

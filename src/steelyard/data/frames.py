@@ -156,3 +156,7 @@ def check_names(names: Iterable[str]) -> None:
     for name in names:
         if name.startswith("^") and name.endswith("$"):
             raise InputError(f"Rename the column {name!r}: Polars takes ^...$ for a pattern.")
+
+
+def is_numpy_number(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf" and dtype.itemsize <= 8

@@ -9,7 +9,7 @@ import polars as pl
 
 from steelyard.data import columns
 from steelyard.data.features import Features
-from steelyard.data.frames import column_labels, to_polars
+from steelyard.data.frames import column_labels, is_numpy_number, to_polars
 from steelyard.data.limits import MAX_SPARSE_COLUMNS, check_dense_size, check_limit
 from steelyard.data.matrices import dense_block, number_features, side_by_side
 from steelyard.data.parsed import Parsed
@@ -105,15 +105,11 @@ def _plain_numbers(table: Any) -> Features | None:
         if not all(dtype.is_float() or dtype.is_integer() for dtype in set(table.dtypes)):
             return None
     elif not hasattr(table, "iloc") or (
-        table.size > _FEW_CELLS and not all(map(_is_numpy_number, set(table.dtypes)))
+        table.size > _FEW_CELLS and not all(map(is_numpy_number, set(table.dtypes)))
     ):
         return None
     array = table.to_numpy()
-    return number_features(dense_block(array)) if _is_numpy_number(array.dtype) else None
-
-
-def _is_numpy_number(dtype: object) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+    return number_features(dense_block(array)) if is_numpy_number(array.dtype) else None
 
 
 def _assemble(frame: pl.DataFrame, schema: Schema, texts: "list[Counted]") -> Parsed:

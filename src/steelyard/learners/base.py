@@ -12,7 +12,6 @@ from steelyard.data.by_class import thinned
 from steelyard.data.classifier import Classifier, Training, Weights, unchanged_on_failure
 from steelyard.data.features import Features, Floats
 from steelyard.forest.settings import Settings
-from steelyard.learners.blas import single_threaded_blas
 from steelyard.runtime.allowed import (
     COUNT,
     NONE,
@@ -23,6 +22,7 @@ from steelyard.runtime.allowed import (
     is_count,
     one_of,
 )
+from steelyard.runtime.native_threads import single_threaded_blas
 from steelyard.runtime.threads import blocks, map_threads
 from steelyard.sampling.balance import balance_of
 

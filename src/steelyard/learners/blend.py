@@ -14,12 +14,12 @@ from steelyard.data.schemes import Validation
 from steelyard.forest.trees import Trees
 from steelyard.learners.audition import Audition, audition, floors_of
 from steelyard.learners.base import Learner, seeded
-from steelyard.learners.blas import single_threaded_blas
 from steelyard.learners.examples import Examples
 from steelyard.learners.members import Member
 from steelyard.learners.reasons import ExplainedByParts
 from steelyard.learners.stacking import Stack
 from steelyard.runtime.errors import InputError
+from steelyard.runtime.native_threads import single_threaded_blas
 from steelyard.sampling.balance import balance_of
 from steelyard.sampling.foreign import seeded_clone
 

@@ -121,14 +121,11 @@ class Support:
     def fit(cls, matrix: Floats, nu: float) -> Self:
         from sklearn.svm import OneClassSVM
 
-        gamma = 1 / max(float(matrix.var(axis=0).sum()), 1e-2)
-        return cls.of(OneClassSVM(gamma=gamma, nu=nu).fit(matrix))
-
-    @classmethod
-    def of(cls, svm: Any) -> Self:
-        scale = float(svm.gamma**0.5)
-        vectors = (svm.support_vectors_ * scale).astype(np.float32)
-        return cls(scale, vectors, svm.dual_coef_[0].astype(np.float32))
+        scale = max(float(matrix.var(axis=0).sum()), 1e-2) ** -0.5
+        vectors = (matrix * scale).astype(np.float32)
+        # One matrix product gives the kernel several times sooner than LIBSVM computes it.
+        svm = OneClassSVM(kernel="precomputed", nu=nu).fit(closeness(vectors, vectors))
+        return cls(scale, vectors[svm.support_], svm.dual_coef_[0].astype(np.float32))
 
     def __call__(self, matrix: Floats, n_jobs: int | None) -> NDArray[np.float64]:
         def density(rows: slice) -> Floats:

@@ -56,7 +56,9 @@ def fit_svm(
                 break
         return coefficients * np.float32(_LOGIT_PER_MARGIN)
 
-    values = np.hstack(map_threads(solve, blocks(n_classes, _CLASSES_AT_ONCE), n_jobs))
+    # Two groups at least, for two cores. How they are cut must not depend on the cores.
+    n_groups = max(-(-n_classes // _CLASSES_AT_ONCE), 1 + (n_classes > 3))
+    values = np.hstack(map_threads(solve, blocks(n_classes, -(-n_classes // n_groups)), n_jobs))
     return Softmax(values[:-1], values[-1])
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse as sp
-from threadpoolctl import threadpool_limits
 
 from steelyard.data.features import Integers
 from steelyard.runtime.errors import InputError
+from steelyard.runtime.native_threads import single_threaded_openmp
 from steelyard.sampling.foreign import seeded_clone
 from steelyard.sampling.pool import Pool
 from steelyard.sampling.space import Space
@@ -25,7 +25,7 @@ def cluster_labels(pool: Pool, space: Space, rows: Integers, clusterer: Any) -> 
 
     points = space.matrix(rows)
     # The order of k-means' sums, and so its result, depends on the number of threads.
-    with threadpool_limits(1, "openmp"), warnings.catch_warnings():
+    with single_threaded_openmp(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         if isinstance(clusterer, Integral) and int(clusterer) > 0:
             labels = _quick_kmeans(points, min(int(clusterer), len(rows)), pool.rng)

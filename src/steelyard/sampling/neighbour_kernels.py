@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steelyard.runtime.arrays import Array
-from steelyard.runtime.jit import kernel, step
+from steelyard.runtime.jit import lean_kernel, lean_step
 
 GROUP = 32
 """Queries walk the tree in groups, so that a leaf is read from memory once for all of them."""
@@ -39,7 +39,7 @@ class Found(NamedTuple):
     squares: Array
 
 
-@step
+@lean_step
 def _offer(found: Found, query: int, rows: Array, squares: Array) -> None:
     """Keep those of the candidates that beat the query's worst. Of equals, the earlier stays."""
     best_rows, best = found.rows[query], found.squares[query]
@@ -60,7 +60,7 @@ def _offer(found: Found, query: int, rows: Array, squares: Array) -> None:
             worst = best[last]
 
 
-@step
+@lean_step
 def _distances_to_box(group: Array, low: Array, high: Array, n_numbers: int, out: Array) -> None:
     for member in range(len(out)):
         out[member] = 0
@@ -74,7 +74,7 @@ def _distances_to_box(group: Array, low: Array, high: Array, n_numbers: int, out
             out[member] += gap if gap < cap else cap
 
 
-@step
+@lean_step
 def _distances_to_leaf(query: Array, leaf: Array, n_numbers: int, out: Array) -> None:
     for point in range(len(out)):
         out[point] = 0
@@ -92,7 +92,7 @@ def _distances_to_leaf(query: Array, leaf: Array, n_numbers: int, out: Array) ->
             out[point] += _ZERO if leaf[column, point] == level else MISMATCH
 
 
-@kernel
+@lean_kernel
 def search_tree(
     tree: Tree, groups: Array, found: Found, stack: Array, to_box: Array, to_leaf: Array
 ) -> None:
@@ -131,7 +131,7 @@ class Entries(NamedTuple):
     values: Array
 
 
-@kernel
+@lean_kernel
 def search_index(
     queries: Entries, index: Entries, rows: Array, partial: Array, found: Found
 ) -> None:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse as sp
 
 from steelyard.data.features import Floats, Integers
-from steelyard.runtime.threads import blocks, map_threads
+from steelyard.runtime.threads import blocks, map_threads, worker_count
 from steelyard.sampling.neighbour_kernels import (
     GROUP,
     Entries,
@@ -23,6 +23,7 @@ Points = NDArray[np.float32]
 _MOST_TREE_NUMBERS = 100
 _WORTH_SORTING = 256
 _BLOCK_CELLS = 2**19
+_CELLS_WORTH_THREADS = 2**26
 _COMMON_SHARE = 1 / 16
 
 
@@ -87,6 +88,9 @@ def _search_narrow(space: Space, among: Integers, found: Found) -> None:
         found.rows[at], found.squares[at] = part.rows, part.squares
 
     groups = int(np.clip(2**22 // tree.leaves.size, 1, 64)) * (16 if sort else 1)
+    if len(order) * tree.leaves.size > _CELLS_WORTH_THREADS:
+        # Several tasks for each thread, since some queries take far longer than others.
+        groups = min(groups, -(-len(order) // (4 * GROUP * worker_count(space.n_jobs))))
     map_threads(search, blocks(len(order), GROUP * groups), space.n_jobs)
 
 

@@ -7,6 +7,7 @@ texts, dates, decimals, lists) is copied, so it is valid, and consistent with th
 import copy
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -16,8 +17,9 @@ from numpy.typing import NDArray
 from scipy import sparse as sp
 
 from steelyard.data.features import Features, Floats, Integers, empty_block
-from steelyard.data.frames import CellTypeError, column_labels, to_polars
+from steelyard.data.frames import CellTypeError, column_labels, is_numpy_number, to_polars
 from steelyard.data.limits import check_dense_size
+from steelyard.data.matrices import dense_block, number_features
 from steelyard.runtime.errors import InputError
 from steelyard.sampling.containers import (
     EXACT_INTEGERS,
@@ -33,9 +35,12 @@ def table_container(X: Any, categorical: Any) -> Container:
     if isinstance(X, pl.LazyFrame):
         X = X.collect()
     if hasattr(X, "iloc") and X.ndim == 2:
-        stored_sparsely = all(getattr(dtype, "fill_value", None) == 0 for dtype in X.dtypes)
-        kind = _SparseFrame if stored_sparsely and X.size and categorical is None else _Pandas
-        return kind(X, X, categorical)
+        dtypes = set(X.dtypes) if X.size and categorical is None else {None}
+        if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
+            return _SparseFrame(X, X, None)
+        if all(map(is_numpy_number, dtypes)) and (frame := _NumberFrame(X, X, None)).is_exact:
+            return frame
+        return _Pandas(X, X, categorical)
     if type(X).__name__ == "RecordBatch":
         import pyarrow as pa
 
@@ -84,8 +89,15 @@ class _Table(Container):
         table = self.table
         if not isinstance(table, np.ndarray) and not hasattr(table, "iloc"):
             return False
-        cells = table[:, position] if isinstance(table, np.ndarray) else table.iloc[:, position]
-        return cells.dtype.name == "object" and bool(set(map(type, cells)) & {Decimal, Fraction})
+        is_array = isinstance(table, np.ndarray)
+        if (table.dtype if is_array else self._pandas_types[position]).name != "object":
+            return False
+        cells = table[:, position] if is_array else table.iloc[:, position]
+        return bool(set(map(type, cells)) & {Decimal, Fraction})
+
+    @cached_property
+    def _pandas_types(self) -> list[Any]:
+        return list(self.table.dtypes)
 
     def _columns(self) -> list[pl.Series]:
         names = [str(position) for position in range(self.shape[1])]
@@ -172,9 +184,37 @@ class _Pandas(_Table):
                 kept = column if n_kept == len(column) else column.iloc[result.kept]
                 parts = [kept, pd.Series(changes[position]).astype(dtype)]
                 columns[position] = pd.concat(parts, ignore_index=True)
+        return self._framed(columns)
+
+    def _framed(self, columns: dict[int, Any]) -> Any:
+        import pandas as pd
+
         frame = pd.DataFrame(columns, copy=False).set_axis(self.table.columns, axis=1)
         frame.attrs = copy.deepcopy(self.table.attrs)
         return frame
+
+
+class _NumberFrame(_Pandas):
+    """A pandas frame of NumPy's numbers, which converts far sooner whole than by the column."""
+
+    @cached_property
+    def values(self) -> NDArray[np.float64]:
+        check_dense_size(*self.shape)
+        return np.asarray(self.table.to_numpy(np.float64))
+
+    @property
+    def is_exact(self) -> bool:
+        return not (np.abs(self.values) >= EXACT_INTEGERS).any()
+
+    def _read(self) -> Features:
+        return number_features(dense_block(self.values))
+
+    def _write(self, result: Resampled) -> Any:
+        kept = self.values if len(result.kept) == self.shape[0] else self.values[result.kept]
+        joined = np.empty((self.shape[1], len(kept) + len(result.parents)))
+        joined[:, : len(kept)], joined[:, len(kept) :] = kept.T, result.new.dense.T
+        typed = zip(joined, self.table.dtypes, strict=True)
+        return self._framed(dict(enumerate(part.astype(kind, copy=False) for part, kind in typed)))
 
 
 class _SparseFrame(_Table):

@@ -14,7 +14,6 @@ from steelyard.data.schemes import Validation
 from steelyard.data.splits import stratified_folds
 from steelyard.learners.audition import FOLDS, Audition
 from steelyard.learners.base import check_parameters, draw_seed, seeded
-from steelyard.learners.blas import single_threaded_blas
 from steelyard.learners.blend import BlendedClassifier
 from steelyard.learners.deciding import DecidingClassifier
 from steelyard.learners.examples import Examples
@@ -24,6 +23,7 @@ from steelyard.learners.tuning import Tuning
 from steelyard.metrics.registry import Metric, find_metric
 from steelyard.metrics.result import Evaluation
 from steelyard.runtime.errors import InputError, note
+from steelyard.runtime.native_threads import single_threaded_blas
 from steelyard.selection.candidates import plan
 from steelyard.selection.choice import Choice, choose
 from steelyard.selection.validation import judge

@@ -1,4 +1,4 @@
-"""BLAS on one thread, since its idle threads spin against ours and its sums vary with them."""
+"""Other libraries on one thread, since idle ones spin against ours and sums vary with them."""
 
 import functools
 import threading
@@ -16,7 +16,7 @@ _limits: list[Any] = []
 def single_threaded_blas() -> Iterator[None]:
     """The setting is global, so of overlapping calls the last to leave restores it."""
     with _lock:
-        _limits.append(_controller().limit(limits=1, user_api="blas"))
+        _limits.append(_controller("blas").limit(limits=1))
     try:
         yield
     finally:
@@ -24,6 +24,12 @@ def single_threaded_blas() -> Iterator[None]:
             _limits.pop().restore_original_limits()
 
 
+def single_threaded_openmp() -> Any:
+    """This setting is the calling thread's own."""
+    return _controller("openmp").limit(limits=1)
+
+
 @functools.cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
+def _controller(api: str) -> Any:
+    """Finding the loaded libraries takes milliseconds, so it is done at the first use alone."""
+    return ThreadpoolController().select(user_api=api)
