@@ -3,7 +3,9 @@
 STEELYARD_DATA names their folder; docs/benchmarks.md gives its layout.
 """
 
+import email
 import os
+import subprocess
 import tarfile
 import unicodedata
 from functools import cache
@@ -151,6 +153,28 @@ def r52_split():
         test["text"].to_list(),
         test["label"].to_numpy().astype(str),
     )
+
+
+@remembered
+def debian_split(most_rows=15_000):
+    """As `sogouc_split`: Debian's package descriptions, labelled with their sections.
+
+    Packages of one source repeat each other's text, so each source gives one. It needs apt's
+    English descriptions: ``apt-get update -o Acquire::Languages=en``.
+    """
+    command = ["apt-cache", "-o", "Acquire::Languages=en", "search", "--full", "."]
+    records = subprocess.check_output(command, text=True).split("\n\n")
+    by_source = {}
+    for fields in map(email.message_from_string, sorted(records)):
+        if fields["Description-en"]:
+            source = (fields["Source"] or fields["Package"]).split()[0]
+            by_source.setdefault(source, (fields["Description-en"], fields["Section"]))
+    texts, labels = np.array(list(by_source.values()), object).T
+    rows = np.random.default_rng(0).permutation(_first_of_each(texts))[:most_rows]
+    _, codes, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
+    texts, labels = texts[rows[sizes[codes] >= 10]], labels[rows[sizes[codes] >= 10]].astype(str)
+    train, test = seven_three(labels)
+    return list(texts[train]), labels[train], list(texts[test]), labels[test]
 
 
 @remembered

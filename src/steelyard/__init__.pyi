@@ -24,6 +24,10 @@ from .learners.tuned import TunedClassifier as TunedClassifier
 from .metrics.evaluation import evaluate as evaluate
 from .metrics.evaluation import evaluate_confusion as evaluate_confusion
 from .metrics.evaluator import Evaluator as Evaluator
+from .metrics.functions import classification_report_imbalanced as classification_report_imbalanced
+from .metrics.functions import geometric_mean_score as geometric_mean_score
+from .metrics.functions import sensitivity_score as sensitivity_score
+from .metrics.functions import specificity_score as specificity_score
 from .metrics.result import Evaluation as Evaluation
 from .metrics.scorers import scorer as scorer
 from .runtime.errors import InputError as InputError

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -70,7 +71,8 @@ def test_the_results_are_all_shown(payments):
     shown = run("train", "payments.csv", "--label", "kind", *FOREST, "--report", "r.html").stdout
     for words in ("Imbalance ratio", "9.0:1", "1.0:1", "untreated forest", "OOB", "fraud"):
         assert words in shown
-    assert "remark: wire" in Path("r.html").read_text()
+    # Each of these words tells the class alone, so which of them a tree takes is luck.
+    assert re.search("remark: (urgent|wire|abroad|please)", Path("r.html").read_text())
 
 
 def test_a_folder_of_texts_trains_and_predicts():

@@ -10,6 +10,7 @@ from imblearn import metrics as imb
 from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 
+import steelyard
 from steelyard import evaluate, evaluate_confusion
 from steelyard.metrics.registry import METRIC_NAMES, find_metric
 
@@ -147,3 +148,39 @@ def test_every_route_gives_the_same_figure(problem):
             assert counted.value(name) == same(value)
             stack = np.stack([result.confusion, 3 * result.confusion])[None]
             assert metric.of_counts(stack, 1) == same(np.full((1, 2), value))
+
+
+@given(problems(), st.sampled_from(["sensitivity", "specificity", "geometric_mean"]))
+def test_functions_under_imbalanced_learns_names(problem, name):
+    truth, predicted, _, weights = problem
+    ours, theirs = (getattr(module, f"{name}_score") for module in (steelyard, imb))
+    options = [{"average": average} for average in (None, "macro", "micro", "weighted")]
+    if truth.max() == 1:
+        options += [{}, {"average": "binary", "pos_label": 0}]
+    elif name == "geometric_mean":
+        options.append({})
+    for given_options in options:
+        assert ours(truth, predicted, **given_options) == same(
+            theirs(truth, predicted, **given_options)
+        )
+    if name == "sensitivity":
+        weighted = {"average": "macro", "sample_weight": weights}
+        assert ours(truth, predicted, **weighted) == same(theirs(truth, predicted, **weighted))
+
+
+def test_the_report_reads_as_imbalanced_learns():
+    labels = (
+        ["ok", "fraud", "late", "late", "late", "ok"],
+        ["ok", "ok", "late", "late", "fraud", "ok"],
+    )
+    ours, theirs = (module.classification_report_imbalanced for module in (steelyard, imb))
+    assert ours(*labels, digits=3) == theirs(*labels, digits=3)
+    mine, peers = (report(*labels, output_dict=True) for report in (ours, theirs))
+    assert mine == {name: same(figures) for name, figures in peers.items()}
+
+
+def test_functions_refuse_what_is_ambiguous_and_say_what_is_undefined():
+    with pytest.raises(steelyard.InputError, match="more than two"):
+        steelyard.sensitivity_score([0, 1, 2], [0, 1, 1])
+    with pytest.warns(steelyard.Note, match="no rows of 1"):
+        assert np.isnan(steelyard.sensitivity_score([0, 0], [0, 1]))

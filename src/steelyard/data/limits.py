@@ -20,6 +20,8 @@ MAX_LEVELS = 32_000
 """Levels told apart in a category column. Rarer ones are treated as missing."""
 
 MAX_DOCUMENT_CHARACTERS = 20_000_000
+MAX_WHOLE_BYTES = 2**30
+"""A workbook, unpacked, or a JSON array. Neither can be read a part at a time."""
 
 
 def check_limit(count: int, limit: int, what: str, remedy: str) -> None:

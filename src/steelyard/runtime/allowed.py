@@ -35,7 +35,7 @@ def count_from(least: int) -> Allowed:
 def one_of(*choices: object) -> Allowed:
     return Allowed(
         lambda value: isinstance(value, str | Integral | np.bool_ | None) and value in choices,
-        " or ".join(map(repr, choices)),
+        "one of " * (len(choices) > 1) + ", ".join(map(repr, choices)),
     )
 
 

@@ -78,6 +78,8 @@ class Pipeline(pipeline.Pipeline):
     def _fit_to_last(self, X: Any, y: Any, params: dict[str, Any]) -> tuple[Any, Any, Any, Any]:
         """Fit all steps but the last, and return what that one is to be fitted with."""
         self.steps: list[tuple[str, Any]] = list(self.steps)
+        if self.transform_input:
+            raise InputError("transform_input is not supported. Transform those inputs beforehand.")
         waiting = self._by_step(params)
         fit_step = check_memory(self.memory).cache(_fit_step)
         for position, (name, step) in enumerate(self.steps[:-1]):

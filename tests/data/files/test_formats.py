@@ -206,3 +206,14 @@ def test_corpus_names_the_file_that_will_not_decode(saved, tmp_path):
 def test_published_files_need_no_options(real_data, name, label, shape):
     dataset = load_dataset(real_data / "files" / name)
     assert (dataset.label, dataset.X.shape) == (label, shape)
+
+
+def test_formats_that_are_read_whole_have_a_limit(saved, monkeypatch, small_blocks):
+    monkeypatch.setattr("steelyard.data.files.source.MAX_WHOLE_BYTES", 2000)
+    rows, workbook = json.dumps([{"x": 1}] * 400, indent=0).encode(), io.BytesIO()
+    with xlsxwriter.Workbook(workbook) as book:
+        book.add_worksheet().write_column(0, 0, ["x", 1, 2])
+    for content in (rows, gzip.compress(rows), workbook.getvalue()):
+        with pytest.raises(InputError, match="must be read whole"):
+            read_table(saved(content, "table"))
+    assert len(read_table(saved('{"x": 1}\n' * 400, "table"))) == 400

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from steelyard.data.files.source import Source
+from steelyard.data.files.source import BLOCK_CHARACTERS, Source
 from steelyard.data.frames import check_names
 from steelyard.data.limits import check_dense_size
 from steelyard.runtime.errors import InputError
@@ -102,7 +102,12 @@ def _json_blocks(source: Source) -> Iterator[tuple[int, str]]:
         line = 0
         while block := source.block(stream):
             if not line and _ARRAY.match(block):
-                block += stream.read()
+                source.check_whole_size(source.path.stat().st_size)
+                parts, size = [block], len(block)
+                while part := stream.read(BLOCK_CHARACTERS):
+                    source.check_whole_size(size := size + len(part))
+                    parts.append(part)
+                block = "".join(parts)
             # JSON has no bare carriage return inside a value.
             block = block.replace("\r\n", "\n").replace("\r", "\n")
             if "NaN" in block or "Infinity" in block:

@@ -19,7 +19,7 @@ from pathlib import Path, PurePath
 from typing import IO, Any
 
 from steelyard.data.files.options import Format, ReadOptions
-from steelyard.data.limits import MAX_DOCUMENT_CHARACTERS
+from steelyard.data.limits import MAX_DOCUMENT_CHARACTERS, MAX_WHOLE_BYTES
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.output import PathLike
 
@@ -144,6 +144,13 @@ class Source:
             return []
         return sorted(part for part in (first, *files) if part.suffix == ".parquet")
 
+    def check_whole_size(self, size: int) -> None:
+        if size > MAX_WHOLE_BYTES:
+            raise InputError(
+                f"{self.name} holds over {MAX_WHOLE_BYTES:,} bytes, the limit for a format that "
+                "must be read whole. Save it as CSV, JSON Lines or Parquet."
+            )
+
     def damaged(self, error: BaseException) -> InputError:
         cause = str(error).strip().partition("\n")[0][:150]
         return InputError(f"{self.name} is damaged or cut short ({cause}). Save or copy it again.")
@@ -151,6 +158,7 @@ class Source:
     def _unzipped(self, stream: IO[bytes]) -> IO[bytes]:
         archive = zipfile.ZipFile(stream)
         if _WORKBOOK_MEMBERS.intersection(archive.namelist()):
+            self.check_whole_size(sum(member.file_size for member in archive.infolist()))
             stream.seek(0)
             return stream
         members = [

@@ -1,0 +1,39 @@
+"""The defaults for text, on a long-tailed corpus that played no part in choosing them."""
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.svm import LinearSVC
+
+from benchmarks.auto import SVM_COSTS
+from benchmarks.harness import macro_f1, record_quality, run
+from benchmarks.workloads import debian_split
+from steelyard import ARSABM, AutoClassifier, ForestClassifier, TextVectorizer
+
+
+def texts():
+    train, labels, test, truth = debian_split()
+    corpus = f"{len(train) + len(test):,} Debian packages in {len(set(labels))} sections"
+
+    def score(model, X, new):
+        return macro_f1(truth, model.fit(X, labels).predict(new))
+
+    svm = {}
+    for damp_rare in (True, False):
+        vectorizer = TextVectorizer(damp_rare=damp_rare)
+        X, new = vectorizer.fit_transform(train), vectorizer.transform(test)
+        used = np.unique(X.indices)
+        X, new = X[:, used], new[:, used]
+        models = (LinearSVC(C=cost, class_weight="balanced", random_state=0) for cost in SVM_COSTS)
+        svm[damp_rare] = max(score(model, X, new) for model in models)
+    record_quality(f"Linear SVM on our TF-IDF, {corpus}", svm[True], "textbook TF-IDF", svm[False])
+    ours = score(AutoClassifier(), train, test)
+    record_quality("`AutoClassifier`", ours, "balanced linear SVM", max(svm.values()))
+    ours = score(ForestClassifier(sampler=ARSABM(), random_state=0), train, test)
+    weighted = RandomForestClassifier(250, class_weight="balanced", n_jobs=-1, random_state=0)
+    record_quality("ARSA-BM and forest", ours, "forest with class weights", score(weighted, X, new))
+
+
+PARTS = {"texts": texts}
+
+if __name__ == "__main__":
+    run(PARTS)
