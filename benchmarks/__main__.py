@@ -1,4 +1,4 @@
-"""Run every benchmark, each in a process of its own, and print one Markdown table."""
+"""Run every benchmark, or those named, each in a process of its own, and print one Markdown table."""
 
 import os
 import platform
@@ -15,6 +15,6 @@ print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_v
 print(", ".join(f"{name} {version(name)}" for name in LIBRARIES), end="\n\n")
 print("| Work | steelyard | Peer | Result | Target | |\n|---|---|---|---|---|---|", flush=True)
 paths = sorted(Path(__file__).parent.glob("[a-z]*.py"))
-names = [path.stem for path in paths if "\nPARTS = " in path.read_text()]
+names = sys.argv[1:] or [path.stem for path in paths if "\nPARTS = " in path.read_text()]
 failed = [name for name in names if subprocess.call([sys.executable, "-m", f"benchmarks.{name}"])]
 sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

@@ -7,7 +7,7 @@ from sklearn.svm import LinearSVC
 from benchmarks.auto import SVM_COSTS
 from benchmarks.harness import macro_f1, record_quality, run
 from benchmarks.workloads import debian_split
-from steelyard import ARSABM, AutoClassifier, ForestClassifier, TextVectorizer
+from steelyard import ARSABM, AutoClassifier, ForestClassifier, TextVectorizer, TunedClassifier
 
 
 def texts():
@@ -28,9 +28,12 @@ def texts():
     record_quality(f"Linear SVM on our TF-IDF, {corpus}", svm[True], "textbook TF-IDF", svm[False])
     ours = score(AutoClassifier(), train, test)
     record_quality("`AutoClassifier`", ours, "balanced linear SVM", max(svm.values()))
-    ours = score(ForestClassifier(sampler=ARSABM(), random_state=0), train, test)
+    forest = ForestClassifier(sampler=ARSABM(), random_state=0)
     weighted = RandomForestClassifier(250, class_weight="balanced", n_jobs=-1, random_state=0)
-    record_quality("ARSA-BM and forest", ours, "forest with class weights", score(weighted, X, new))
+    peer = "forest with class weights", score(weighted, X, new)
+    record_quality("ARSA-BM and forest", score(forest, train, test), *peer)
+    tuned = TunedClassifier(forest, random_state=0)
+    record_quality("The same, with its rule tuned", score(tuned, train, test), *peer)
 
 
 PARTS = {"texts": texts}

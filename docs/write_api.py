@@ -20,6 +20,12 @@ SECTIONS = {
     "export": "Export",
     "runtime": "Errors and notes",
 }
+# Other layers call these, and users have no need to.
+INTERNAL = {
+    *("adopt", "audition", "class_effects", "contributions", "counted_once", "feature_gains"),
+    *("fit_and_judge", "fitted_state", "out_of_bag", "resample", "restore", "settings", "settle"),
+    *("term_counter", "amounts", "check", "splits"),
+}
 MEMBERS = FunctionType | property | cached_property
 HEAD = """# API reference
 
@@ -36,7 +42,7 @@ def call(name, function):
 
 def members(cls):
     """What a class defines itself, or takes from one of steelyard's bases, and documents."""
-    for name in sorted(name for name in dir(cls) if not name.startswith("_")):
+    for name in sorted(name for name in dir(cls) if name[0] != "_" and name not in INTERNAL):
         owner = next(base for base in cls.__mro__ if name in vars(base))
         member = vars(owner)[name]
         is_ours = owner.__module__.startswith("steelyard")

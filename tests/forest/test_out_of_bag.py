@@ -67,6 +67,13 @@ def test_hold_outs_keep_groups_whole_and_classes_present(seed, n_groups, n_class
     assert set(held.reshape(10, 3, 60).sum(axis=1).ravel()) <= {0, 1}
 
 
+def test_sparse_rows_stay_out_of_bag_when_the_sampler_adds_none():
+    X, y = sp.random_array((600, 40), density=0.3, rng=0, format="csr"), np.arange(600) % 2
+    forest = ForestClassifier(48, sampler=ARSABM(), oob_score=True, random_state=0).fit(X, y)
+    assert forest.score(X, y) > 0.95
+    assert abs(forest.oob_score_ - 0.5) < 0.08
+
+
 def test_a_class_of_one_row_trains_and_is_reported_unscored():
     X, y = np.arange(41.0)[:, None], ["a"] * 20 + ["b"] * 20 + ["lone"]
     with pytest.warns(Note, match="lone"):

@@ -43,7 +43,8 @@ def write_model(model: Saveable, path: PathLike, reading: State | None = None) -
     arrays: list[NDArray[Any]] = []
     document = encode({"format": FORMAT, "model": model, "reading": reading}, arrays)
     members = {_DOCUMENT: json.dumps(document, separators=(",", ":")).encode()}
-    members |= {_array_name(position): _to_npy(array) for position, array in enumerate(arrays)}
+    # Each array is let go as its bytes are made, since most are copies made for saving.
+    members |= {_array_name(position): _to_npy(arrays.pop(0)) for position in range(len(arrays))}
     packed = pack(members)
     with atomic_output(path) as stream:
         stream.write(packed)

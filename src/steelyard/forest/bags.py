@@ -69,3 +69,10 @@ def whole_bag(seed: int, codes: Integers, weights: Array, n_classes: int) -> Bag
     scale = 1.0 if is_whole else 2.0 ** math.floor(math.log2(room))
     rates = np.ceil(weights * scale).astype(np.float32)
     return Bag(seed, codes.astype(np.uint16), rates, False, never_held(len(codes)))
+
+
+def among_all(bag: Bag, rows: Integers, codes: Integers) -> Bag:
+    """A bag of some rows, as one of all the rows that never draws the others."""
+    rates = np.zeros(len(codes), np.float32)
+    rates[rows] = bag.rates
+    return bag._replace(codes=codes.astype(np.uint16), rates=rates, seats=never_held(len(codes)))

@@ -11,7 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.data.features import Features, Integers
-from steelyard.forest.bags import bootstrap_bag, held_out, never_held, seat_rows, whole_bag
+from steelyard.forest.bags import (
+    among_all,
+    bootstrap_bag,
+    held_out,
+    never_held,
+    seat_rows,
+    whole_bag,
+)
 from steelyard.forest.binning import bin_features, with_rows
 from steelyard.forest.column_index import index_columns, with_other_rows
 from steelyard.forest.draws import N_FOLDS, Bag
@@ -144,6 +151,11 @@ class ForestTrainer:
         weights[: len(kept)] *= copies
         bag, sizes = self._bag(codes, weights, never_held(len(codes)))
         self._sizes[turn] = sizes * (len(self.codes) / self.weights[rows].sum())
+        if self._sparse is not None and not len(new) and 2 * len(kept) > len(self.codes):
+            # Sorted columns are the largest thing in memory, and with no new rows need no copy.
+            return grower.grow(
+                numbers, among_all(bag, kept, self.codes), self._dense, self._sparse, n_jobs
+            )
         dense = with_rows(self._dense._replace(bins=self._dense.bins[:, kept]), new.dense, n_jobs)
         sparse = self._sparse
         if sparse is not None:
