@@ -1,4 +1,4 @@
-"""Run every benchmark, or those named, each in a process of its own, and print one Markdown table."""
+"""Run the benchmarks, or those named, each in a process of its own; print one Markdown table."""
 
 import os
 import platform
