@@ -47,7 +47,9 @@ def session(quiet: bool) -> Iterator[None]:
 
     @cache
     def announce_compiling() -> None:
-        say("Compiling kernels for this machine. This happens only once.")
+        say(
+            "Compiling the kernels that this job is the first to need. They are kept for next time."
+        )
 
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())

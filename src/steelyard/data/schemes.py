@@ -141,6 +141,6 @@ class Validation(Saveable):
 
 def _without_seen_groups(splits: list[Split], groups: Integers) -> list[Split]:
     kept = [Split(train, test[~np.isin(groups[test], groups[train])]) for train, test in splits]
-    if sum(len(split.test) for split in kept) < sum(len(split.test) for split in splits):
-        note("Later rows that repeat a training row, or share its group, are not scored.")
+    if seen := sum(len(split.test) for split in splits) - sum(len(split.test) for split in kept):
+        note(f"{seen:,} later row(s) repeat a training row or share its group, and are not scored.")
     return kept

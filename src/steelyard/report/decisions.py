@@ -11,7 +11,7 @@ from steelyard.report.wording import count, figure, shortened, span
 if TYPE_CHECKING:
     from steelyard.selection.learning_curve import LearningCurve
 
-_VERDICTS = {"rising": "should help", "level": "would add little", "unclear": "too few to tell"}
+_VERDICTS = {"rising": "should help", "level": "would add little", "unclear": "too noisy to tell"}
 
 
 def decision_view(decision: dict[str, Any]) -> RenderableType:

@@ -18,7 +18,7 @@ _FEW_ROWS = 10
 
 def inspection_view(found: Inspection) -> RenderableType:
     """All but the next command, which is printed unfolded so that it can be copied."""
-    summary = f"{found.data}: {found.rows:,} rows, {found.n_features:,} columns"
+    summary = f"{found.data}: {found.rows:,} rows, {found.n_features:,} column(s)"
     if found.label is not None:
         summary += f" and the label {found.label!r}"
     parts: list[RenderableType] = [text(summary, "bold")]
@@ -62,7 +62,7 @@ def _column_table(found: Inspection) -> RenderableType:
         [
             shortened(name),
             it.role,
-            shortened(it.example or "", 24),
+            shortened(" ".join((it.example or "").split()), 24),
             f"{it.distinct:,}",
             f"{it.missing:,} ({percent(it.missing / found.rows)})" if it.missing else "0",
         ]
