@@ -226,6 +226,7 @@ def test_goals_that_make_no_sense_are_refused(goal, words):
         ",fraud,ok\nok,2.5,0\nfraud,2.5,0.5*amount + 10\n",
         "\ufefftrue, predicted;ok;fraud\r\nok; ;2,5\r\n\r\nfraud;10+amount*0,5;2,5\r\n",
         "\tok\tfraud\nfraud\t1e1+.5*Amount\t2.5\nok\t0\t2.5",
+        "Costs in euros\nAgreed:,2024-01-31\n\n,ok,fraud\nok,0,2.5\nfraud,amount*.5+10,2.5\n",
     ],
 )
 def test_a_file_of_costs(tmp_path, content):
@@ -233,6 +234,19 @@ def test_a_file_of_costs(tmp_path, content):
     costs = Costs.of(read_costs(tmp_path / "costs.csv"), ["fraud", "ok"], by_amount=True)
     assert costs.fixed.tolist() == [[2.5, 10], [2.5, 0]]
     assert costs.per_amount.tolist() == [[0, 0.5], [0, 0]]
+
+
+@pytest.mark.parametrize("cell", ['"1,200.50"', '"1.200,50"', "1200.5", '"$1,200.50"'])
+def test_costs_as_spreadsheets_show_them(tmp_path, cell):
+    (tmp_path / "costs.csv").write_text(f",0,1\n0,0,1\n1,{cell},0\n")
+    assert read_costs(tmp_path / "costs.csv")["1"] == {"0": 1200.5, "1": 0}
+
+
+@pytest.mark.parametrize("cell", ["1.200", "1,200", "amount+1.200"])
+def test_a_cost_that_reads_two_ways_is_refused(tmp_path, cell):
+    (tmp_path / "costs.csv").write_text(f";0;1\n0;0;1\n1;{cell};0\n")
+    with pytest.raises(InputError, match="thousands or decimals"):
+        read_costs(tmp_path / "costs.csv")
 
 
 @given(st.text(',;\n"01a*+amount', max_size=30))
