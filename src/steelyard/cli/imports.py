@@ -25,7 +25,8 @@ def import_learners(boosting: bool = False) -> None:
     # None is Python's mark for a module that is absent, which suits the optional ones.
     _import("sklearn.base", {"pandas": None, "scipy.stats": _Deferred("scipy.stats")})
     if boosting:
-        _import("lightgbm", {"pandas": None, "sklearn.model_selection": None})
+        unused = ["pandas", "sklearn.model_selection", "sklearn.preprocessing"]
+        _import("lightgbm", dict.fromkeys(unused))
 
 
 def _import(name: str, stand_ins: Mapping[str, Any]) -> None:
