@@ -10,6 +10,7 @@ from steelyard.archive.state import Reader, State
 from steelyard.data.features import Floats, Integers
 from steelyard.learners.softmax import normalised_exp
 from steelyard.metrics.confusion import Values
+from steelyard.runtime.threads import CELLS_IN_CACHE, blocks
 
 # The first term suits log-odds; the second votes, which can be exactly 0; the third is near linear.
 FLOORS = (1e-12, 0.01, 1.0)
@@ -59,11 +60,16 @@ class Calibration:
 
     def __call__(self, scores: Floats) -> Values:
         scores = np.asarray(scores, np.float64)
-        logits = np.tile(self.biases, (len(scores), 1))
-        for slope, floor in zip(self.slopes, FLOORS, strict=True):
-            if slope:
-                logits += slope * np.log(scores + floor)
-        return normalised_exp(logits)
+        probabilities = np.empty(scores.shape[::-1]).T
+        for rows in blocks(len(scores), CELLS_IN_CACHE // len(self.biases) + 1):
+            # NumPy runs slowly along a short last axis, so the classes go first.
+            by_class = np.ascontiguousarray(scores[rows].T)
+            logits = np.repeat(self.biases[:, None], by_class.shape[1], axis=1)
+            for slope, floor in zip(self.slopes, FLOORS, strict=True):
+                if slope:
+                    logits += slope * np.log(by_class + floor)
+            probabilities[rows] = normalised_exp(logits.T)
+        return probabilities
 
     def to_state(self) -> State:
         return {"slopes": self.slopes, "biases": self.biases}

@@ -16,14 +16,13 @@ from steelyard.data.matrices import csr_parts
 from steelyard.data.numeric import NumericLayout
 from steelyard.learners.design_kernels import LARGEST_SPARSE, Scaling, exp_asinh, keep_columns
 from steelyard.learners.softmax import finite_array
-from steelyard.runtime.threads import blocks
+from steelyard.runtime.threads import CELLS_IN_CACHE, blocks
 
 _ROWS_FOR_QUANTILES = 4_000
 # Deciles 1 and 9 are 2.56 deviations apart in a normal column, which stays nearly linear.
 _LINEAR_RANGE = 1.5 / 2.56
 _MOST_COEFFICIENTS = 2**25
 _FEW_TERMS = 2_000
-_CELLS_IN_CACHE = 2**15
 
 
 @dataclass(frozen=True)
@@ -82,10 +81,14 @@ class DenseDesign:
 
     def _squashed(self, plain: Floats) -> NDArray[np.float32]:
         matrix = np.empty(plain.shape, np.float32)
-        for rows in blocks(len(plain), _CELLS_IN_CACHE // self.n_columns + 1):
-            exp_asinh(np.require(plain[rows], np.float64, ["C", "W"]), self._scaling, matrix[rows])
-            np.log(matrix[rows], out=matrix[rows])
-            matrix[rows] *= self.gains
+        step = min(CELLS_IN_CACHE // self.n_columns, len(plain)) + 1
+        # Repeated, the gains apply in one long run and not in many short ones.
+        gains = np.tile(self.gains, (step, 1))
+        for rows in blocks(len(plain), step):
+            block = matrix[rows]
+            exp_asinh(np.require(plain[rows], np.float64, ["C", "W"]), self._scaling, block)
+            np.log(block, out=block)
+            block *= gains[: len(block)]
         return matrix
 
     @cached_property

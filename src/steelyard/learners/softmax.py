@@ -23,7 +23,7 @@ class Softmax:
     intercepts: NDArray[np.float32]
 
     def __call__(self, matrix: Any) -> NDArray[np.float64]:
-        return normalised_exp(matrix @ self.coefficients + self.intercepts)
+        return normalised_exp(np.asfortranarray(matrix @ self.coefficients) + self.intercepts)
 
     @property
     def centred_coefficients(self) -> NDArray[np.float32]:

@@ -11,6 +11,9 @@ from steelyard.runtime.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+CELLS_IN_CACHE = 2**15
+"""A block this small stays in cache through several of NumPy's passes."""
+
 # For each call that this thread works for, a list that is empty until that call is aborted.
 _aborts: ContextVar[tuple[list[bool], ...]] = ContextVar("aborts", default=())
 
