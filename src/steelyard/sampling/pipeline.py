@@ -50,6 +50,12 @@ class Pipeline(pipeline.Pipeline):
     transform = _without_samplers("transform")
     inverse_transform = _without_samplers("inverse_transform")
 
+    def __init__(
+        self, steps: Any, *, transform_input: Any = None, memory: Any = None, verbose: bool = False
+    ) -> None:
+        # From 1.10, scikit-learn's own default for transform_input is one that we would refuse.
+        super().__init__(steps, transform_input=transform_input, memory=memory, verbose=verbose)
+
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         X, y, last, own = self._fit_to_last(X, y, params)
         if last not in (None, "passthrough"):
