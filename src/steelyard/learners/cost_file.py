@@ -46,9 +46,17 @@ def _refusal(path: PathLike, cause: str = "") -> InputError:
 
 
 def _read_cell(cell: str, right: bool, decimal_comma: bool) -> float | str:
-    written = pl.Series([cell])
-    if mark := decimal_mark_shown(written):
-        return float(parse_numbers(written, mark).item())
+    try:
+        return _read_formula(cell, right, decimal_comma)
+    except InputError:
+        # Such as 1,200.50. This is slow for one cell at a time, so it comes second.
+        written = pl.Series([cell])
+        if mark := decimal_mark_shown(written):
+            return float(parse_numbers(written, mark).item())
+        raise
+
+
+def _read_formula(cell: str, right: bool, decimal_comma: bool) -> float | str:
     if decimal_comma:
         if re.search(r"[1-9]\d*[.,]\d{3}(?!\d)", cell):
             raise InputError(f"The mark in the cost {cell!r} may stand for thousands or decimals.")
