@@ -12,11 +12,10 @@ from steelyard.data.features import Floats
 from steelyard.metrics.confusion import Values, ratio
 from steelyard.metrics.sorted_scores import SortedScores
 from steelyard.runtime.arrays import run_starts
-from steelyard.runtime.threads import blocks, map_threads
+from steelyard.runtime.threads import CELLS_IN_CACHE, blocks, map_threads
 
 Flags = NDArray[np.bool_]
 
-_STEPS_IN_CACHE = 1 << 15
 _ROWS_WORTH_THREADS = 200_000
 
 
@@ -114,7 +113,7 @@ class Ranking:
                 (gained * np.nan_to_num(ratio(found[:-1], found[:-1] + flagged))).sum(),
             )
 
-        parts = map_threads(sums, blocks(len(starts) - 1, _STEPS_IN_CACHE), jobs_for(len(starts)))
+        parts = map_threads(sums, blocks(len(starts) - 1, CELLS_IN_CACHE), jobs_for(len(starts)))
         return np.asarray(np.reshape(parts, (-1, 2)).sum(0))
 
     def _rest_above(self, thresholds: Floats) -> tuple[Values, Values]:

@@ -12,9 +12,8 @@ from scipy.special import expit
 from steelyard.data.features import Floats, Integers
 from steelyard.metrics.confusion import Values
 from steelyard.runtime.arrays import run_starts
-from steelyard.runtime.threads import blocks
+from steelyard.runtime.threads import CELLS_IN_CACHE, blocks
 
-_SCORES_IN_CACHE = 1 << 15
 _MOST_LANDMARKS = 1 << 16
 
 
@@ -82,7 +81,7 @@ class SortedScores:
 
     def sum_of(self, function: Callable[[Values], Values], power: int = 1) -> float:
         total = 0.0
-        for block in blocks(len(self), _SCORES_IN_CACHE):
+        for block in blocks(len(self), CELLS_IN_CACHE):
             terms = function(self.values[block].astype(np.float64)) ** power
             total += (terms if self.weights is None else terms * self.weights[block]).sum()
         return total
