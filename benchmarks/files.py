@@ -12,8 +12,8 @@ from sklearn.datasets import dump_svmlight_file, load_files, load_svmlight_file
 from benchmarks.harness import in_turn, record, record_speed, run, whole_process
 from benchmarks.workloads import SCRATCH, data_folder, sogouc_folder, table
 from steelyard import ForestClassifier
-from steelyard.data.files.dataset import load_dataset
-from steelyard.data.files.options import ReadOptions
+from steelyard.cells.options import ReadOptions
+from steelyard.workflows.dataset import load_dataset
 
 STREAMED_ROWS = 20_000_000
 PART_ROWS = 500_000

@@ -10,21 +10,25 @@ import steelyard
 
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
-    "selection": "Choosing and validating",
+    "auto": "The default model",
+    "decisions": "Decisions",
+    "selection": "Cross-validation",
+    "validation": "Validation schemes",
+    "comparison": "Comparing methods",
     "forest": "The forest",
-    "learners": "Learners and decisions",
+    "learners": "Other learners",
     "sampling": "Samplers",
     "metrics": "Evaluation",
-    "data": "Input",
+    "features": "Input",
     "archive": "Saved models",
     "export": "Export",
     "runtime": "Errors and notes",
 }
 # Other layers call these, and users have no need to.
 INTERNAL = {
-    *("adopt", "audition", "class_effects", "contributions", "counted_once", "feature_gains"),
-    *("fit_and_judge", "fitted_state", "out_of_bag", "resample", "restore", "settings", "settle"),
-    *("term_counter", "amounts", "check", "splits"),
+    *("adopt", "fit_members", "class_effects", "contributions", "counted_once", "feature_gains"),
+    *("fit_and_judge", "fitted_state", "out_of_bag", "resample", "restore", "settings", "keep"),
+    *("term_counter", "amounts", "check", "splits", "cross_tuned", "takes_parsed"),
 }
 MEMBERS = FunctionType | property | cached_property
 HEAD = """# API reference

@@ -1,26 +1,28 @@
 from . import spark as spark
 from .archive.model_file import load as load
-from .data.parsed import parse as parse
-from .data.schemes import Validation as Validation
-from .data.text.vectorizer import TextVectorizer as TextVectorizer
+from .auto.blend import BlendedClassifier as BlendedClassifier
+from .auto.classifier import AutoClassifier as AutoClassifier
+from .comparison.compare import compare as compare
+from .comparison.leaderboard import Leaderboard as Leaderboard
+from .decisions.answers import Decisions as Decisions
+from .decisions.tuned import TunedClassifier as TunedClassifier
 from .export.onnx_file import export_onnx as export_onnx
+from .features.parsing import parse as parse
+from .features.text.vectorizer import TextVectorizer as TextVectorizer
 from .forest.classifier import ForestClassifier as ForestClassifier
-from .learners.bagging import BalancedBaggingClassifier as BalancedBaggingClassifier
-from .learners.balanced_forest import (
+from .learners.boosted import BoostedClassifier as BoostedClassifier
+from .learners.ensembles.bagging import BalancedBaggingClassifier as BalancedBaggingClassifier
+from .learners.ensembles.balanced_forest import (
     BalancedRandomForestClassifier as BalancedRandomForestClassifier,
 )
-from .learners.blend import BlendedClassifier as BlendedClassifier
-from .learners.boosted import BoostedClassifier as BoostedClassifier
-from .learners.boosting import EasyEnsembleClassifier as EasyEnsembleClassifier
-from .learners.boosting import RUSBoostClassifier as RUSBoostClassifier
-from .learners.boosting import SelfPacedEnsembleClassifier as SelfPacedEnsembleClassifier
-from .learners.decisions import Decisions as Decisions
+from .learners.ensembles.boosting import EasyEnsembleClassifier as EasyEnsembleClassifier
+from .learners.ensembles.boosting import RUSBoostClassifier as RUSBoostClassifier
+from .learners.ensembles.boosting import SelfPacedEnsembleClassifier as SelfPacedEnsembleClassifier
 from .learners.hardness import InstanceHardnessThreshold as InstanceHardnessThreshold
 from .learners.kernel import KernelClassifier as KernelClassifier
-from .learners.linear import LinearClassifier as LinearClassifier
+from .learners.linear.classifier import LinearClassifier as LinearClassifier
 from .learners.one_class import OneClassClassifier as OneClassClassifier
 from .learners.resampled import ResampledClassifier as ResampledClassifier
-from .learners.tuned import TunedClassifier as TunedClassifier
 from .metrics.evaluation import evaluate as evaluate
 from .metrics.evaluation import evaluate_confusion as evaluate_confusion
 from .metrics.evaluator import Evaluator as Evaluator
@@ -59,10 +61,8 @@ from .sampling.under import ClusterCentroids as ClusterCentroids
 from .sampling.under import NearMiss as NearMiss
 from .sampling.under import RandomUnderSampler as RandomUnderSampler
 from .sampling.under import make_imbalance as make_imbalance
-from .selection.auto import AutoClassifier as AutoClassifier
-from .selection.comparison import compare as compare
-from .selection.leaderboard import Leaderboard as Leaderboard
+from .selection.cross_validation import CrossValidation as CrossValidation
+from .selection.cross_validation import cross_validate as cross_validate
 from .selection.learning_curve import LearningCurve as LearningCurve
 from .selection.learning_curve import learning_curve as learning_curve
-from .selection.validation import CrossValidation as CrossValidation
-from .selection.validation import cross_validate as cross_validate
+from .validation.schemes import Validation as Validation

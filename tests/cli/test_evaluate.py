@@ -3,13 +3,13 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.base import clone
 from typer.testing import CliRunner
 
 from steelyard import ForestClassifier, InputError, TunedClassifier, evaluate
-from steelyard.archive.model_file import write_model
 from steelyard.cli.app import app
-from steelyard.data.files import source
-from steelyard.data.files.dataset import load_dataset
+from steelyard.files import source
+from steelyard.workflows.dataset import load_dataset
 
 COSTS = {"fraud": {"ok": "amount"}, "ok": {"fraud": 5}}
 
@@ -55,7 +55,7 @@ def model(payments):
     data = load_dataset("train.csv", "truth")
     forest = ForestClassifier(n_estimators=10, random_state=0)
     tuned = TunedClassifier(forest, costs=COSTS, amount="amount", random_state=0)
-    write_model(tuned.fit(data.X, data.y), "model.steelyard", data.reading)
+    tuned.fit(data.parsed(), data.y).save("model.steelyard")
     return tuned
 
 
@@ -114,7 +114,8 @@ def test_synthetic_rows_and_exposed_parents_are_never_scored(payments, model):
     payments.with_columns(
         steelyard_synthetic=rows < 40, steelyard_has_offspring=(rows >= 40) & (rows < 50)
     ).write_csv("balanced.csv")
-    model.save("from_python.steelyard")
+    frame = payments.select(model.encoder_.schema.needed)
+    clone(model).fit(frame, payments["truth"]).save("from_python.steelyard")
     for answers, left_out in (
         (["--model", "model.steelyard"], {"synthetic": 40}),
         (["--model", "from_python.steelyard"], {"synthetic": 40, "parents": 10}),

@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -7,11 +8,10 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 from typer.testing import CliRunner
 
-from steelyard import ForestClassifier, InputError, TunedClassifier, parse
-from steelyard.archive.model_file import write_model
+from steelyard import ForestClassifier, InputError, TunedClassifier
+from steelyard.cells.options import ReadOptions
 from steelyard.cli.app import app
-from steelyard.data.files.dataset import load_dataset
-from steelyard.data.files.options import ReadOptions
+from steelyard.workflows.dataset import load_dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.Note")
 
@@ -40,8 +40,7 @@ def forest():
 
 def trained(path, model, label=None, **options):
     dataset = load_dataset(path, label, ReadOptions(**options))
-    model.fit(parse(dataset.X, dataset.roles), dataset.y)
-    write_model(model, path.with_suffix(".steelyard"), dataset.reading)
+    model.fit(dataset.parsed(), dataset.y).save(path.with_suffix(".steelyard"))
     return path.with_suffix(".steelyard"), model.predict_proba(dataset.X)
 
 
@@ -92,7 +91,7 @@ def test_one_row_is_read_with_the_saved_types(model):
 
 
 def test_cells_are_carried_as_written_across_batches(model, tmp_path, monkeypatch):
-    monkeypatch.setattr("steelyard.data.files.source.BLOCK_CHARACTERS", 900)
+    monkeypatch.setattr("steelyard.files.source.BLOCK_CHARACTERS", 900)
     cells = FRAME.cast(pl.String).with_columns(pl.col("amount") + "0", remark=pl.lit(" a, 1.50"))
     cells.write_csv(tmp_path / "new.csv")
     result = run(model[0], tmp_path / "new.csv", "-o", tmp_path / "out.parquet")
@@ -103,7 +102,7 @@ def test_cells_are_carried_as_written_across_batches(model, tmp_path, monkeypatc
 
 
 def test_a_style_cannot_change_between_batches(model, monkeypatch):
-    monkeypatch.setattr("steelyard.data.files.source.BLOCK_CHARACTERS", 100)
+    monkeypatch.setattr("steelyard.files.source.BLOCK_CHARACTERS", 100)
     text = "amount,zip,paid,day\n" + "1,007,true,01/02/2024\n" * 20 + "1,007,true,01/31/2024\n"
     with pytest.raises(InputError, match=r"row 21.*--date-order"):
         run(model[0], "-", stdin=text)
@@ -175,12 +174,11 @@ def test_libsvm_rows_are_aligned_to_the_training_features(tmp_path):
         assert np.array_equal(probabilities(predict(model, "-", stdin=line)), expected[:1])
 
 
-@pytest.mark.parametrize(
-    "change", [{"columns": [1]}, {"first_index": -5}, {"styles": [{"column": "a", "decimal": "x"}]}]
-)
-def test_an_altered_reading_is_refused(tmp_path, change):
+@pytest.mark.parametrize("change", [{"columns": (1,)}, {"first_index": -5}])
+def test_altered_facts_of_the_training_file_are_refused(tmp_path, change):
     FRAME.write_csv(tmp_path / "train.csv")
     dataset = load_dataset(tmp_path / "train.csv")
-    write_model(forest().fit(dataset.X, dataset.y), tmp_path / "model", dataset.reading | change)
+    altered = replace(dataset.conventions, file=replace(dataset.conventions.file, **change))
+    forest().fit(replace(dataset, conventions=altered).parsed(), dataset.y).save(tmp_path / "model")
     with pytest.raises(InputError, match="damaged"):
         run(tmp_path / "model", tmp_path / "train.csv")

@@ -5,9 +5,10 @@ import pytest
 from typer.testing import CliRunner
 
 from steelyard import ForestClassifier, InputError, TunedClassifier
-from steelyard.archive.model_file import read_model, write_model
+from steelyard.archive.model_file import load
 from steelyard.cli.app import app
 from steelyard.cli.goals import goal_parameters
+from steelyard.features.parsing import parse
 
 
 def retune(*arguments):
@@ -17,17 +18,18 @@ def retune(*arguments):
 def saved(path, labels):
     codes = np.repeat(np.arange(len(labels)), [400, 100, 50][: len(labels)])
     X = np.random.default_rng(0).normal(size=(len(codes), 2)) + 2 * codes[:, None]
-    model = TunedClassifier(ForestClassifier(30), random_state=0).fit(X, np.array(labels)[codes])
-    write_model(model, path, {"label": "income"})
+    model = TunedClassifier(ForestClassifier(30), random_state=0)
+    model.fit(parse(X, missing=[-999]), np.array(labels)[codes]).save(path)
     return path
 
 
-def test_a_floor_is_saved_to_a_new_file_with_the_reading(tmp_path):
+def test_a_floor_is_saved_to_a_new_file_with_the_conventions(tmp_path):
     model = saved(tmp_path / "old", ["<50K", ">=50K"])
     shown = retune(model, "--min-recall", ">=50K=0.9", "-o", tmp_path / "new")
-    retuned, reading = read_model(tmp_path / "new")
+    retuned = load(tmp_path / "new")
     assert "recall on >=50K is at least 0.9" in shown
-    assert (retuned.goal_.floors, reading) == ({1: 0.9}, {"label": "income"})
+    assert retuned.goal_.floors == {1: 0.9}
+    assert retuned.encoder_.schema.conventions.missing == ("-999",)
     with pytest.raises(InputError, match="replace an input"):
         retune(model, "--alerts", "1%", "-o", model)
 

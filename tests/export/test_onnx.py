@@ -16,9 +16,9 @@ from typer.testing import CliRunner
 
 import steelyard as sy
 from steelyard.cli.app import app
-from steelyard.data.encoder import Encoder
 from steelyard.export.graph import Graph
 from steelyard.export.inputs import read_inputs
+from steelyard.features.encoder import Encoder
 from steelyard.selection.methods import METHODS, build_method
 
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.Note")

@@ -8,8 +8,8 @@ from scipy import sparse as sp
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from steelyard import ARSABM, SMOTE, ForestClassifier, InputError, Note, RandomOverSampler
-from steelyard.data.matrices import number_features
-from steelyard.forest.bags import held_out, seat_rows
+from steelyard.features.matrices import number_features
+from steelyard.forest.growing.bags import held_out, oob_folds_of
 from steelyard.forest.nodes import Leaf, read_nodes
 from steelyard.forest.settings import Settings
 from steelyard.forest.training import ForestTrainer
@@ -60,7 +60,7 @@ def test_hold_outs_keep_groups_whole_and_classes_present(seed, n_groups, n_class
     codes = np.unique(rng.geometric(0.4, 60) % n_classes, return_inverse=True)[1]
     groups = np.unique(rng.integers(n_groups, size=60), return_inverse=True)[1]
     weights = (rng.random(60) < 0.8).astype(float)
-    held = held_out(seat_rows(codes, groups, weights, rng), seed, np.arange(30))
+    held = held_out(oob_folds_of(codes, groups, weights, rng), seed, np.arange(30))
     for out in held:
         assert not set(groups[out]) & set(groups[~out])
         assert set(codes[~out & (weights > 0)]) == set(codes[weights > 0])
@@ -114,7 +114,7 @@ def test_trees_grown_apart_make_the_same_forest(sampler):
 def test_seats_that_leave_a_tree_no_rows_are_refused():
     features, codes = number_features(np.eye(2)), np.arange(2)
     trainer = ForestTrainer(
-        features, codes, codes, Settings(), 0, None, seats=np.zeros(2, np.uint32)
+        features, codes, codes, Settings(), 0, None, oob_folds=np.zeros(2, np.uint32)
     )
     with pytest.raises(InputError, match="no rows"):
         trainer.grow(range(3))

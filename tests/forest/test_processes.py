@@ -79,7 +79,7 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "file").touch()
     nowhere = str(tmp_path / "file" / "below")
     script = (
-        "import numpy as np; from steelyard.forest.bags import held_out;"
+        "import numpy as np; from steelyard.forest.growing.bags import held_out;"
         "print(held_out(np.arange(3, dtype=np.uint32), 0, np.arange(3)).sum())"
     )
     places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], nowhere)

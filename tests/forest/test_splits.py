@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy import sparse as sp
 
 from steelyard import ForestClassifier
-from steelyard.data.features import Features
-from steelyard.forest.column_index import index_columns, with_other_rows
+from steelyard.features.blocks import Features
+from steelyard.forest.binning.column_index import index_columns, with_other_rows
 from steelyard.forest.nodes import Leaf, read_nodes
 
 pytestmark = pytest.mark.kernels
@@ -190,5 +190,5 @@ def test_gathering_the_nodes_of_a_large_table_changes_no_tree(monkeypatch):
     X = rng.integers(4, size=(4000, 9)).astype(float)
     y = X[:, :3].sum(axis=1) + rng.normal(size=4000) > 7
     expected = ForestClassifier(4, random_state=0).fit(X, y).predict_proba(X)
-    monkeypatch.setattr("steelyard.forest.binning._CELLS_IN_CACHE", 0)
+    monkeypatch.setattr("steelyard.forest.binning.edges._CELLS_IN_CACHE", 0)
     assert (ForestClassifier(4, random_state=0).fit(X, y).predict_proba(X) == expected).all()

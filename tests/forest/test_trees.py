@@ -10,7 +10,7 @@ from scipy import sparse as sp
 
 from steelyard import InputError
 from steelyard.archive.state import Reader
-from steelyard.data.features import Features
+from steelyard.features.blocks import Features
 from steelyard.forest.importance import contributions
 from steelyard.forest.nodes import Leaf, Split, build_trees, read_nodes
 from steelyard.forest.trees import Trees

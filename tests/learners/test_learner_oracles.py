@@ -19,17 +19,19 @@ from sklearn.preprocessing import OneHotEncoder, normalize
 from sklearn.svm import LinearSVC, OneClassSVM
 
 import steelyard as sy
-from steelyard.data.by_class import thinned
-from steelyard.data.matrices import number_features, sparse_features
+from steelyard.auto.stacking import Stack
+from steelyard.features.matrices import number_features, sparse_features
+from steelyard.forest.checks import check_packed
 from steelyard.forest.nodes import Split, read_nodes
-from steelyard.forest.soundness import check_packed
-from steelyard.learners.design import DenseDesign, SparseDesign
 from steelyard.learners.isolation import Isolation
 from steelyard.learners.lightgbm_trees import convert
+from steelyard.learners.linear.design import DenseDesign, SparseDesign
+from steelyard.learners.linear.softmax import fit_softmax
+from steelyard.learners.linear.svm import fit_svm
 from steelyard.learners.one_class import Support
-from steelyard.learners.softmax import fit_softmax
-from steelyard.learners.stacking import Stack
-from steelyard.learners.svm import fit_svm
+from steelyard.validation.by_class import thinned
+from steelyard.validation.examples import Examples
+from steelyard.validation.held_out import HeldOut
 
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.Note")
 
@@ -107,7 +109,9 @@ def test_designs_follow_their_formulas():
 def test_judging_without_keeping_trees_gives_the_same_scores():
     X, y = blobs(3, (0.7, 0.2))
     model = sy.BoostedClassifier(5, class_weight="sqrt", random_state=0)
-    np.testing.assert_allclose(model.fit_and_judge(X, y, None, X), model.fit(X, y).predict_proba(X))
+    np.testing.assert_allclose(
+        model.fit_and_judge(Examples.of(X, y), X), model.fit(X, y).predict_proba(X)
+    )
 
 
 def test_detectors_match_scikit_learn():
@@ -235,7 +239,7 @@ def test_stacking_follows_skill_and_shrinks_on_few_rows():
     scores = softmax(logits, axis=2)
 
     def share_of_noise(n):
-        return Stack.fit(scores[:, :n], codes[:n], np.ones(n), np.full(2, 1e-6)).shares[1]
+        return Stack.fit(HeldOut.of(scores[:, :n], codes[:n]), np.full(2, 1e-6)).shares[1]
 
     assert share_of_noise(3000) < 0.05 < 0.1 < share_of_noise(6)
 

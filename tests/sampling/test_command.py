@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 from steelyard import InputError
 from steelyard.cli.app import app
 from steelyard.cli.balance import METHODS
-from steelyard.data.files.dataset import load_dataset
-from steelyard.sampling.marks import MARK_COLUMNS, read_marks
+from steelyard.sampling.provenance_columns import PROVENANCE_COLUMNS, parent_rows, synthetic_rows
+from steelyard.workflows.dataset import load_dataset
 
 
 @pytest.fixture
@@ -36,11 +36,14 @@ def test_real_rows_stay_as_written_and_new_ones_read_back(source, tmp_path, endi
     summary = json.loads(balance(source, output, "--json"))
     assert summary["balance"] == {"before": 0.625, "after": 1}
     assert summary["counts"]["after"] == {"rare": 64, "usual": 64}
-    before, after = load_dataset(source, "kind"), load_dataset(output, "kind", aside=MARK_COLUMNS)
-    assert after.table.cells.drop(MARK_COLUMNS)[:80].equals(before.table.cells)
+    before, after = (
+        load_dataset(source, "kind"),
+        load_dataset(output, "kind"),
+    )
+    assert after.table.cells.drop(PROVENANCE_COLUMNS)[:80].equals(before.table.cells)
     assert after.X.schema == before.X.schema
-    new = after.aside[80:]
-    ends = [before.X[new[name] - 1] for name in ("steelyard_row", "steelyard_partner")]
+    new = after.table.cells[80:]
+    ends = [before.X[new[name].cast(int) - 1] for name in ("steelyard_row", "steelyard_partner")]
     assert after.X["postcode"][80:].equals(ends[0]["postcode"])
     for name in ("size", "price"):
         assert (
@@ -53,12 +56,12 @@ def test_marks_survive_a_shuffle(source, tmp_path):
     cells = pl.read_csv(tmp_path / "out.csv", infer_schema=False).sample(
         fraction=1, shuffle=True, seed=0
     )
-    synthetic, has_offspring = read_marks(cells)
+    synthetic, has_offspring = synthetic_rows(cells), parent_rows(cells)
     new = cells.filter(synthetic)
     assert len(new) == len(cells) - 80 > 0
     parents = {*new["steelyard_row"], *new["steelyard_partner"]}
     assert set(cells.filter(has_offspring)["steelyard_row"]) == parents
-    assert read_marks(cells.drop(MARK_COLUMNS)) is None
+    assert not synthetic_rows(cells.drop(PROVENANCE_COLUMNS)).any()
 
 
 def test_balancing_again_starts_from_the_real_rows(source, tmp_path):

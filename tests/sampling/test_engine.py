@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
 
 import steelyard as sy
-from steelyard.data.features import Features
+from steelyard.features.blocks import Features
 from steelyard.sampling.neighbours import nearest
 from steelyard.sampling.pool import Pool
 from steelyard.sampling.space import Space

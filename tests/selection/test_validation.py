@@ -22,9 +22,9 @@ from steelyard import (
     cross_validate,
     learning_curve,
 )
-from steelyard.data.text.counting import TermCounter
-from steelyard.learners.examples import Examples
+from steelyard.features.text.counting import TermCounter
 from steelyard.selection.learning_curve import _turns
+from steelyard.validation.examples import Examples
 
 
 def noise(sizes, seed=0, width=5):

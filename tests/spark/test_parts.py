@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from scipy import sparse as sp
 
 from steelyard import InputError
-from steelyard.forest.bags import held_out
+from steelyard.forest.growing.bags import held_out
 from steelyard.spark.blocks import _CopyCounter, uniform
+from steelyard.spark.groups import SmallClassGroups
 from steelyard.spark.resampling import _jobs
-from steelyard.spark.units import FewUnits
 from steelyard.spark.vectors import VectorForm, to_vectors
-from steelyard.spark.votes import VoteSample
+from steelyard.spark.votes import PrioritySample
+from steelyard.validation.held_out import HeldOut
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -45,9 +46,11 @@ def test_jobs_add_up_exactly(sizes, total, most):
 def test_small_classes_are_split_exactly_and_large_ones_evenly():
     codes = np.repeat([0, 1, 2, 3], [20_000, 30, 2, 1]).astype(np.int32)
     units = np.arange(len(codes), dtype=np.uint64)
-    few = FewUnits.of(units[::2], codes[::2]).joined(FewUnits.of(units[1::2], codes[1::2]))
+    few = SmallClassGroups.of(units[::2], codes[::2]).joined(
+        SmallClassGroups.of(units[1::2], codes[1::2])
+    )
     assert np.bincount(codes, few.tested(units, 0.3, 0)) == pytest.approx([6000, 9, 1, 0], rel=0.03)
-    held = held_out(few.seats(units, 0), 0, np.arange(30))
+    held = held_out(few.oob_folds(units, 0), 0, np.arange(30))
     assert (held.sum(axis=0) == np.where(codes == 3, 0, 10)).all()
     assert all(set(codes[~turn]) == {0, 1, 2, 3} for turn in held)
 
@@ -57,11 +60,9 @@ def test_a_sample_of_votes_keeps_the_tail_of_a_large_class():
     risk = np.random.default_rng(0).beta(0.1, 8, len(ids))
     interest = risk**2 + 1e-3
     scores, codes = np.column_stack([1 - risk, risk]), np.zeros(len(ids), np.int32)
-    votes = VoteSample(
-        scores, codes, np.ones(len(ids)), ids, risk, interest, interest / uniform(ids, 1)
-    )
-    evidence = votes.best(5001).evidence(5000, None)
+    votes = PrioritySample(HeldOut.of(scores, codes), interest / uniform(ids, 1))
+    evidence = votes.best(5001).weighted(5000).summary()
     for cut in (0.01, 0.4):
-        assert evidence.portions[evidence.scores[:, 1] > cut].sum() == pytest.approx(
+        assert evidence.weights[evidence.scores[:, 1] > cut].sum() == pytest.approx(
             (risk > cut).mean(), rel=0.08
         )

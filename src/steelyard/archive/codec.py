@@ -4,15 +4,17 @@ import datetime
 import inspect
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import steelyard
-from steelyard.archive.state import Reader, Saveable, is_fitted
+from steelyard.archive.state import Reader, State, is_fitted, is_saveable
 from steelyard.runtime.errors import InputError
+
+Migration = Callable[[State, State], None]
 
 NUMERIC_KINDS = "biufmM"
 _MOST_LABEL_CHARACTERS = 2**24
@@ -46,7 +48,7 @@ def encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
         case np.random.RandomState() | np.random.Generator():
             # Fitting has already drawn from it, so it no longer describes the model.
             return None
-        case Saveable() if _public_class(type(value).__name__) is type(value):
+        case _ if _public_class(type(value).__name__) is type(value):
             return {"$model": _encode_model(value, arrays)}
     raise InputError(
         f"A model that holds a {type(value).__name__} cannot be saved, since a model file holds "
@@ -54,7 +56,7 @@ def encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
     )
 
 
-def _encode_model(model: Saveable, arrays: list[NDArray[Any]]) -> dict[str, Any]:
+def _encode_model(model: Any, arrays: list[NDArray[Any]]) -> dict[str, Any]:
     names = inspect.signature(type(model)).parameters
     return {
         "kind": type(model).__name__,
@@ -63,11 +65,11 @@ def _encode_model(model: Saveable, arrays: list[NDArray[Any]]) -> dict[str, Any]
     }
 
 
-def decode(value: Any, arrays: dict[int, NDArray[Any]]) -> Any:
+def decode(value: Any, arrays: dict[int, NDArray[Any]], migrate: Migration | None = None) -> Any:
     """Undo `encode`. Each array is handed out once, so a small file cannot ask for much work."""
     match value:
         case list():
-            return [decode(item, arrays) for item in value]
+            return [decode(item, arrays, migrate) for item in value]
         case {"$float": str(text)}:
             return float(text)
         case {"$array": int(position)}:
@@ -77,22 +79,25 @@ def decode(value: Any, arrays: dict[int, NDArray[Any]]) -> Any:
             Reader.require(width * len(strings) <= _MOST_LABEL_CHARACTERS, "labels are too long")
             return np.array(strings, dtype=str)
         case {"$objects": list(items)}:
-            return np.fromiter(decode(items, arrays), object)
+            return np.fromiter(decode(items, arrays, migrate), object)
         case {"$tuple": list(items)}:
-            return tuple(decode(items, arrays))
+            return tuple(decode(items, arrays, migrate))
         case {"$pairs": list(pairs)}:
-            return dict(decode(pairs, arrays))
+            return dict(decode(pairs, arrays, migrate))
         case {"$seconds": float(seconds)}:
             return datetime.timedelta(seconds=seconds)
         case {"$model": {"kind": str(kind), "parameters": parameters, "state": state}}:
-            return _decode_model(kind, decode(parameters, arrays), decode(state, arrays))
+            parameters, state = decode([parameters, state], arrays, migrate)
+            if migrate and state is not None:
+                migrate(parameters, state)
+            return _decode_model(kind, parameters, state)
         case dict():
             Reader.require(all(key[:1] != "$" for key in value), "a tagged value is malformed")
-            return {key: decode(item, arrays) for key, item in value.items()}
+            return {key: decode(item, arrays, migrate) for key, item in value.items()}
     return value
 
 
-def _decode_model(kind: str, parameters: Any, state: Any) -> Saveable:
+def _decode_model(kind: str, parameters: Any, state: Any) -> Any:
     cls = _public_class(kind)
     if cls is None:
         raise InputError(f"{kind[:60]!r} is not a kind of model")
@@ -104,6 +109,6 @@ def _decode_model(kind: str, parameters: Any, state: Any) -> Saveable:
     return model
 
 
-def _public_class(name: str) -> type[Saveable] | None:
+def _public_class(name: str) -> type | None:
     found = getattr(steelyard, name) if name in dir(steelyard) else None
-    return found if isinstance(found, type) and issubclass(found, Saveable) else None
+    return found if isinstance(found, type) and is_saveable(found) else None

@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.archive.codec import NUMERIC_KINDS, decode, encode
-from steelyard.archive.state import Reader, Saveable, State, is_usable
+from steelyard.archive.migration import attach_reading, from_format_1
+from steelyard.archive.state import Reader, State, is_usable
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.output import PathLike, atomic_output
 
-FORMAT = 1
+FORMAT = 2
 _DOCUMENT = "model.json"
 _CHECKSUM = "sha256"
 
@@ -27,21 +28,30 @@ _MOST_EXPANSION = 20
 Members = dict[str, bytes]
 
 
+class Saveable:
+    """A public class that a model file may hold. Its constructor's parameters are saved for it."""
+
+    def fitted_state(self) -> State:
+        """What fitting learned: JSON values, arrays, lists, dicts and other Saveables."""
+        return {}
+
+    def restore(self, state: Reader) -> None:
+        """Take back `fitted_state`, trusting none of it."""
+
+    def save(self, path: PathLike) -> None:
+        """Write a model file, which `steelyard.load` opens."""
+        _write_model(self, path)
+
+
 class _NewerFormatError(Exception):
     pass
 
 
-def load(path: PathLike) -> Any:
-    """Open a model file. It holds no code, and all that it holds is checked before use."""
-    return read_model(path)[0]
-
-
-def write_model(model: Saveable, path: PathLike, reading: State | None = None) -> None:
-    """Save a model, and with it how its training file was read."""
+def _write_model(model: Saveable, path: PathLike) -> None:
     if not is_usable(model):
         raise InputError(f"This {type(model).__name__} is not fitted. Call fit before save.")
     arrays: list[NDArray[Any]] = []
-    document = encode({"format": FORMAT, "model": model, "reading": reading}, arrays)
+    document = encode({"format": FORMAT, "model": model}, arrays)
     members = {_DOCUMENT: json.dumps(document, separators=(",", ":")).encode()}
     # Each array is let go as its bytes are made, since most are copies made for saving.
     members |= {_array_name(position): _to_npy(arrays.pop(0)) for position in range(len(arrays))}
@@ -50,8 +60,8 @@ def write_model(model: Saveable, path: PathLike, reading: State | None = None) -
         stream.write(packed)
 
 
-def read_model(path: PathLike) -> tuple[Any, State | None]:
-    """The model, and how its training file was read if it came from one."""
+def load(path: PathLike) -> Any:
+    """Open a model file. It holds no code, and all that it holds is checked before use."""
     if not Path(path).is_file():
         raise InputError(f"There is no model file {path}. Check the name, or train one first.")
     with Path(path).open("rb") as stream:
@@ -62,7 +72,7 @@ def read_model(path: PathLike) -> tuple[Any, State | None]:
                 f"{path} has model format {newer}, newer than the format {FORMAT} that this "
                 "steelyard reads. Upgrade steelyard."
             ) from None
-        # Whatever a stranger's bytes make the decoders raise, the answer is the same refusal.
+        # Whatever damaged bytes make the decoders raise, the answer is the same refusal.
         except Exception as error:
             raise InputError(
                 f"{path} is damaged or is not a steelyard model ({str(error)[:120]}). "
@@ -93,18 +103,19 @@ def unpack(stream: BinaryIO) -> Members:
         return {entry.filename: archive.open(entry).read(entry.file_size) for entry in entries}
 
 
-def _decode_members(members: Members) -> tuple[Any, State | None]:
+def _decode_members(members: Members) -> Any:
     Reader.require(_DOCUMENT in members, f"it has no {_DOCUMENT}")
     document = json.loads(members[_DOCUMENT])
     version = Reader(document).value("format", int)
     if version > FORMAT:
         raise _NewerFormatError(version)
-    Reader.require(version == FORMAT, "its format number is unknown")
+    Reader.require(version >= 1, "its format number is unknown")
     Reader.require(members.pop(_CHECKSUM, None) == _digest(members), "its checksum is wrong")
     arrays = {n: _from_npy(members.pop(_array_name(n))) for n in range(len(members) - 1)}
-    contents = Reader(decode(document, arrays))
-    reading = contents.value("reading", dict) if "reading" in contents else None
-    return contents.model("model", Saveable), reading
+    if version == 1:
+        attach_reading(document)
+    contents = decode(document, arrays, from_format_1 if version == 1 else None)
+    return Reader(contents).model("model", Saveable)
 
 
 def _allowance(file_size: int) -> int:

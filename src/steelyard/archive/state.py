@@ -7,27 +7,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from steelyard.runtime.errors import InputError
-from steelyard.runtime.output import PathLike
 
 State = dict[str, Any]
 Value = TypeVar("Value")
 
 
-class Saveable:
-    """A public class that a model file may hold. Its constructor's parameters are saved for it."""
-
-    def fitted_state(self) -> State:
-        """What fitting learned: JSON values, arrays, lists, dicts and other Saveables."""
-        return {}
-
-    def restore(self, state: "Reader") -> None:
-        """Take back `fitted_state`, trusting none of it."""
-
-    def save(self, path: PathLike) -> None:
-        """Write a model file, which `steelyard.load` opens."""
-        from steelyard.archive.model_file import write_model
-
-        write_model(self, path)
+def is_saveable(value: object) -> bool:
+    return hasattr(value, "fitted_state")
 
 
 def is_fitted(model: object) -> bool:
@@ -92,5 +78,5 @@ class Reader:
             isinstance(value, kind) and not (kind is int and isinstance(value, bool)),
             f"{name} is missing or has the wrong type",
         )
-        self.require(not isinstance(value, Saveable) or is_usable(value), f"{name} is not fitted")
+        self.require(not is_saveable(value) or is_usable(value), f"{name} is not fitted")
         return cast(Value, value)

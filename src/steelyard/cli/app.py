@@ -1,6 +1,5 @@
 """The `steelyard` command: its subcommands, and how it ends when something goes wrong."""
 
-import gc
 import io
 import os
 import signal
@@ -77,8 +76,6 @@ def steelyard(
 def main() -> None:
     # Ending by an exception lets an unfinished output file be removed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    # Walking the libraries' objects again and again, and once more at exit, costs most of a second.
-    gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -90,8 +87,6 @@ def main() -> None:
         _refuse(f"{where}{error.strerror or error}.")
     except MemoryError:
         _refuse("There is not enough memory. Use fewer rows or trees, or a larger machine.")
-    finally:
-        gc.freeze()
 
 
 def _refuse(message: str) -> None:

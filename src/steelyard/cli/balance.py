@@ -5,10 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from steelyard.cli.imports import import_learners
+from steelyard.cells.options import ReadOptions
 from steelyard.cli.options import Data, Jobs, Json, Label, Quiet, Seed
 from steelyard.cli.reading import reads_files
-from steelyard.data.files.options import ReadOptions
 from steelyard.runtime.errors import InputError
 
 METHODS = {
@@ -71,14 +70,12 @@ def balance(
       steelyard balance payments.csv --label fraud -o balanced.csv
       steelyard balance payments.csv --label fraud --method smote --ratio 0.25 -o balanced.parquet
     """
-    import_learners()
 
     from steelyard.cli.console import session
-    from steelyard.data.files.dataset import load_dataset
-    from steelyard.data.files.writers import check_table_output, write_table
+    from steelyard.files.writers import check_table_output, write_table
     from steelyard.runtime import progress
-    from steelyard.sampling.balanced_file import balance_dataset
-    from steelyard.sampling.marks import MARK_COLUMNS
+    from steelyard.workflows.balancing import balance_dataset
+    from steelyard.workflows.dataset import load_dataset
 
     check_table_output(output, [data])
     piped = str(output) == "-"
@@ -86,7 +83,7 @@ def balance(
         raise InputError("The table and --json cannot both go to standard output. Name a file.")
     sampler = _sampler(method, threshold, ratio, seed, jobs)
     with session(quiet):
-        dataset = load_dataset(data, label, options, aside=MARK_COLUMNS)
+        dataset = load_dataset(data, label, options)
         with progress.task("Balancing"):
             result = balance_dataset(dataset, sampler)
         with progress.task("Writing"):

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from steelyard.cells.options import ReadOptions
 from steelyard.cli import goals
-from steelyard.cli.imports import import_learners
 from steelyard.cli.options import (
     Data,
     Gap,
@@ -21,7 +21,6 @@ from steelyard.cli.options import (
     Weight,
 )
 from steelyard.cli.reading import reads_files
-from steelyard.data.files.options import ReadOptions
 from steelyard.runtime.output import check_outputs
 
 
@@ -62,14 +61,12 @@ def compare(
       steelyard compare payments.csv --label fraud --method nothing,forest,smote-forest
     """
     check_outputs([report], [data, costs])
-    import_learners(boosting=True)
     from steelyard.cli.console import session, show, show_json
-    from steelyard.data.files.dataset import load_dataset
-    from steelyard.data.schemes import Validation
-    from steelyard.report.leaderboard import leaderboard_view
-    from steelyard.sampling.marks import MARK_COLUMNS
-    from steelyard.selection import comparison
-    from steelyard.selection.file_examples import file_examples
+    from steelyard.comparison import compare as comparison
+    from steelyard.comparison.display import leaderboard_view
+    from steelyard.validation.schemes import Validation
+    from steelyard.workflows.dataset import load_dataset
+    from steelyard.workflows.file_examples import file_examples
 
     with session(quiet):
         names = [name.strip() for given in method or () for name in given.split(",")]
@@ -78,10 +75,8 @@ def compare(
             scheme = Validation("kfold", folds=folds, repeats=repeats, gap=gap or 0)
         scheme.check(timed=time is not None)
         goal = goals.goal_parameters(metric, positive, costs=costs)
-        dataset = load_dataset(
-            data, label, options, group=group, time=time, weight=weight, aside=MARK_COLUMNS
-        )
-        examples = file_examples(dataset, n_jobs=jobs).examples
+        dataset = load_dataset(data, label, options, group=group, time=time, weight=weight)
+        examples = file_examples(dataset, n_jobs=jobs)[0]
         del dataset
         board = comparison.compare(
             examples.X,

@@ -5,12 +5,11 @@ from typing import Annotated
 
 import typer
 
+from steelyard.cells.options import ReadOptions
 from steelyard.cli.goals import Amount, Costs, Positive
-from steelyard.cli.imports import import_learners
 from steelyard.cli.options import Data, Json, Label, Quiet, Report, Weight
 from steelyard.cli.reading import reads_files
 from steelyard.cli.spark import Spark, spark_session
-from steelyard.data.files.options import ReadOptions
 
 
 @reads_files
@@ -45,7 +44,7 @@ def evaluate(
     *,
     options: ReadOptions,
 ) -> None:
-    """Judge a saved model, or any tool's predictions or scores.
+    """Evaluate a saved model, or any tool's predictions or scores.
 
     DATA should hold rows that the model did not learn from. It may be larger than memory.
 
@@ -68,14 +67,14 @@ def evaluate(
         raise InputError("--amount scales the costs of mistakes. Give --costs too.")
     check_outputs([report], [data, model, costs])
 
-    from steelyard.learners.cost_file import read_costs
+    from steelyard.decisions.cost_file import read_costs
     from steelyard.report.evaluation import evaluation_view
-    from steelyard.selection.column_evaluation import evaluate_columns
-    from steelyard.selection.judge import Request
+    from steelyard.workflows.column_evaluation import evaluate_columns
+    from steelyard.workflows.file_evaluation import EvaluateOptions
 
     with session(quiet):
         prices = costs and read_costs(costs)
-        request = Request(data, label, positive, weight, prices, amount, options)
+        request = EvaluateOptions(data, label, positive, weight, prices, amount, options)
         if spark:
             with spark_session(spark) as cluster:
                 from steelyard.spark.folder_evaluation import evaluate_folder
@@ -84,8 +83,7 @@ def evaluate(
                     cluster, request, model, prediction, score or (), threshold
                 )
         elif model:
-            import_learners()
-            from steelyard.selection.model_evaluation import evaluate_model
+            from steelyard.workflows.model_evaluation import evaluate_model
 
             judged = evaluate_model(model, request)
         else:

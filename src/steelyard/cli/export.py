@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli.imports import import_learners
 from steelyard.cli.options import Json, Model, Quiet
 
 _INPUTS_SHOWN = 40
@@ -34,7 +33,6 @@ def export(
       steelyard export fraud.steelyard -o fraud.onnx
       steelyard export fraud.steelyard -o fraud.onnx --matrix --float32
     """
-    import_learners()
 
     from steelyard.archive.model_file import load
     from steelyard.cli.console import say, session, show, show_json

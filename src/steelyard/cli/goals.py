@@ -51,7 +51,7 @@ def goal_parameters(
     prevalence: list[str] | None = None,
 ) -> dict[str, Any]:
     """The options that were given, as the parameters of `TunedClassifier`."""
-    from steelyard.learners.cost_file import read_costs
+    from steelyard.decisions.cost_file import read_costs
 
     given = {
         "metric": metric,

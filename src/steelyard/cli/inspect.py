@@ -1,8 +1,8 @@
 """`steelyard inspect`."""
 
+from steelyard.cells.options import ReadOptions
 from steelyard.cli.options import Data, Json, Label, Quiet
 from steelyard.cli.reading import reads_files
-from steelyard.data.files.options import ReadOptions
 
 
 @reads_files
@@ -23,7 +23,7 @@ def inspect(
       steelyard inspect news/ --encoding gb18030
     """
     from steelyard.cli.console import session, show, show_json
-    from steelyard.selection.inspection import inspect_file
+    from steelyard.workflows.inspection import inspect_file
 
     with session(quiet):
         inspection = inspect_file(data, label, options)

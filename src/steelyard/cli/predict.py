@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli.imports import import_learners
+from steelyard.cells.options import ReadOptions
 from steelyard.cli.options import Data, Model, Quiet
 from steelyard.cli.reading import reads_files
 from steelyard.cli.spark import Spark, spark_session
-from steelyard.data.files.options import ReadOptions
 
 
 @reads_files
@@ -50,12 +49,11 @@ def predict(
       steelyard predict news.steelyard articles/ --top-k 3 --reasons 5
       steelyard predict fraud.steelyard big.csv.gz --min-confidence 0.9 -o scored.parquet
     """
-    import_learners()
 
     from steelyard.cli.console import say, session
-    from steelyard.selection.prediction import Extras, predict_file
+    from steelyard.workflows.prediction import PredictOptions, predict_file
 
-    extras = Extras(top_k, reasons, min_confidence)
+    extras = PredictOptions(top_k, reasons, min_confidence)
     with session(quiet):
         if spark:
             with spark_session(spark) as cluster:

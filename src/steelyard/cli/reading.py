@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from steelyard.data.files.options import DateOrder, DecimalMark, Format, ReadOptions, SimilarLabels
+from steelyard.cells.options import DateOrder, DecimalMark, Format, ReadOptions, SimilarLabels
 from steelyard.runtime.errors import InputError
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}

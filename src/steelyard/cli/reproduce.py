@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from steelyard.cli.imports import import_learners
+from steelyard.cells.options import ReadOptions
 from steelyard.cli.options import Jobs, Json, Label, Quiet, Seed
 from steelyard.cli.reading import reads_files
-from steelyard.data.files.options import ReadOptions
 from steelyard.runtime.errors import InputError
 
 
@@ -53,13 +52,12 @@ def reproduce(
       steelyard reproduce sogouc/ --encoding gb18030 --encoding-errors replace -o experiment
       steelyard reproduce news.parquet --label topic --paper-only -o experiment
     """
-    import_learners()
 
     from steelyard.cli.console import say, session, show, show_json
-    from steelyard.data.files.dataset import load_dataset
-    from steelyard.data.parsed import parse
-    from steelyard.report.paper import PAGE_FILE, results_dict, results_view, write_results
-    from steelyard.selection.paper.experiment import RUNS_FILE, run_experiment
+    from steelyard.features.parsing import parse
+    from steelyard.paper.experiment import RUNS_FILE, run_experiment
+    from steelyard.paper.page import PAGE_FILE, results_dict, results_view, write_results
+    from steelyard.workflows.dataset import load_dataset
 
     _check_folder(output, corpus, RUNS_FILE, PAGE_FILE)
     with session(quiet):

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from steelyard.cli import goals
-from steelyard.cli.imports import import_learners
 from steelyard.cli.options import Json, Model, Quiet
 from steelyard.runtime.errors import InputError
 
@@ -37,11 +36,10 @@ def retune(
       steelyard retune fraud.steelyard --costs costs.csv --amount price -o cheap.steelyard
       steelyard retune fraud.steelyard --alerts 50/10000 --prevalence fraud=0.002
     """
-    import_learners()
 
-    from steelyard.archive.model_file import read_model, write_model
+    from steelyard.archive.model_file import load
     from steelyard.cli.console import session, show, show_json
-    from steelyard.learners.deciding import DecidingClassifier
+    from steelyard.decisions.classifier import DecidingClassifier
     from steelyard.report.decisions import decision_view
     from steelyard.runtime.output import check_outputs
 
@@ -50,7 +48,7 @@ def retune(
         goal = goals.goal_parameters(
             metric, positive, min_recall, costs, amount, alerts, prevalence
         )
-        classifier, reading = read_model(model)
+        classifier = load(model)
         if not isinstance(classifier, DecidingClassifier):
             raise InputError(
                 f"{model} keeps no held-out scores to tune on. Train it with `steelyard train`, "
@@ -60,7 +58,7 @@ def retune(
             classifier.retune(**goal)
         decision = classifier.decision_
         if output:
-            write_model(classifier, output, reading)
+            classifier.save(output)
     if json:
         show_json({"decision": decision})
     else:

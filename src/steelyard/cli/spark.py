@@ -10,7 +10,7 @@ from steelyard.runtime.errors import InputError
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-    from steelyard.data.schemes import Validation
+    from steelyard.validation.schemes import Validation
 
 Spark = Annotated[
     str | None,

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from steelyard.cells.options import ReadOptions
 from steelyard.cli import goals
-from steelyard.cli.imports import import_learners
 from steelyard.cli.options import (
     Data,
     Gap,
@@ -24,12 +24,11 @@ from steelyard.cli.options import (
 )
 from steelyard.cli.reading import reads_files
 from steelyard.cli.spark import Spark, spark_method, spark_session
-from steelyard.data.files.options import ReadOptions
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.output import check_outputs
 
 if TYPE_CHECKING:
-    from steelyard.data.text.vectorizer import TextVectorizer
+    from steelyard.features.text.vectorizer import TextVectorizer
 
 
 class Scheme(StrEnum):
@@ -108,17 +107,15 @@ def train(
       steelyard train news/ --encoding gb18030 --method arsa-forest -o news.steelyard
     """
     check_outputs([output, report], [data, costs, dictionary])
-    import_learners(boosting=method in ("auto", "cost-boost"))
-    from steelyard.archive.model_file import write_model
+    pass
     from steelyard.cli.console import session, show, show_json
-    from steelyard.data.files.dataset import load_dataset
-    from steelyard.data.schemes import Validation
     from steelyard.report.training import training_view, write_training_report
     from steelyard.runtime.errors import note
-    from steelyard.sampling.marks import MARK_COLUMNS
-    from steelyard.selection.file_examples import file_examples
     from steelyard.selection.methods import build_method
-    from steelyard.selection.training import run_training
+    from steelyard.validation.schemes import Validation
+    from steelyard.workflows.dataset import load_dataset
+    from steelyard.workflows.file_examples import file_examples
+    from steelyard.workflows.training import run_training
 
     with session(quiet):
         named = validation or (Scheme.HOLDOUT if folds is None else Scheme.KFOLD)
@@ -142,22 +139,27 @@ def train(
         vectorizer = _vectorizer(char_ngrams, dictionary)
         if spark:
             with spark_session(spark) as cluster:
-                from steelyard.spark.training import Request, train_folder
+                from steelyard.spark.training import TrainOptions, train_folder
 
-                request = Request(data, label, group, weight, options, vectorizer)
+                request = TrainOptions(data, label, group, weight, options, vectorizer)
                 run, source = train_folder(cluster, classifier, request, scheme)
         else:
-            source = file_examples(
+            examples, source = file_examples(
                 load_dataset(
-                    data, label, options, group=group, time=time, weight=weight, aside=MARK_COLUMNS
+                    data,
+                    label,
+                    options,
+                    group=group,
+                    time=time,
+                    weight=weight,
                 ),
                 vectorizer,
                 jobs,
                 keep_cells=report is not None,
             )
-            run = run_training(classifier, source.examples, scheme, seed, learning_curve)
+            run = run_training(classifier, examples, scheme, seed, learning_curve)
         if output:
-            write_model(run.model, output, source.reading)
+            run.model.save(output)
         if report:
             write_training_report(run, source, method, report)
         if json:
@@ -169,7 +171,7 @@ def train(
 
 
 def _vectorizer(char_ngrams: int | None, dictionary: Path | None) -> "TextVectorizer":
-    from steelyard.data.text.vectorizer import TextVectorizer
+    from steelyard.features.text.vectorizer import TextVectorizer
 
     try:
         lines = dictionary.read_text("utf-8-sig").splitlines() if dictionary else []

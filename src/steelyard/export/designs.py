@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from steelyard.data.features import Floats
-from steelyard.data.numeric import NumericLayout
 from steelyard.export.graph import Tensor, side_by_side
-from steelyard.export.inputs import Rows
-from steelyard.learners.design import DenseDesign, SparseDesign
-from steelyard.learners.design_kernels import FURTHEST, LARGEST_SPARSE
+from steelyard.export.inputs import FeatureTensor
+from steelyard.features.numeric import NumericLayout
+from steelyard.learners.linear.design import DenseDesign, SparseDesign
+from steelyard.learners.linear.design_kernels import FURTHEST, LARGEST_SPARSE
+from steelyard.runtime.arrays import Floats
 
 
-def dense_matrix(design: DenseDesign, rows: Rows) -> Tensor:
+def dense_matrix(design: DenseDesign, rows: FeatureTensor) -> Tensor:
     """As ``DenseDesign.matrix``."""
     plain = _plain_numbers(design.layout, rows.matrix.columns(design.chosen))
     centred = (plain - design.centres).astype(np.float32)
@@ -34,7 +34,7 @@ def _plain_numbers(layout: NumericLayout, features: Tensor) -> Tensor:
     return side_by_side(parts)
 
 
-def sparse_matrix(design: SparseDesign, rows: Rows) -> Tensor:
+def sparse_matrix(design: SparseDesign, rows: FeatureTensor) -> Tensor:
     """As ``SparseDesign.matrix``."""
     chosen = rows.matrix.columns(design.chosen + len(rows.levels))
     block = (

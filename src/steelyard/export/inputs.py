@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from steelyard.data.encoder import Encoder
-from steelyard.data.roles import Role
-from steelyard.data.schema import MICROSECONDS_A_DAY
+from steelyard.cells.roles import Role
 from steelyard.export.graph import ML, Graph, Tensor, side_by_side
+from steelyard.features.encoder import Encoder
+from steelyard.features.schema import MICROSECONDS_A_DAY
 from steelyard.runtime.errors import InputError, quoted
 
 # Counted from 1 March of year 0, so that a leap day is the last of its year.
@@ -18,7 +18,7 @@ _DAYS_IN_400_YEARS = 146_097
 
 
 @dataclass(frozen=True)
-class Rows:
+class FeatureTensor:
     """All features in one float64 matrix, with NaN for a missing value or an unseen level."""
 
     matrix: Tensor
@@ -26,18 +26,21 @@ class Rows:
     """As in Features: one entry for each feature that is not of the sparse block."""
 
 
-def read_inputs(graph: Graph, encoder: Encoder, number_type: DTypeLike, as_matrix: bool) -> Rows:
+def read_inputs(
+    graph: Graph, encoder: Encoder, number_type: DTypeLike, as_matrix: bool
+) -> FeatureTensor:
     schema = encoder.schema
     if texts := schema.having(Role.TEXT):
         raise InputError(
             f"This model reads text ({quoted(texts)}), and ONNX cannot split and hash words as it "
             "does. Train on a matrix from TextVectorizer, or without the text, and export that."
         )
+    markers = schema.conventions.missing_numbers if schema.roles else []
     if as_matrix and any(schema.roles[name] is not Role.NUMBER for name in schema.needed):
         raise InputError("This model has categories or dates, so it needs an input per column.")
     if as_matrix or not schema.roles:
         matrix = graph.input("X", number_type, encoder.n_features)
-        return Rows(matrix.astype(np.float64), encoder.levels)
+        return FeatureTensor(_numbers(matrix, markers, number_type), encoder.levels)
     types: dict[Role, Any] = {Role.NUMBER: number_type, Role.CATEGORY: object, Role.DATE: float}
     columns = {name: graph.input(name, types[schema.roles[name]], 1) for name in schema.needed}
     parts = []
@@ -45,10 +48,32 @@ def read_inputs(graph: Graph, encoder: Encoder, number_type: DTypeLike, as_matri
         if schema.roles[name] is Role.DATE:
             parts += _date_parts(column)
         elif schema.roles[name] is Role.CATEGORY:
-            parts.append(_codes(column, encoder.categories[name]))
+            parts.append(_codes(column, _spelled_codes(encoder, name)))
         else:
-            parts.append(column.astype(np.float64))
-    return Rows(side_by_side(parts), encoder.levels)
+            parts.append(_numbers(column, markers, number_type))
+    return FeatureTensor(side_by_side(parts), encoder.levels)
+
+
+def _numbers(given: Tensor, markers: list[float], number_type: DTypeLike) -> Tensor:
+    numbers = given.astype(np.float64)
+    for marker in np.array(markers).astype(number_type).tolist():
+        numbers = numbers.replaced(numbers.test("Equal", marker), np.nan)
+    return numbers
+
+
+def _spelled_codes(encoder: Encoder, column: str) -> dict[str, int]:
+    """ONNX matches whole strings, so each level comes with its usual other spellings."""
+    codes, conventions = encoder.categories[column], encoder.schema.conventions
+    others = set(conventions.style(column).spellings)
+    for level in codes:
+        others |= {level.lower(), level.upper(), level.title(), level.capitalize()}
+        if level.isdecimal():
+            others |= {level.lstrip("0") or "0", f"{level.lstrip('0') or 0}.0"}
+    meant = {
+        cell: encoder.level_meant(column, cell)
+        for cell in sorted(others - set(conventions.missing))
+    }
+    return codes | {cell: codes[level] for cell, level in meant.items() if level is not None}
 
 
 def _codes(column: Tensor, codes: dict[str, int]) -> Tensor:

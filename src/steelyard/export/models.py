@@ -7,25 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from steelyard.auto.blend import BlendedClassifier
+from steelyard.decisions.amounts import amount_position
+from steelyard.decisions.classifier import DecidingClassifier
+from steelyard.decisions.rules import TINY
 from steelyard.export import designs
 from steelyard.export.graph import Tensor, side_by_side
-from steelyard.export.inputs import Rows
+from steelyard.export.inputs import FeatureTensor
 from steelyard.export.trees import tree_totals
 from steelyard.forest.classifier import ForestClassifier
-from steelyard.learners.amounts import amount_position
-from steelyard.learners.blend import BlendedClassifier
 from steelyard.learners.boosted import BoostedClassifier
-from steelyard.learners.calibration import FLOORS
-from steelyard.learners.deciding import DecidingClassifier
-from steelyard.learners.ensemble import Ensemble
+from steelyard.learners.ensembles.base import Ensemble
 from steelyard.learners.isolation import Isolation
 from steelyard.learners.kernel import KernelClassifier
-from steelyard.learners.linear import LinearClassifier
+from steelyard.learners.linear.classifier import LinearClassifier
+from steelyard.learners.linear.softmax import Softmax
 from steelyard.learners.members import Member
 from steelyard.learners.one_class import OneClassClassifier
 from steelyard.learners.resampled import ResampledClassifier
-from steelyard.learners.rules import TINY
-from steelyard.learners.softmax import Softmax
 from steelyard.runtime.errors import InputError
 
 
@@ -37,23 +36,23 @@ def not_ours(model: Any) -> InputError:
 
 
 @functools.singledispatch
-def probabilities(model: Any, rows: Rows) -> Tensor:
+def probabilities(model: Any, rows: FeatureTensor) -> Tensor:
     """As ``model.predict_proba``, in float64."""
     raise not_ours(model)
 
 
 @probabilities.register
-def _forest(model: ForestClassifier, rows: Rows) -> Tensor:
+def _forest(model: ForestClassifier, rows: FeatureTensor) -> Tensor:
     return tree_totals(model.trees_, rows) / len(model.trees_)
 
 
 @probabilities.register
-def _boosted(model: BoostedClassifier, rows: Rows) -> Tensor:
+def _boosted(model: BoostedClassifier, rows: FeatureTensor) -> Tensor:
     return tree_totals(model.trees_, rows).softmax()
 
 
 @probabilities.register
-def _linear(model: LinearClassifier, rows: Rows) -> Tensor:
+def _linear(model: LinearClassifier, rows: FeatureTensor) -> Tensor:
     parts = [designs.dense_matrix(model.design_, rows)] if model.design_.n_columns else []
     if model.sparse_design_ is not None:
         parts.append(designs.sparse_matrix(model.sparse_design_, rows))
@@ -61,17 +60,17 @@ def _linear(model: LinearClassifier, rows: Rows) -> Tensor:
 
 
 @probabilities.register
-def _kernel(model: KernelClassifier, rows: Rows) -> Tensor:
+def _kernel(model: KernelClassifier, rows: FeatureTensor) -> Tensor:
     matrix = designs.dense_matrix(model.design_, rows)
     return _regression(model.softmax_, designs.closeness(matrix, model.landmarks_))
 
 
 @probabilities.register
-def _one_class(model: OneClassClassifier, rows: Rows) -> Tensor:
+def _one_class(model: OneClassClassifier, rows: FeatureTensor) -> Tensor:
     matrix, normality = designs.dense_matrix(model.design_, rows), []
     for detector in model.detectors_:
         if isinstance(detector, Isolation):
-            numbers = Rows(matrix.astype(np.float64), np.zeros(0, np.int32))
+            numbers = FeatureTensor(matrix.astype(np.float64), np.zeros(0, np.int32))
             normality.append(tree_totals(detector.trees, numbers))
         else:
             near = designs.closeness(matrix * detector.scale, detector.vectors)
@@ -80,8 +79,8 @@ def _one_class(model: OneClassClassifier, rows: Rows) -> Tensor:
 
 
 @probabilities.register
-def _ensemble(model: Ensemble, rows: Rows) -> Tensor:
-    committee, codes = model.committee_, np.arange(len(model.classes_))
+def _ensemble(model: Ensemble, rows: FeatureTensor) -> Tensor:
+    committee, codes = model.voting_, np.arange(len(model.classes_))
     votes = [] if committee.trees is None else [tree_totals(committee.trees, rows)]
     for member, weight in zip(committee.members, committee.weights, strict=True):
         said = probabilities(member, rows)
@@ -94,14 +93,14 @@ def _ensemble(model: Ensemble, rows: Rows) -> Tensor:
 
 
 @probabilities.register
-def _resampled(model: ResampledClassifier, rows: Rows) -> Tensor:
+def _resampled(model: ResampledClassifier, rows: FeatureTensor) -> Tensor:
     if not model.takes_parsed:
         raise not_ours(model.estimator)
     return probabilities(model.member_, rows)
 
 
 @probabilities.register
-def _member(model: Member, rows: Rows) -> Tensor:
+def _member(model: Member, rows: FeatureTensor) -> Tensor:
     scores, known = probabilities(model.model, rows), model.model.classes_
     return (
         scores if len(known) == len(model.classes) else scores @ (known[:, None] == model.classes)
@@ -109,15 +108,15 @@ def _member(model: Member, rows: Rows) -> Tensor:
 
 
 @probabilities.register
-def _blend(model: BlendedClassifier, rows: Rows) -> Tensor:
+def _blend(model: BlendedClassifier, rows: FeatureTensor) -> Tensor:
     scores, stack = [probabilities(member, rows) for member in model.members_], model.stack_
     return _log_blend(scores, stack.floors, stack.weights, stack.biases)
 
 
 @probabilities.register
-def _calibrated(model: DecidingClassifier, rows: Rows) -> Tensor:
+def _calibrated(model: DecidingClassifier, rows: FeatureTensor) -> Tensor:
     scores, curve = probabilities(model.estimator_, rows), model.calibration_
-    return _log_blend([scores] * len(FLOORS), FLOORS, curve.slopes, curve.biases)
+    return _log_blend([scores] * len(curve.floors), curve.floors, curve.slopes, curve.biases)
 
 
 def _log_blend(scores: list[Tensor], floors: Any, weights: Any, biases: Any) -> Tensor:
@@ -134,7 +133,7 @@ def _sum(terms: Iterable[Tensor]) -> Tensor:
     return functools.reduce(operator.add, terms)
 
 
-def answers(model: Any, rows: Rows, chances: Tensor) -> Tensor:
+def answers(model: Any, rows: FeatureTensor, chances: Tensor) -> Tensor:
     """A column of class codes, as ``Rule.decide`` gives them or else the likeliest."""
     if not isinstance(model, DecidingClassifier):
         return chances.argmax()

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from steelyard.archive.state import is_usable
-from steelyard.data.classifier import Classifier
-from steelyard.data.limits import check_limit
+from steelyard.base.classifier import Classifier
 from steelyard.runtime.errors import InputError
+from steelyard.runtime.limits import check_limit
 from steelyard.runtime.output import PathLike, atomic_output, check_output
 
 _MOST_BYTES = 2**31 - 1

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from onnx import numpy_helper
 
 from steelyard.export.graph import ML, Tensor
-from steelyard.export.inputs import Rows
+from steelyard.export.inputs import FeatureTensor
 from steelyard.forest.nodes import Leaf, Node, Split, read_nodes
 from steelyard.forest.trees import Trees
 
@@ -21,7 +21,7 @@ _LEVEL_SHIFT = 0.5
 Test = tuple[bytes, int, float, bool, int, int]
 
 
-def tree_totals(trees: Trees, rows: Rows) -> Tensor:
+def tree_totals(trees: Trees, rows: FeatureTensor) -> Tensor:
     """As ``Trees.totals``."""
     tests: list[tuple[int, int, *Test]] = []
     outputs: list[tuple[int, int, int, float]] = []

@@ -4,7 +4,7 @@ import hashlib
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import fields, replace
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Self
 
 import numpy as np
@@ -13,13 +13,12 @@ from scipy import sparse as sp
 from sklearn.utils import check_random_state
 
 from steelyard.archive.state import Reader, State
-from steelyard.data.classifier import Training, unchanged_on_failure
-from steelyard.data.encoder import Encoder
-from steelyard.data.features import Features, Integers
-from steelyard.data.splits import leak_groups
+from steelyard.base.classifier import unchanged_on_failure
+from steelyard.base.explaining import ExplainingClassifier, Reason
+from steelyard.features.blocks import Features
+from steelyard.features.encoder import Encoder
 from steelyard.forest import importance
-from steelyard.forest.draws import N_FOLDS
-from steelyard.forest.explaining import ExplainingClassifier, Reason
+from steelyard.forest.growing.draws import N_FOLDS
 from steelyard.forest.settings import Settings
 from steelyard.forest.training import ForestTrainer
 from steelyard.forest.trees import Trees
@@ -28,12 +27,15 @@ from steelyard.runtime.allowed import (
     COUNT,
     check_allowed,
 )
+from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError, note, quoted
 from steelyard.sampling.balance import balance_of
+from steelyard.validation.examples import Examples
 
 _OOB_RESULTS = ("oob_decision_function_", "oob_score_", "_oob_losses")
 
 
+@dataclass(eq=False, repr=False)
 class ForestClassifier(ExplainingClassifier):
     """A random forest for tables, sparse matrices and texts, with honest out-of-bag estimates.
 
@@ -83,48 +85,31 @@ class ForestClassifier(ExplainingClassifier):
     trees_ : steelyard.forest.trees.Trees
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 250,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        max_features: str | float | None = "sqrt",
-        bootstrap: bool = True,
-        max_samples: float | None = None,
-        class_weight: Any = None,
-        sampler: Any = None,
-        oob_score: bool | Callable[..., float] = False,
-        oob_importance: bool = False,
-        warm_start: bool = False,
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.max_features = max_features
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.class_weight = class_weight
-        self.sampler = sampler
-        self.oob_score = oob_score
-        self.oob_importance = oob_importance
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    n_estimators: int = 250
+    _: KW_ONLY
+    criterion: str = "gini"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    max_features: str | float | None = "sqrt"
+    bootstrap: bool = True
+    max_samples: float | None = None
+    class_weight: Any = None
+    sampler: Any = None
+    oob_score: bool | Callable[..., float] = False
+    oob_importance: bool = False
+    warm_start: bool = False
+    n_jobs: int | None = -1
+    random_state: Any = None
+    verbose: int = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the trees. Identical rows, and rows of one of ``groups``, leave the bag together."""
         shown = progress.shown_by(_print_progress) if self.verbose else nullcontext()
         with unchanged_on_failure(self), shown:
-            self._fit(X, y, sample_weight, groups)
+            if self.warm_start and hasattr(self, "trees_"):
+                X = self.encoder_.parse(X)
+            self._fit(Examples.of(X, y, sample_weight, groups, estimator=self))
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -189,26 +174,23 @@ class ForestClassifier(ExplainingClassifier):
         found = importance.contributions(self.trees_, features, codes, self.n_jobs)
         return found / len(self.trees_)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
+    def _fit(self, examples: Examples) -> None:
         settings = self.settings()
         check_allowed({"n_estimators": self.n_estimators}, {"n_estimators": COUNT})
         if (self.oob_score or self.oob_importance) and not self.bootstrap:
             raise InputError("Out-of-bag estimates need bootstrap=True, which holds rows out.")
         earlier = getattr(self, "trees_", None) if self.warm_start else None
-        if earlier is None:
-            training = self._begin_fit(X, y, sample_weight, groups)
-        else:
-            training = self._resume_fit(X, y, sample_weight, groups)
+        examples = self._begin_fit(examples) if earlier is None else self._resume_fit(examples)
         if earlier is None or not hasattr(self, "_seed"):
             self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         trainer = ForestTrainer(
-            training.features,
-            training.codes,
+            examples.features,
+            examples.codes,
             self.classes_,
             settings,
             self._seed,
-            lambda: leak_groups(training.parsed.row_keys(), training.codes, training.groups),
-            training.weights,
+            lambda: examples.groups,
+            examples.weights,
             self.n_jobs,
         )
         n_earlier = 0 if earlier is None else len(earlier)
@@ -218,7 +200,7 @@ class ForestClassifier(ExplainingClassifier):
             self.trained_sizes_ = trainer.trained_sizes
 
         # Trees that a warm start kept may vote out of bag only if they held out the same rows.
-        origin = _origin(training, trainer) if self.warm_start else None
+        origin = _origin(examples, trainer) if self.warm_start else None
         if earlier is None or origin != getattr(self, "_origin", None):
             self._origin, self._first_voter = origin, n_earlier
         for name in _OOB_RESULTS:
@@ -226,19 +208,16 @@ class ForestClassifier(ExplainingClassifier):
         if self.oob_score or self.oob_importance:
             self._measure_out_of_bag(trainer)
 
-    def _resume_fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Training:
+    def _resume_fit(self, examples: Examples) -> Examples:
         """The trees that are kept go on reading columns as they were first encoded."""
         if self.n_estimators < len(self.trees_):
             raise InputError(
                 f"With warm_start, n_estimators must be at least the {len(self.trees_)} trees "
                 f"already grown, not {self.n_estimators}."
             )
-        classes, encoder = self.classes_, self.encoder_
-        training = self._begin_fit(encoder.parse(X), y, sample_weight, groups)
-        if not np.array_equal(classes, self.classes_):
+        if not np.array_equal(examples.classes, self.classes_):
             raise InputError("With warm_start the classes must stay the same. Fit a new forest.")
-        self._describe_input(classes, encoder)
-        return replace(training, features=encoder.transform(training.parsed))
+        return examples.with_features(self.encoder_.transform(examples.X))
 
     def _measure_out_of_bag(self, trainer: ForestTrainer) -> None:
         numbers = range(self._first_voter, len(self.trees_))
@@ -286,10 +265,10 @@ class ForestClassifier(ExplainingClassifier):
         state.require(0 < self.trained_sizes_.sum() < np.inf, "the classes must have sizes")
 
 
-def _origin(training: Training, trainer: ForestTrainer) -> bytes:
+def _origin(examples: Examples, trainer: ForestTrainer) -> bytes:
     """A digest of all that decides which rows a tree holds out."""
     digest = hashlib.sha256(bytes([trainer.settings.sampler is None]))
-    for part in (training.parsed.row_keys(), training.codes, trainer.seats):
+    for part in (examples.X.row_keys(), examples.codes, trainer.oob_folds):
         digest.update(part.tobytes())
     return digest.digest()
 

@@ -6,13 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse as sp
 
-from steelyard.data.by_class import rows_by_class
-from steelyard.data.features import Features, Integers
-from steelyard.data.matrices import csr_parts
-from steelyard.forest.attribution import Rows, add_swap_losses, fill_means, list_contributions
+from steelyard.features.blocks import Features
+from steelyard.features.matrices import csr_parts
+from steelyard.forest.predicting.attribution import (
+    RowValues,
+    add_swap_losses,
+    fill_means,
+    list_contributions,
+)
 from steelyard.forest.trees import Trees
-from steelyard.runtime.arrays import Array
+from steelyard.runtime.arrays import Array, Integers
 from steelyard.runtime.threads import blocks, map_threads
+from steelyard.validation.by_class import rows_by_class
 
 _ROWS_PER_TASK = 256
 _MOST_LISTED = 2**22
@@ -51,7 +56,7 @@ def contributions(
             rows = _rows(features, members[block])
             n_rows = len(rows.dense)
             indices, values = np.empty(n_rows * widest, np.int32), np.empty(n_rows * widest)
-            out = Rows(rows.dense, np.zeros(n_rows + 1, np.int32), indices, values)
+            out = RowValues(rows.dense, np.zeros(n_rows + 1, np.int32), indices, values)
             scratch = np.zeros((3, trees.n_features))
             list_contributions(trees.packed, means, rows, features.terms, scratch, out)
             used = values[: out.indptr[-1]].copy(), indices[: out.indptr[-1]].copy()
@@ -105,8 +110,8 @@ def _means(trees: Trees, output: int) -> tuple[Array, Array]:
     return means, effects
 
 
-def _rows(features: Features, rows: Integers) -> Rows:
+def _rows(features: Features, rows: Integers) -> RowValues:
     taken = features.take(rows)
     indptr, indices, values = csr_parts(taken.sparse)
     dense = np.ascontiguousarray(taken.dense, np.float64)
-    return Rows(dense, indptr, indices, values.astype(np.float64))
+    return RowValues(dense, indptr, indices, values.astype(np.float64))

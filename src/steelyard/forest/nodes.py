@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steelyard.forest.checks import check_packed
 from steelyard.forest.layout import (
     BY_LIST,
     BY_MASK,
@@ -13,7 +14,6 @@ from steelyard.forest.layout import (
     Packed,
     empty_packed,
 )
-from steelyard.forest.soundness import check_packed
 from steelyard.forest.trees import Trees
 
 

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
-from steelyard.data.features import Features, Floats, Integers
-from steelyard.data.matrices import csr_parts
-from steelyard.forest.binning import by_column
-from steelyard.forest.dense_predictor import ListSpace, send_dense
+from steelyard.features.blocks import Features
+from steelyard.features.matrices import csr_parts
+from steelyard.forest.binning.edges import by_column
+from steelyard.forest.checks import check_packed
 from steelyard.forest.layout import (
     BY_LIST,
     BY_MASK,
@@ -22,10 +22,10 @@ from steelyard.forest.layout import (
     Packed,
     empty_packed,
 )
-from steelyard.forest.soundness import check_packed
-from steelyard.forest.sparse_predictor import new_row_space, send_sparse
-from steelyard.forest.traversal import Ballot
-from steelyard.runtime.arrays import Array
+from steelyard.forest.predicting.dense_predictor import ListSpace, send_dense
+from steelyard.forest.predicting.sparse_predictor import new_row_space, send_sparse
+from steelyard.forest.predicting.traversal import Ballot
+from steelyard.runtime.arrays import Array, Floats, Integers
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import blocks, map_threads, worker_count
 

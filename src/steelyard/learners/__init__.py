@@ -1,1 +1,1 @@
-"""Ensembles, cost-sensitive and one-class learners; decision rules and calibration."""
+"""Classifiers other than the forest."""

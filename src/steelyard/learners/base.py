@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
 from steelyard.archive.state import Reader, State
-from steelyard.data.by_class import thinned
-from steelyard.data.classifier import Classifier, Training, Weights, unchanged_on_failure
-from steelyard.data.features import Features, Floats
+from steelyard.base.classifier import Classifier, unchanged_on_failure
+from steelyard.features.blocks import Features
 from steelyard.forest.settings import Settings
 from steelyard.runtime.allowed import (
     COUNT,
@@ -22,9 +21,12 @@ from steelyard.runtime.allowed import (
     is_count,
     one_of,
 )
+from steelyard.runtime.arrays import Floats
 from steelyard.runtime.native_threads import single_threaded_blas
-from steelyard.runtime.threads import blocks, map_threads
+from steelyard.runtime.threads import at_most, blocks, map_threads
 from steelyard.sampling.balance import balance_of
+from steelyard.validation.by_class import thinned
+from steelyard.validation.examples import Examples, Weights
 
 _CELLS_AT_ONCE = 2**19
 # A name means the same in every learner that has it.
@@ -51,7 +53,7 @@ class Learner(Classifier):
     trained_sizes_: NDArray[np.float64]
     """Per class: the rows trained on, real and new, times their weights."""
 
-    def _learn(self, training: Training, rng: np.random.Generator) -> None:
+    def _learn(self, examples: Examples, rng: np.random.Generator) -> None:
         raise NotImplementedError
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
@@ -61,13 +63,14 @@ class Learner(Classifier):
         """Learn from a table, an array, a sparse matrix or a list of texts."""
         check_parameters(self)
         with unchanged_on_failure(self), single_threaded_blas():
-            self._learn(self._begin_fit(X, y, sample_weight, groups), seeded(self.random_state))
+            examples = Examples.of(X, y, sample_weight, groups, estimator=self)
+            self._learn(self._begin_fit(examples), seeded(self.random_state))
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Rows by classes. For calibrated probabilities, wrap the learner in `TunedClassifier`."""
         features = self._encode(X)
-        with single_threaded_blas():
+        with single_threaded_blas(), at_most(self._text_jobs()):
             return self._probabilities(features)
 
     @property
@@ -75,26 +78,26 @@ class Learner(Classifier):
         """The balance of the classes as they were trained on."""
         return balance_of(self.trained_sizes_)
 
-    def _weigh(self, training: Training, class_weight: Any = None) -> Weights:
+    def _weigh(self, examples: Examples, class_weight: Any = None) -> Weights:
         """Each row's weight with its class's factor. They average one."""
-        weights = np.ones(len(training.codes)) if training.weights is None else training.weights
+        weights = np.ones(len(examples.codes)) if examples.weights is None else examples.weights
         weights = mean_one(weights)
-        totals = np.bincount(training.codes, weights, len(self.classes_))
+        totals = np.bincount(examples.codes, weights, len(self.classes_))
         factors = class_factors(class_weight, self.classes_, totals)
         self.trained_sizes_ = totals * factors
-        return np.asarray(weights * factors[training.codes])
+        return np.asarray(weights * factors[examples.codes])
 
     def _thinned(
-        self, training: Training, class_weight: Any, most: int | None, rng: np.random.Generator
+        self, examples: Examples, class_weight: Any, most: int | None, rng: np.random.Generator
     ) -> tuple[Features, NDArray[np.int32], Weights]:
         """About ``most`` of the rows that have weight, weighted to stand for all of them."""
-        weights = self._weigh(training, class_weight)
+        weights = self._weigh(examples, class_weight)
         counted = np.flatnonzero(weights)
-        kept, factors = thinned(training.codes[counted], most or len(counted), rng)
+        kept, factors = thinned(examples.codes[counted], most or len(counted), rng)
         if len(kept) == len(weights):
-            return training.features, training.codes, weights
+            return examples.features, examples.codes, weights
         rows = counted[kept]
-        return training.features.take(rows), training.codes[rows], mean_one(weights[rows] * factors)
+        return examples.features.take(rows), examples.codes[rows], mean_one(weights[rows] * factors)
 
     def fitted_state(self) -> State:
         return super().fitted_state() | {"trained_sizes": self.trained_sizes_}

@@ -1,5 +1,6 @@
 """Gradient-boosted trees, with rows reweighted by their class or by the cost of missing them."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -7,18 +8,18 @@ from numpy.typing import NDArray
 from scipy import sparse as sp
 
 from steelyard.archive.state import Reader, State
-from steelyard.data.classifier import Training
-from steelyard.data.features import Features, Integers
+from steelyard.features.blocks import Features
 from steelyard.forest.trees import Trees
 from steelyard.learners.base import Learner, draw_seed, seeded
-from steelyard.learners.design import commonest_columns
 from steelyard.learners.lightgbm_trees import convert
+from steelyard.learners.linear.design import commonest_columns
 from steelyard.learners.members import Member
 from steelyard.learners.reasons import ExplainedByParts
-from steelyard.learners.softmax import normalised_exp
 from steelyard.metrics.costs import cost_matrix
+from steelyard.runtime.arrays import Integers, normalised_exp
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import map_threads, worker_count
+from steelyard.validation.examples import Examples
 
 _MOST_SPARSE_COLUMNS = 5_000
 _FEW_FEATURES = 16
@@ -34,6 +35,7 @@ _FIXED = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class BoostedClassifier(Learner, ExplainedByParts):
     """LightGBM's gradient boosting, kept as plain trees that save without pickle.
 
@@ -55,48 +57,35 @@ class BoostedClassifier(Learner, ExplainedByParts):
     random_state : int, optional
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        learning_rate: float = 0.1,
-        num_leaves: int = 31,
-        min_child_samples: int = 5,
-        max_features: float = 0.6,
-        max_rows: int | None = None,
-        class_weight: Any = None,
-        costs: Any = None,
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.num_leaves = num_leaves
-        self.min_child_samples = min_child_samples
-        self.max_features = max_features
-        self.max_rows = max_rows
-        self.class_weight = class_weight
-        self.costs = costs
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_estimators: int = 100
+    _: KW_ONLY
+    learning_rate: float = 0.1
+    num_leaves: int = 31
+    min_child_samples: int = 5
+    max_features: float = 0.6
+    max_rows: int | None = None
+    class_weight: Any = None
+    costs: Any = None
+    n_jobs: int | None = -1
+    random_state: Any = None
 
-    def _learn(self, training: Training, rng: np.random.Generator) -> None:
-        booster, sparse_columns = self._boost(training, rng)
-        width = len(training.features.levels)
+    def _learn(self, examples: Examples, rng: np.random.Generator) -> None:
+        booster, sparse_columns = self._boost(examples, rng)
+        width = len(examples.features.levels)
         columns = np.append(np.arange(width), sparse_columns + width)
         self.trees_ = convert(booster, columns, self.encoder_.n_features, len(self.classes_))
 
-    def fit_and_judge(self, X: Any, y: Any, weights: Any, unseen: Any) -> NDArray[np.float64]:
+    def fit_and_judge(self, examples: Examples, unseen: Features) -> NDArray[np.float64]:
         """What ``fit`` and ``predict_proba`` would give, sooner, since no trees are kept."""
-        booster, columns = self._boost(self._begin_fit(X, y, weights), seeded(self.random_state))
+        booster, columns = self._boost(self._begin_fit(examples), seeded(self.random_state))
         matrix = _matrix(self._encode(unseen), columns)
         logits = booster.predict(matrix, raw_score=True, num_threads=worker_count(self.n_jobs))
         return normalised_exp(logits if logits.ndim == 2 else np.outer(logits, [0, 1]))
 
-    def _boost(self, training: Training, rng: np.random.Generator) -> tuple[Any, Integers]:
+    def _boost(self, examples: Examples, rng: np.random.Generator) -> tuple[Any, Integers]:
         import lightgbm
 
-        features, codes, weights = self._thinned(training, self._class_weight(), self.max_rows, rng)
+        features, codes, weights = self._thinned(examples, self._class_weight(), self.max_rows, rng)
         n_classes = len(self.classes_)
         columns = commonest_columns(features.sparse, _MOST_SPARSE_COLUMNS)
         matrix = _matrix(features, columns)

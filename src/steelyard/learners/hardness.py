@@ -1,22 +1,23 @@
 """The one sampler that needs a classifier, and so stands above the forest."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from steelyard.data.classifier import Classifier
-from steelyard.data.features import Floats, Integers
-from steelyard.data.numeric import NumericLayout
-from steelyard.data.splits import stratified_folds
+from steelyard.base.classifier import Classifier
+from steelyard.features.numeric import NumericLayout
 from steelyard.forest.classifier import ForestClassifier
+from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.errors import InputError
 from steelyard.sampling.base import UnderSampler
 from steelyard.sampling.foreign import seeded_clone
 from steelyard.sampling.pool import Pool
 from steelyard.sampling.under import lowest
+from steelyard.validation.splits import stratified_folds
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class InstanceHardnessThreshold(UnderSampler):
     """Keep the rows to whose class a cross-validated classifier gives the highest probability.
 
@@ -32,22 +33,12 @@ class InstanceHardnessThreshold(UnderSampler):
         How many folds.
     """
 
-    def __init__(
-        self,
-        *,
-        estimator: Any = None,
-        sampling_strategy: Any = "auto",
-        random_state: Any = None,
-        cv: int = 5,
-        categorical_features: Any = None,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.estimator = estimator
-        self.sampling_strategy = sampling_strategy
-        self.random_state = random_state
-        self.cv = cv
-        self.categorical_features = categorical_features
-        self.n_jobs = n_jobs
+    estimator: Any = None
+    sampling_strategy: Any = "auto"
+    random_state: Any = None
+    cv: int = 5
+    categorical_features: Any = None
+    n_jobs: int | None = -1
 
     def _choose(self, pool: Pool, wanted: dict[int, int]) -> list[Integers]:
         features = self._space(pool).features

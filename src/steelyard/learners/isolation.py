@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
-from steelyard.data.features import Floats
-from steelyard.data.matrices import number_features
+from steelyard.features.matrices import number_features
 from steelyard.forest.layout import Packed, Record, empty_packed
 from steelyard.forest.trees import Trees
 from steelyard.learners.base import draw_seed
-from steelyard.runtime.arrays import Array
+from steelyard.runtime.arrays import Array, Floats
 from steelyard.runtime.jit import lean_kernel, lean_step
 from steelyard.runtime.primitives import random_bits, random_share, scaled_below
 

@@ -1,5 +1,6 @@
 """Logistic regression on a Gaussian kernel, for the smooth boundaries that trees draw badly."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -7,14 +8,15 @@ from numpy.typing import NDArray
 from scipy import sparse as sp
 
 from steelyard.archive.state import Reader, State
-from steelyard.data.classifier import Training
-from steelyard.data.features import Features, Floats, Integers
+from steelyard.base.explaining import ExplainingClassifier
+from steelyard.features.blocks import Features
 from steelyard.forest.classifier import ForestClassifier
-from steelyard.forest.explaining import ExplainingClassifier
 from steelyard.learners.base import Learner, by_blocks, draw_seed
-from steelyard.learners.design import DenseDesign, greatest
+from steelyard.learners.linear.design import DenseDesign, greatest
+from steelyard.learners.linear.softmax import Softmax, finite_array, fit_softmax, inverse_root
 from steelyard.learners.reasons import by_feature
-from steelyard.learners.softmax import Softmax, finite_array, fit_softmax, inverse_root
+from steelyard.runtime.arrays import Floats, Integers
+from steelyard.validation.examples import Examples
 
 _MOST_FEATURES = 256
 _SCOUTING_TREES = 16
@@ -22,6 +24,7 @@ _STEPS = 30
 _PATH_STEPS = 8
 
 
+@dataclass(eq=False, repr=False)
 class KernelClassifier(Learner, ExplainingClassifier):
     """Logistic regression on each row's closeness to some landmark rows.
 
@@ -42,27 +45,17 @@ class KernelClassifier(Learner, ExplainingClassifier):
     random_state : int, optional
     """
 
-    def __init__(
-        self,
-        C: float = 100.0,
-        *,
-        gamma: float = 0.2,
-        n_landmarks: int = 256,
-        max_rows: int | None = 30_000,
-        class_weight: Any = None,
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-    ) -> None:
-        self.C = C
-        self.gamma = gamma
-        self.n_landmarks = n_landmarks
-        self.max_rows = max_rows
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    C: float = 100.0
+    _: KW_ONLY
+    gamma: float = 0.2
+    n_landmarks: int = 256
+    max_rows: int | None = 30_000
+    class_weight: Any = None
+    n_jobs: int | None = -1
+    random_state: Any = None
 
-    def _learn(self, training: Training, rng: np.random.Generator) -> None:
-        features, codes, weights = self._thinned(training, self.class_weight, self.max_rows, rng)
+    def _learn(self, examples: Examples, rng: np.random.Generator) -> None:
+        features, codes, weights = self._thinned(examples, self.class_weight, self.max_rows, rng)
         relevance = self._relevance(features, codes, rng)
         design = DenseDesign.learn(features, greatest(relevance, _MOST_FEATURES))
         design = design.scaled(np.sqrt(relevance[design.sources]))

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.data.features import Integers
 from steelyard.forest.nodes import Leaf, Node, Split, build_trees
 from steelyard.forest.trees import Trees
+from steelyard.runtime.arrays import Integers
 
 # The bits of a split's decision_type.
 _BY_LEVEL, _DEFAULT_LEFT, _HAD_GAPS = 1, 2, 8

@@ -8,14 +8,12 @@ from numpy.typing import NDArray
 from sklearn.utils import InputTags, get_tags
 
 from steelyard.archive.state import Reader, State
-from steelyard.data.classifier import Classifier, Training
-from steelyard.data.features import Features
-from steelyard.data.numeric import NumericLayout
-from steelyard.data.parsed import parse
-from steelyard.data.splits import leak_groups
-from steelyard.learners.examples import Examples, takes_parsed
-from steelyard.learners.held_out import class_scores, over_all
+from steelyard.base.classifier import Classifier
+from steelyard.features.blocks import Features
+from steelyard.features.numeric import NumericLayout
 from steelyard.runtime.errors import InputError
+from steelyard.validation.examples import Examples, takes_parsed
+from steelyard.validation.scoring import class_scores, over_all
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,7 @@ class Member:
 
     @classmethod
     def fit(cls, estimator: Any, examples: Examples) -> Self:
-        """Fit a clone. The examples are encoded ones, from `encoded_examples`."""
+        """Fit a clone. The examples must be encoded."""
         if takes_parsed(estimator):
             return cls(examples.fit(estimator), examples.classes)
         if not hasattr(estimator, "fit"):
@@ -39,9 +37,11 @@ class Member:
             if hasattr(estimator, "__sklearn_tags__")
             else InputTags()
         )
-        features = examples.X.raw
+        features = examples.features
         layout = NumericLayout.learn(features, not tags.allow_nan, tags.sparse)
-        plain = replace(examples, X=layout.matrix(features))
+        plain = replace(
+            examples, X=layout.matrix(features), encoded=None, known_groups=examples.groups
+        )
         return cls(plain.fit(estimator), examples.classes, layout)
 
     def probabilities(self, features: Features) -> NDArray[np.float64]:
@@ -59,11 +59,3 @@ class Member:
         known = set(model.classes_.tolist()) <= set(owner.classes_.tolist())
         state.require(same_input and known, "a member must suit the model that holds it")
         return cls(model, owner.classes_)
-
-
-def encoded_examples(training: Training, classes: NDArray[Any]) -> Examples:
-    """The rows as Features, so that members share one encoder."""
-    groups = leak_groups(training.parsed.row_keys(), training.codes, training.groups)
-    grouped = training.groups is not None
-    X = parse(training.features)
-    return Examples(X, classes, training.codes, training.weights, groups, grouped, None)

@@ -1,26 +1,28 @@
 """One-class learning: model what is normal, and treat the rarest class as what departs from it."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
-from steelyard.data.by_class import rows_by_class
-from steelyard.data.classifier import Training
-from steelyard.data.features import Features, Floats
+from steelyard.features.blocks import Features
 from steelyard.learners.base import Learner, by_blocks, mean_one
-from steelyard.learners.design import DenseDesign, commonest_columns
 from steelyard.learners.isolation import Isolation
 from steelyard.learners.kernel import closeness
-from steelyard.learners.softmax import Softmax, finite_array, fit_softmax
+from steelyard.learners.linear.design import DenseDesign, commonest_columns
+from steelyard.learners.linear.softmax import Softmax, finite_array, fit_softmax
+from steelyard.runtime.arrays import Floats
+from steelyard.validation.by_class import rows_by_class
+from steelyard.validation.examples import Examples
 
 _MOST_SPARSE_COLUMNS = 500
 _MOST_ROWS = 10_000
 _MOST_DETECTOR_ROWS = 2_000
 
 
+@dataclass(eq=False, repr=False)
 class OneClassClassifier(Learner):
     """Learns what the common class looks like, and flags the rows that are unlike it.
 
@@ -40,28 +42,20 @@ class OneClassClassifier(Learner):
     random_state : int, optional
     """
 
-    def __init__(
-        self,
-        detector: str = "isolation",
-        *,
-        n_estimators: int = 100,
-        nu: float = 0.5,
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-    ) -> None:
-        self.detector = detector
-        self.n_estimators = n_estimators
-        self.nu = nu
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    detector: str = "isolation"
+    _: KW_ONLY
+    n_estimators: int = 100
+    nu: float = 0.5
+    n_jobs: int | None = -1
+    random_state: Any = None
 
     def normality(self, X: Any) -> NDArray[np.float64]:
         """Rows by detectors, commonest class first: higher where a row is usual for that class."""
         features = self._encode(X)
         return self._normality(self.design_.matrix(features))
 
-    def _learn(self, training: Training, rng: np.random.Generator) -> None:
-        features, codes, weights = self._thinned(training, "balanced", _MOST_ROWS, rng)
+    def _learn(self, examples: Examples, rng: np.random.Generator) -> None:
+        features, codes, weights = self._thinned(examples, "balanced", _MOST_ROWS, rng)
         width = len(features.levels)
         stored = commonest_columns(features.sparse, _MOST_SPARSE_COLUMNS) + width
         chosen = np.concatenate([np.arange(width), stored])
@@ -135,7 +129,7 @@ class Support:
         return np.asarray(np.log(densities), np.float64)
 
     def to_state(self) -> State:
-        return dict(vars(self))
+        return {"scale": self.scale, "vectors": self.vectors, "weights": self.weights}
 
     @classmethod
     def from_state(cls, state: Reader, width: int) -> Self:

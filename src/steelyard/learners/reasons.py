@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse as sp
 
-from steelyard.data.features import Features, Integers
+from steelyard.base.explaining import ExplainingClassifier
+from steelyard.features.blocks import Features
 from steelyard.forest import importance
-from steelyard.forest.explaining import ExplainingClassifier
 from steelyard.forest.trees import Trees
 from steelyard.learners.members import Member
+from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError
 
 

@@ -1,6 +1,6 @@
 """Any classifier with any sampler."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,19 +9,19 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from steelyard.archive.state import Reader, State
-from steelyard.data.by_class import draw_from, rows_by_class
-from steelyard.data.classifier import Training
-from steelyard.data.features import Features
-from steelyard.data.parsed import parse
+from steelyard.features.blocks import Features
+from steelyard.features.parsing import parse
 from steelyard.forest.trees import Trees
 from steelyard.learners.base import Learner, class_factors
-from steelyard.learners.examples import Examples
-from steelyard.learners.members import Member, encoded_examples
+from steelyard.learners.members import Member
 from steelyard.learners.reasons import ExplainedByParts
 from steelyard.sampling.bounded import balance_for_learner
 from steelyard.sampling.foreign import seeded_clone
+from steelyard.validation.by_class import draw_from, rows_by_class
+from steelyard.validation.examples import Examples
 
 
+@dataclass(eq=False, repr=False)
 class ResampledClassifier(Learner, ExplainedByParts):
     """A classifier that is trained on resampled or reweighted rows, and predicts as usual.
 
@@ -41,20 +41,12 @@ class ResampledClassifier(Learner, ExplainedByParts):
         Seeds the sampler and the estimator.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        sampler: Any = None,
-        *,
-        class_weight: Any = None,
-        n_jobs: int | None = -1,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.sampler = sampler
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any
+    sampler: Any = None
+    _: KW_ONLY
+    class_weight: Any = None
+    n_jobs: int | None = -1
+    random_state: Any = None
 
     @property
     def takes_parsed(self) -> bool:
@@ -66,14 +58,14 @@ class ResampledClassifier(Learner, ExplainedByParts):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         preparation = None if self.takes_parsed else clone(self.estimator[:-1])
-        prepared = X if preparation is None else preparation.fit_transform(X, y)
-        super().fit(prepared, y, sample_weight, groups)
+        if preparation is not None:
+            X = Examples.of(preparation.fit_transform(X, y), y, sample_weight, groups)
+        super().fit(X, y, sample_weight, groups)
         self._preparation = preparation
         return self
 
-    def _learn(self, training: Training, rng: np.random.Generator) -> None:
+    def _learn(self, examples: Examples, rng: np.random.Generator) -> None:
         final = self.estimator.steps[-1][1] if hasattr(self.estimator, "steps") else self.estimator
-        examples = encoded_examples(training, self.classes_)
         rows, self.trained_sizes_ = resampled(
             examples, self.sampler, final, rng, self.n_jobs, self.class_weight
         )
@@ -106,7 +98,7 @@ def resampled(
     class_weight: Any = None,
 ) -> tuple[Examples, NDArray[np.float64]]:
     """Encoded examples as the estimator is to be trained on them, and the classes' sizes."""
-    features, classes = examples.X.raw, examples.classes
+    features, classes = examples.features, examples.classes
     balanced = balance_for_learner(
         sampler,
         features,
@@ -118,19 +110,24 @@ def resampled(
         classes=classes,
         n_jobs=n_jobs,
     )
-    sources = np.concatenate([balanced.kept, balanced.synthetic_parents])
+    sources = np.concatenate([balanced.kept, balanced.parents])
     codes = examples.codes[sources]
     weights = np.ones(len(codes)) if examples.weights is None else examples.weights[sources]
     totals = np.bincount(codes, weights, len(classes))
-    factors = balanced.class_weights
+    factors = np.asarray(balanced.shortfall)
     factors = factors * class_factors(class_weight, classes, totals * factors)
-    rows = replace(
-        examples,
-        X=parse(features.take(balanced.kept).stacked_on([balanced.synthetic])),
-        codes=codes,
-        weights=None if examples.weights is None else weights,
-        groups=examples.groups[sources],
-        grouped=examples.grouped or bool(len(balanced.synthetic)),
+    stacked, groups = (
+        features.take(balanced.kept).stacked_on([balanced.new]),
+        examples.groups[sources],
+    )
+    rows = Examples(
+        parse(stacked),
+        classes,
+        codes,
+        None if examples.weights is None else weights,
+        groups if examples.grouped or len(balanced.new) else None,
+        encoded=stacked,
+        known_groups=groups,
     )
     sizes = totals * factors
     if np.ptp(factors[totals > 0]) == 0:

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.data.features import Integers
-from steelyard.data.limits import MAX_CLASSES, check_limit
-from steelyard.metrics.labels import (
+from steelyard.cells.matching import (
     classes_in_names,
     conventional_pair,
+    label_key,
     matching,
-    meaning,
     plain,
     positive_class,
 )
+from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError, note, quoted
+from steelyard.runtime.limits import MAX_CLASSES, check_limit
 
 TRUTH, PREDICTED, GIVEN = "true labels", "predictions", "classes"
 _ALIKE = "Write the labels in the same way everywhere."
@@ -71,9 +71,9 @@ class Alignment:
             # Two labels that one source tells apart, such as "01" and "1", are two classes.
             free = defaultdict(list)
             for place in set(range(len(self.labels))) - self._used_by(source):
-                free[meaning(self.labels[place])].append(place)
+                free[label_key(self.labels[place])].append(place)
             for label in unknown:
-                places = free.pop(meaning(label), []) if free else []
+                places = free.pop(label_key(label), []) if free else []
                 spellings[label] = places[0] if len(places) == 1 else self._add(label, source)
         return [spellings[label] for label in labels]
 
@@ -166,12 +166,12 @@ class Alignment:
         if min(len(true), len(predicted)) < 2 or true == predicted:
             return False
         # Detectors of outliers answer -1 for what the labels call 1.
-        meanings = [{meaning(self.labels[place]) for place in side} for side in (true, predicted)]
+        meanings = [{label_key(self.labels[place]) for place in side} for side in (true, predicted)]
         return not true & predicted or ({0, 1} in meanings and {-1, 1} in meanings)
 
 
 def _is_fraction(label: Any) -> bool:
-    number = meaning(label)
+    number = label_key(label)
     return isinstance(number, Decimal) and number != number.to_integral_value()
 
 
@@ -179,8 +179,8 @@ def _like(known: list[Any], label: Any, source: str) -> Any:
     """A new label as text or as a number, whichever the known ones are."""
     if isinstance(label, str) == isinstance(known[0], str):
         return label
-    number = meaning(label)
-    if isinstance(number, str) or all(isinstance(meaning(other), str) for other in known):
+    number = label_key(label)
+    if isinstance(number, str) or all(isinstance(label_key(other), str) for other in known):
         raise InputError(
             f"The {source} hold {quoted([label])}, but the classes are {quoted(known)}. {_ALIKE}"
         )

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard.data.features import Floats, Integers
-from steelyard.data.labels import distinct_labels
-from steelyard.data.limits import MAX_CLASSES, check_limit
+from steelyard.cells.labels import distinct_labels
 from steelyard.metrics.confusion import Values
+from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.errors import InputError
+from steelyard.runtime.limits import MAX_CLASSES, check_limit
 
 # Probabilities that were rounded for a file add up to 1 only roughly.
 _ROUNDING_PER_CLASS = 0.005

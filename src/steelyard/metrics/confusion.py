@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from steelyard.data.features import Integers
+from steelyard.runtime.arrays import Integers
 from steelyard.runtime.threads import blocks
 
 Values = NDArray[np.float64]

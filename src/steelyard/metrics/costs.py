@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from steelyard.cells.matching import find_label, plain
 from steelyard.metrics.confusion import Values, ratio
-from steelyard.metrics.labels import find_label, plain
 from steelyard.runtime.errors import InputError
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from steelyard.cells.matching import plain, positive_class
 from steelyard.metrics.batch import numbers
 from steelyard.metrics.evaluator import Evaluator
-from steelyard.metrics.labels import plain, positive_class
 from steelyard.metrics.result import Evaluation
 from steelyard.metrics.summary import Summary
 from steelyard.runtime.errors import InputError
@@ -25,7 +25,7 @@ def evaluate(
     costs: Any = None,
     amounts: Any = None,
 ) -> Evaluation:
-    """Judge predictions, scores or both against the true labels.
+    """Evaluate predictions, scores or both against the true labels.
 
     Parameters
     ----------
@@ -59,7 +59,7 @@ def evaluate(
 def evaluate_confusion(
     matrix: Any, classes: Iterable[Any] | None = None, *, positive: Any = None, costs: Any = None
 ) -> Evaluation:
-    """Judge counts of rows by ``[true class, predicted class]``.
+    """Evaluate counts of rows by ``[true class, predicted class]``.
 
     ``classes`` names the rows and columns, 0, 1, ... by default. ``positive`` and ``costs`` are as
     in ``evaluate``.

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from steelyard.cells.matching import plain, positive_class
 from steelyard.metrics.alignment import PREDICTED, TRUTH, Alignment
 from steelyard.metrics.batch import Batch, read_batch, rows_add_up
 from steelyard.metrics.confusion import Values, confusion_counts
 from steelyard.metrics.costs import Amounts
-from steelyard.metrics.labels import plain, positive_class
 from steelyard.metrics.mistakes import Mistake, find_mistakes, worst
 from steelyard.metrics.ranking import jobs_for
 from steelyard.metrics.result import Evaluation

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steelyard.data.features import Floats, Integers
+from steelyard.runtime.arrays import Floats, Integers
 
 KEPT = 16
 

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard.data.features import Floats
 from steelyard.metrics.confusion import Values, ratio
 from steelyard.metrics.sorted_scores import SortedScores
-from steelyard.runtime.arrays import run_starts
+from steelyard.runtime.arrays import Floats, run_starts
 from steelyard.runtime.threads import CELLS_IN_CACHE, blocks, map_threads
 
 Flags = NDArray[np.bool_]

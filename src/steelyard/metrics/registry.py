@@ -9,10 +9,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from steelyard.data.features import Floats, Integers
 from steelyard.metrics import confusion
 from steelyard.metrics.confusion import Tally, Values, confusion_counts
 from steelyard.metrics.summary import Summary, rank_columns
+from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.errors import InputError
 
 Needs = Literal["labels", "scores", "probabilities"]

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from steelyard.cells.matching import find_label
 from steelyard.metrics import intervals
 from steelyard.metrics.confusion import Tally, Values, ratio
 from steelyard.metrics.costs import Amounts, Bill, bill, cost_matrix
 from steelyard.metrics.intervals import Interval
-from steelyard.metrics.labels import find_label
 from steelyard.metrics.mistakes import Mistake
 from steelyard.metrics.ranking import Curve, Ranking, Reliability
 from steelyard.metrics.registry import CLASS_FIGURES, METRIC_NAMES, Metric, find_metric

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from steelyard.data.features import Floats, Integers
 from steelyard.metrics.confusion import Values
-from steelyard.runtime.arrays import run_starts
+from steelyard.runtime.arrays import Floats, Integers, run_starts
 from steelyard.runtime.threads import CELLS_IN_CACHE, blocks
 
 _MOST_LANDMARKS = 1 << 16

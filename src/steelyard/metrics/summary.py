@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from steelyard.data.features import Floats, Integers
 from steelyard.metrics.confusion import Tally, Values
 from steelyard.metrics.ranking import Ranking, jobs_for
 from steelyard.metrics.sorted_scores import SortedScores
+from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.threads import map_threads
 
 Loss = Callable[[Values], Values]

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from steelyard.data.roles import Role
+from steelyard.cells.roles import Role
 from steelyard.report.terminal import table, text
 from steelyard.report.wording import figure, percent, shortened
 from steelyard.runtime.errors import quoted
-from steelyard.selection.inspection import Balance, Duplicates, Inspection
+from steelyard.workflows.inspection import Balance, Duplicates, Inspection
 
 _MOST_LINES = 60
 _BAR_CELLS = 20

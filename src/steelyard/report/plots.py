@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
+from steelyard.cells.matching import find_label
 from steelyard.metrics.intervals import share_interval
-from steelyard.metrics.labels import find_label
 from steelyard.metrics.ranking import Curve
 from steelyard.metrics.result import Evaluation
 from steelyard.report import findings, wording

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from steelyard.data.features import Floats
 from steelyard.metrics.ranking import Ranking
 from steelyard.metrics.result import Evaluation
 from steelyard.report import findings, wording
+from steelyard.runtime.arrays import Floats
 
 _MOST_CLASSES = 60
 _STOPS_IN_ALL = 4000

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
 
-from steelyard.forest.explaining import ExplainingClassifier
+from steelyard.base.explaining import ExplainingClassifier
 from steelyard.report.decisions import decision_lines, decision_view, learning_curve_view
 from steelyard.report.evaluation import evaluation_view
 from steelyard.report.terminal import table, text
 from steelyard.report.wording import count, figure, shortened
 from steelyard.runtime.output import PathLike
 from steelyard.sampling.balance import balance_of, ratio_of
-from steelyard.selection.training import TrainingRun
+from steelyard.workflows.training import TrainingRun
 
 if TYPE_CHECKING:
-    from steelyard.selection.file_examples import FileFacts
+    from steelyard.workflows.file_examples import FileFacts
 
 _COLUMNS_NAMED = 8
 
@@ -47,7 +47,7 @@ def write_training_report(
     run: TrainingRun, source: "FileFacts", method: str, path: PathLike
 ) -> None:
     from steelyard.report.html import Extras, Stage, write_report
-    from steelyard.selection.judge import described
+    from steelyard.workflows.file_evaluation import described
 
     cells, judged, model = source.table, run.judged, run.model
     labels = judged.evaluation.classes

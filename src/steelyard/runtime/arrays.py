@@ -1,4 +1,4 @@
-"""Small things about NumPy arrays that several layers need."""
+"""Array types and helpers that several layers need."""
 
 from typing import Any
 
@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Floats = NDArray[np.floating[Any]]
+Integers = NDArray[np.integer[Any]]
 
 
 def run_starts(values: NDArray[np.generic]) -> NDArray[np.intp]:
@@ -13,3 +15,28 @@ def run_starts(values: NDArray[np.generic]) -> NDArray[np.intp]:
     is_start = np.ones(len(values), bool)
     np.not_equal(values[1:], values[:-1], out=is_start[1:])
     return np.flatnonzero(is_start)
+
+
+def normalised_exp(logits: Floats) -> NDArray[np.float64]:
+    # NumPy reduces a short last axis slowly, so the classes go first.
+    odds = np.array(logits.T, np.float64, order="C")
+    odds -= odds.max(axis=0)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=0)
+    return odds.T
+
+
+def take_rows(values: Any, rows: Integers, renumber: bool = False) -> Any:
+    """Rows by position, in the type they came in. A pandas index is kept unless `renumber`."""
+    if hasattr(values, "iloc"):
+        taken = values.iloc[rows]
+        return taken.reset_index(drop=True) if renumber else taken
+    if isinstance(values, list | tuple):
+        return [values[row] for row in rows.tolist()]
+    if hasattr(values, "tocsr"):
+        return values.tocsr()[rows].asformat(values.format)
+    if type(values).__module__.startswith("polars"):
+        return values[rows]
+    if type(values).__module__.startswith("pyarrow"):
+        return values.take(rows)
+    return np.asarray(values).take(rows, axis=0)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -16,6 +17,7 @@ CELLS_IN_CACHE = 2**15
 
 # For each call that this thread works for, a list that is empty until that call is aborted.
 _aborts: ContextVar[tuple[list[bool], ...]] = ContextVar("aborts", default=())
+_most_workers: ContextVar[int] = ContextVar("most_workers", default=2**31)
 
 
 def worker_count(n_jobs: int | None) -> int:
@@ -23,9 +25,19 @@ def worker_count(n_jobs: int | None) -> int:
     if n_jobs is not None and not (hasattr(n_jobs, "__index__") and n_jobs):
         raise InputError(f"The number of jobs cannot be {n_jobs!r}. Use -1 for every core.")
     if n_jobs is None or n_jobs > 0:
-        return n_jobs or 1
+        return min(n_jobs or 1, _most_workers.get())
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, (cores or 1) + 1 + n_jobs)
+    return min(max(1, (cores or 1) + 1 + n_jobs), _most_workers.get())
+
+
+@contextmanager
+def at_most(n_jobs: int | None) -> Iterator[None]:
+    """Bound the workers of every call inside, so that a model's n_jobs holds for its members."""
+    token = _most_workers.set(_most_workers.get() if n_jobs == -1 else worker_count(n_jobs))
+    try:
+        yield
+    finally:
+        _most_workers.reset(token)
 
 
 def map_threads(
@@ -42,11 +54,12 @@ def map_threads(
     """
     work = list(items)
     workers = min(worker_count(n_jobs), len(work))
-    outer = _aborts.get()
+    outer, most = _aborts.get(), _most_workers.get()
 
     def apply(item: Item) -> Result:
         if any(_aborts.get()):
             raise CancelledError
+        _most_workers.set(most)
         return function(item)
 
     if workers == 0 or (workers == 1 and on_abort is None):

@@ -1,25 +1,28 @@
 """ARSA-BM: adaptive random sampling based on balance maximisation (Dong and others, 2018)."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
-from steelyard.data.features import Integers
+from steelyard.runtime.arrays import Integers
 from steelyard.sampling.balance import Counts, balanced_counts
 from steelyard.sampling.base import OverSampler
-from steelyard.sampling.offspring import (
-    bred,
+from steelyard.sampling.parents import (
     draw_evenly,
     drop_lone_terms,
     neighbourhoods,
     note_copies,
     stepped,
+    synthesised,
     toward_neighbours,
 )
 from steelyard.sampling.pool import Pool, Resampled
+from steelyard.sampling.strategy import ClassCounts
 from steelyard.sampling.synthesis import Targets, distinct
 
 
+@dataclass(eq=False, repr=False)
 class ARSABM(OverSampler):
     """Add rows to the smallest class, one at a time, until the classes are balanced enough.
 
@@ -49,29 +52,18 @@ class ARSABM(OverSampler):
         Threads; -1 is every core.
     """
 
-    def __init__(
-        self,
-        threshold: float = 1.0,
-        *,
-        target: str = "auto",
-        sparse_step: str = "auto",
-        max_step: float = 1.0,
-        k_neighbors: int = 5,
-        categorical_features: Any = None,
-        random_state: Any = None,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.threshold = threshold
-        self.target = target
-        self.sparse_step = sparse_step
-        self.max_step = max_step
-        self.k_neighbors = k_neighbors
-        self.categorical_features = categorical_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    threshold: float = 1.0
+    _: KW_ONLY
+    target: str = "auto"
+    sparse_step: str = "auto"
+    max_step: float = 1.0
+    k_neighbors: int = 5
+    categorical_features: Any = None
+    random_state: Any = None
+    n_jobs: int | None = -1
 
-    def wanted_counts(self, pool: Pool) -> Counts:
-        return balanced_counts(pool.counts, self.threshold)
+    def wanted_counts(self, sizes: ClassCounts) -> Counts:
+        return balanced_counts(sizes.counts, self.threshold)
 
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
         form = self.sparse_step
@@ -96,7 +88,7 @@ class ARSABM(OverSampler):
                 toward_neighbours(pool, space, parents, rows, self.k_neighbors, self.max_step)
                 for parents, rows in zip(drawn, classes, strict=True)
             ]
-            return bred(pool, pairs, sparse_step)
+            return synthesised(pool, pairs, sparse_step)
         if target == "local":
             targets, target_of = self._local_centres(pool, drawn, classes)
         else:

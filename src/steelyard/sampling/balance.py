@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from steelyard.data.labels import encode_labels
+from steelyard.cells.labels import encode_labels
 
 Counts = NDArray[np.int64]
 

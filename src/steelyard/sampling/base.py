@@ -5,20 +5,28 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse as sp
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 from sklearn.utils import InputTags, Tags, check_random_state
 
-from steelyard.archive.state import Saveable
-from steelyard.data.features import Integers
-from steelyard.data.labels import encode_labels
+from steelyard.archive.model_file import Saveable
+from steelyard.cells.labels import encode_labels
+from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError
 from steelyard.sampling.balance import Counts, within_budget
-from steelyard.sampling.containers import Container, container_of, label_vector, names_categories
+from steelyard.sampling.containers import (
+    ArrayContainer,
+    Container,
+    SparseContainer,
+    fits_floats,
+    label_vector,
+    names_categories,
+)
 from steelyard.sampling.parameters import check_parameters
 from steelyard.sampling.pool import Pool, Resampled
 from steelyard.sampling.provenance import Provenance
 from steelyard.sampling.space import Space
-from steelyard.sampling.strategy import cleaned_classes, lowered_counts, raised_counts
+from steelyard.sampling.strategy import ClassCounts, cleaned_classes, lowered_counts, raised_counts
 
 MOST_NEW_ROWS = 200_000_000
 MOST_NEW_CELLS = 1_000_000_000
@@ -145,6 +153,17 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, Saveable):
         return tags
 
 
+def container_of(X: Any, categorical: Any = None) -> Container:
+    plain = not names_categories(categorical)
+    if sp.issparse(X):
+        return SparseContainer(X, None if plain else categorical)
+    if isinstance(X, np.ndarray) and plain and fits_floats(X):
+        return ArrayContainer(X)
+    from steelyard.sampling.tables import table_container
+
+    return table_container(X, None if plain else categorical)
+
+
 def _by_code(values: Counts, chosen: NDArray[np.bool_]) -> dict[int, int]:
     return {code: int(values[code]) for code in np.flatnonzero(chosen).tolist()}
 
@@ -152,18 +171,18 @@ def _by_code(values: Counts, chosen: NDArray[np.bool_]) -> dict[int, int]:
 class OverSampler(Sampler):
     """Adds exactly the rows that are asked for. A policy says how to make them."""
 
-    def wanted_counts(self, pool: Pool) -> Counts:
-        return raised_counts(self.sampling_strategy, pool)
+    def wanted_counts(self, sizes: ClassCounts) -> Counts:
+        return raised_counts(self.sampling_strategy, sizes)
 
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
         raise NotImplementedError
 
     def _plan(self, pool: Pool) -> dict[int, int]:
-        extra = self.wanted_counts(pool) - pool.counts
+        extra = self.wanted_counts(pool.sizes) - pool.counts
         return _by_code(extra, extra > 0)
 
     def _resample(self, pool: Pool) -> Resampled:
-        wanted = filled = self.wanted_counts(pool)
+        wanted = filled = self.wanted_counts(pool.sizes)
         if pool.budget is not None:
             filled = within_budget(pool.counts, wanted, pool.budget)
             # Weights close a small gap as well as rows do, and cost no pass over the class.
@@ -196,7 +215,7 @@ class UnderSampler(Sampler):
         raise NotImplementedError
 
     def _plan(self, pool: Pool) -> dict[int, int]:
-        wanted = lowered_counts(self.sampling_strategy, pool)
+        wanted = lowered_counts(self.sampling_strategy, pool.sizes)
         return _by_code(wanted, wanted < pool.counts)
 
     def _resample(self, pool: Pool) -> Resampled:
@@ -216,13 +235,15 @@ class Cleaner(Sampler):
         raise NotImplementedError
 
     def _plan(self, pool: Pool) -> dict[int, int]:
-        return _by_code(pool.counts, cleaned_classes(self.sampling_strategy, pool))
+        return _by_code(pool.counts, cleaned_classes(self.sampling_strategy, pool.sizes))
 
     def _resample(self, pool: Pool) -> Resampled:
         stays = np.ones(len(pool.codes), bool)
-        stays[self._unwanted(pool, cleaned_classes(self.sampling_strategy, pool))] = False
+        stays[self._unwanted(pool, cleaned_classes(self.sampling_strategy, pool.sizes))] = False
         emptied = np.flatnonzero((pool.count(pool.rows[stays[pool.rows]]) == 0) & (pool.counts > 0))
         if len(emptied):
-            pool.note(f"Cleaning would remove all of {pool.named(emptied)}, which is kept whole.")
+            pool.note(
+                f"Cleaning would remove all of {pool.sizes.named(emptied)}, which is kept whole."
+            )
             stays |= np.isin(pool.codes, emptied)
         return Resampled.selection(pool, pool.rows[stays[pool.rows]])

@@ -1,37 +1,18 @@
 """Balancing inside a learner: a bounded number of new rows, and weights for the rest of the gap."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard.data.features import Features, Floats, Integers
-from steelyard.sampling.balance import balance_of
+from steelyard.features.blocks import Features
+from steelyard.runtime.arrays import Floats, Integers
 from steelyard.sampling.foreign import resample_with
 from steelyard.sampling.pool import Pool, Resampled
 
 _LEAST_BUDGET = 2_000
 _MOST_NEW_VALUES = 8_000_000
-
-
-@dataclass(frozen=True)
-class Balanced:
-    """What a learner trains on."""
-
-    kept: Integers
-    """The real rows. Only a sampler that draws with replacement repeats one."""
-
-    synthetic: Features
-    synthetic_codes: NDArray[np.int32]
-    synthetic_parents: Integers
-    """The real row whose weight and group each new row inherits."""
-
-    class_weights: NDArray[np.float64]
-    """Per class, the factor that makes up for the rows that the budget did not allow."""
-
-    balance: float
-    """The balance of the rows, with those factors."""
 
 
 def row_budget(pool: Pool) -> int:
@@ -55,7 +36,7 @@ def balance_for_learner(
     classes: NDArray[Any] | None = None,
     n_jobs: int | None = -1,
     budget: int | None = None,
-) -> Balanced:
+) -> Resampled:
     """Treat the training `rows` with any sampler, or None. No other row is read.
 
     `classes` are the labels of the codes, for strategies and notes that name a class. Rows of
@@ -70,7 +51,4 @@ def balance_for_learner(
         result = Resampled.selection(pool, rows)
     else:
         result = resample_with(sampler, pool)
-    weights = np.ones(n_classes) * result.shortfall
-    balance = balance_of((pool.count(result.kept) + pool.count(result.parents)) * weights)
-    new_codes = codes[result.parents].astype(np.int32)
-    return Balanced(result.kept, result.new, new_codes, result.parents, weights, balance)
+    return replace(result, shortfall=np.ones(n_classes) * result.shortfall)

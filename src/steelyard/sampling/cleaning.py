@@ -1,12 +1,13 @@
 """Samplers that drop rows by their neighbours: noise, overlap, or what is far from any border."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard.data.features import Integers
+from steelyard.runtime.arrays import Integers
 from steelyard.sampling.base import Cleaner
 from steelyard.sampling.foreign import resample_with
 from steelyard.sampling.neighbours import nearest
@@ -70,6 +71,7 @@ def _outvoted(own: Integers, votes: Integers, kind: str) -> Mask:
     return np.asarray(differs.any(axis=1))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TomekLinks(Cleaner):
     """Drop rows whose nearest neighbour is of another class, and has them as its own.
 
@@ -81,24 +83,17 @@ class TomekLinks(Cleaner):
         The classes that may lose rows: a list, or a word. "auto" is all but the smallest.
     """
 
-    def __init__(
-        self,
-        *,
-        sampling_strategy: Any = "auto",
-        categorical_features: Any = None,
-        standardize: bool = True,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.categorical_features = categorical_features
-        self.standardize = standardize
-        self.n_jobs = n_jobs
+    sampling_strategy: Any = "auto"
+    categorical_features: Any = None
+    standardize: bool = True
+    n_jobs: int | None = -1
 
     def _unwanted(self, pool: Pool, cleaned: Mask) -> Integers:
         linked = tomek_links(pool, self._space(pool))
         return linked[cleaned[pool.codes[linked]]]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class EditedNearestNeighbours(Cleaner):
     """Drop the rows whose neighbours disagree with them.
 
@@ -116,22 +111,12 @@ class EditedNearestNeighbours(Cleaner):
 
     allow_minority = False
 
-    def __init__(
-        self,
-        *,
-        sampling_strategy: Any = "auto",
-        n_neighbors: int = 3,
-        kind_sel: str = "all",
-        categorical_features: Any = None,
-        standardize: bool = True,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.n_neighbors = n_neighbors
-        self.kind_sel = kind_sel
-        self.categorical_features = categorical_features
-        self.standardize = standardize
-        self.n_jobs = n_jobs
+    sampling_strategy: Any = "auto"
+    n_neighbors: int = 3
+    kind_sel: str = "all"
+    categorical_features: Any = None
+    standardize: bool = True
+    n_jobs: int | None = -1
 
     def _rounds(self) -> Iterable[int]:
         """How many neighbours vote in each round."""
@@ -143,7 +128,7 @@ class EditedNearestNeighbours(Cleaner):
         gone = np.zeros(len(pool.codes) + 1, bool)
         gone[-1] = True
         near = np.full((len(pool.codes), min(self.n_neighbors, len(pool.rows) - 1)), -1)
-        others = (np.arange(len(cleaned)) != pool.minority) & (pool.counts > 0)
+        others = (np.arange(len(cleaned)) != pool.sizes.minority) & (pool.counts > 0)
         for k in self._rounds():
             rows = left.rows[cleaned[pool.codes[left.rows]]]
             k = min(k, len(left.rows) - 1)
@@ -156,12 +141,12 @@ class EditedNearestNeighbours(Cleaner):
                 dropped = dropped[~emptied[pool.codes[dropped]]]
             gone[dropped] = True
             left = pool.narrowed(left.rows[~gone[left.rows]])
-            overtaken = (left.counts[others] < pool.counts[pool.minority]).any()
+            overtaken = (left.counts[others] < pool.counts[pool.sizes.minority]).any()
             settled = not len(dropped) and k >= min(self.n_neighbors, len(left.rows) - 1)
             if settled or emptied.any() or (overtaken and not self.allow_minority):
                 break
             if self.allow_minority:
-                cleaned = cleaned_classes(self.sampling_strategy, left)
+                cleaned = cleaned_classes(self.sampling_strategy, left.sizes)
         return np.flatnonzero(gone[:-1])
 
 
@@ -229,6 +214,7 @@ class AllKNN(EditedNearestNeighbours):
         return range(1, self.n_neighbors + 1)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NeighbourhoodCleaningRule(Cleaner):
     """Drop outvoted rows, and the neighbours that outvote a row of the smallest class.
 
@@ -246,24 +232,13 @@ class NeighbourhoodCleaningRule(Cleaner):
         The second step spares classes of at most this many times the smallest.
     """
 
-    def __init__(
-        self,
-        *,
-        sampling_strategy: Any = "auto",
-        edited_nearest_neighbours: Any = None,
-        n_neighbors: int = 3,
-        threshold_cleaning: float = 0.5,
-        categorical_features: Any = None,
-        standardize: bool = True,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.edited_nearest_neighbours = edited_nearest_neighbours
-        self.n_neighbors = n_neighbors
-        self.threshold_cleaning = threshold_cleaning
-        self.categorical_features = categorical_features
-        self.standardize = standardize
-        self.n_jobs = n_jobs
+    sampling_strategy: Any = "auto"
+    edited_nearest_neighbours: Any = None
+    n_neighbors: int = 3
+    threshold_cleaning: float = 0.5
+    categorical_features: Any = None
+    standardize: bool = True
+    n_jobs: int | None = -1
 
     def _unwanted(self, pool: Pool, cleaned: Mask) -> Integers:
         editor = self.edited_nearest_neighbours or EditedNearestNeighbours(
@@ -273,10 +248,10 @@ class NeighbourhoodCleaningRule(Cleaner):
             standardize=self.standardize,
         )
         edited = pool.rows[~np.isin(pool.rows, resample_with(editor, pool).kept)]
-        rare = pool.members[pool.minority]
+        rare = pool.members[pool.sizes.minority]
         near = nearest(self._space(pool), rare, pool.rows, self.n_neighbors).rows
         # As in imbalanced-learn, a rare row is one of its own voters.
         voters = np.column_stack([rare, near])[:, : self.n_neighbors]
-        blamed = near[commonest(pool.codes[voters]) != pool.minority].ravel()
+        blamed = near[commonest(pool.codes[voters]) != pool.sizes.minority].ravel()
         large = cleaned & (pool.counts > self.threshold_cleaning * len(rare))
         return np.concatenate([edited, blamed[large[pool.codes[blamed]]]])

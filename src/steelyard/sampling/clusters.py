@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse as sp
 
-from steelyard.data.features import Integers
+from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.native_threads import single_threaded_openmp
 from steelyard.sampling.foreign import seeded_clone

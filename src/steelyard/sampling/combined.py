@@ -1,13 +1,13 @@
 """SMOTE, and then a cleaner over the real and the new rows together."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from steelyard.sampling.base import Sampler
+from steelyard.sampling.base import Sampler, container_of
 from steelyard.sampling.cleaning import EditedNearestNeighbours, TomekLinks
-from steelyard.sampling.containers import Container, container_of
+from steelyard.sampling.containers import Container
 from steelyard.sampling.foreign import resample_with
 from steelyard.sampling.over import SMOTE
 from steelyard.sampling.pool import Pool, Resampled
@@ -61,6 +61,7 @@ class _Combined(Sampler):
         )
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SMOTEENN(_Combined):
     """`SMOTE`, then `EditedNearestNeighbours` on every class.
 
@@ -72,30 +73,20 @@ class SMOTEENN(_Combined):
         Samplers to use in place of the default two.
     """
 
-    def __init__(
-        self,
-        *,
-        sampling_strategy: Any = "auto",
-        random_state: Any = None,
-        smote: Any = None,
-        enn: Any = None,
-        categorical_features: Any = None,
-        standardize: bool = True,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.random_state = random_state
-        self.smote = smote
-        self.enn = enn
-        self.categorical_features = categorical_features
-        self.standardize = standardize
-        self.n_jobs = n_jobs
+    sampling_strategy: Any = "auto"
+    random_state: Any = None
+    smote: Any = None
+    enn: Any = None
+    categorical_features: Any = None
+    standardize: bool = True
+    n_jobs: int | None = -1
 
     def _cleaner(self) -> Any:
         default = EditedNearestNeighbours(sampling_strategy="all", standardize=self.standardize)
         return self.enn or default
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SMOTETomek(_Combined):
     """`SMOTE`, then `TomekLinks` on every class.
 
@@ -107,24 +98,13 @@ class SMOTETomek(_Combined):
         Samplers to use in place of the default two.
     """
 
-    def __init__(
-        self,
-        *,
-        sampling_strategy: Any = "auto",
-        random_state: Any = None,
-        smote: Any = None,
-        tomek: Any = None,
-        categorical_features: Any = None,
-        standardize: bool = True,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.random_state = random_state
-        self.smote = smote
-        self.tomek = tomek
-        self.categorical_features = categorical_features
-        self.standardize = standardize
-        self.n_jobs = n_jobs
+    sampling_strategy: Any = "auto"
+    random_state: Any = None
+    smote: Any = None
+    tomek: Any = None
+    categorical_features: Any = None
+    standardize: bool = True
+    n_jobs: int | None = -1
 
     def _cleaner(self) -> Any:
         return self.tomek or TomekLinks(sampling_strategy="all", standardize=self.standardize)

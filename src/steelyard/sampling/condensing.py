@@ -1,10 +1,11 @@
 """Samplers that keep only the rows which a nearest-neighbour rule would otherwise get wrong."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from steelyard.data.features import Integers
+from steelyard.runtime.arrays import Integers
 from steelyard.runtime.threads import blocks
 from steelyard.sampling.base import Cleaner
 from steelyard.sampling.cleaning import Mask, commonest, tomek_links
@@ -15,6 +16,7 @@ from steelyard.sampling.space import Space
 _BLOCK_ROWS = 512
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CondensedNearestNeighbour(Cleaner):
     """Go through a class, and keep a row if those kept so far and the smallest class misjudge it.
 
@@ -30,24 +32,13 @@ class CondensedNearestNeighbour(Cleaner):
         How many random rows of each class are kept to begin with.
     """
 
-    def __init__(
-        self,
-        *,
-        sampling_strategy: Any = "auto",
-        random_state: Any = None,
-        n_neighbors: int = 1,
-        n_seeds_S: int = 1,
-        categorical_features: Any = None,
-        standardize: bool = True,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.random_state = random_state
-        self.n_neighbors = n_neighbors
-        self.n_seeds_S = n_seeds_S
-        self.categorical_features = categorical_features
-        self.standardize = standardize
-        self.n_jobs = n_jobs
+    sampling_strategy: Any = "auto"
+    random_state: Any = None
+    n_neighbors: int = 1
+    n_seeds_S: int = 1
+    categorical_features: Any = None
+    standardize: bool = True
+    n_jobs: int | None = -1
 
     def _unwanted(self, pool: Pool, cleaned: Mask) -> Integers:
         return self._needless(pool, self._space(pool), cleaned)
@@ -55,10 +46,10 @@ class CondensedNearestNeighbour(Cleaner):
     def _needless(self, pool: Pool, space: Space, cleaned: Mask) -> Integers:
         needless = np.zeros(len(pool.codes), bool)
         for code in np.flatnonzero(cleaned & (pool.counts > self.n_seeds_S)):
-            if code != pool.minority:
+            if code != pool.sizes.minority:
                 rows = pool.members[code]
                 seeds = pool.rng.choice(rows, self.n_seeds_S, replace=False)
-                store = np.concatenate([pool.members[pool.minority], seeds])
+                store = np.concatenate([pool.members[pool.sizes.minority], seeds])
                 rest = rows[~np.isin(rows, seeds)]
                 needless[rest] = True
                 needless[self._misjudged(pool, space, rest, store)] = False

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse as sp
 
-from steelyard.data.features import Features, Floats, Integers
-from steelyard.data.matrices import (
+from steelyard.features.blocks import Features
+from steelyard.features.matrices import (
     check_two_dimensional,
     dense_block,
     holds_terms,
@@ -20,6 +20,7 @@ from steelyard.data.matrices import (
     sparse_block,
     sparse_features,
 )
+from steelyard.runtime.arrays import Floats, Integers, take_rows
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import blocks, map_threads
 from steelyard.sampling.pool import Resampled
@@ -30,33 +31,6 @@ _BLOCK_CELLS = 2**20
 
 def names_categories(choice: Any) -> bool:
     return not (choice is None or (isinstance(choice, str) and choice == "auto"))
-
-
-def container_of(X: Any, categorical: Any = None) -> "Container":
-    plain = not names_categories(categorical)
-    if sp.issparse(X):
-        return _Sparse(X, None if plain else categorical)
-    if isinstance(X, np.ndarray) and plain and _fits_floats(X):
-        return _Array(X)
-    from steelyard.sampling.tables import table_container
-
-    return table_container(X, None if plain else categorical)
-
-
-def take_rows(values: Any, rows: Integers, renumber: bool = False) -> Any:
-    """Rows by position, in the type they came in. A pandas index is kept unless `renumber`."""
-    if hasattr(values, "iloc"):
-        taken = values.iloc[rows]
-        return taken.reset_index(drop=True) if renumber else taken
-    if isinstance(values, list | tuple):
-        return [values[row] for row in rows.tolist()]
-    if sp.issparse(values):
-        return values.tocsr()[rows].asformat(values.format)
-    if type(values).__module__.startswith("polars"):
-        return values[rows]
-    if type(values).__module__.startswith("pyarrow"):
-        return values.take(rows)
-    return np.asarray(values).take(rows, axis=0)
 
 
 def label_vector(y: Any) -> Any:
@@ -136,7 +110,7 @@ class Container:
         raise NotImplementedError
 
 
-def _fits_floats(array: NDArray[Any]) -> bool:
+def fits_floats(array: NDArray[Any]) -> bool:
     if array.ndim != 2 or np.ma.isMaskedArray(array):
         return False
     if array.dtype.kind in "iu" and array.size:
@@ -144,7 +118,7 @@ def _fits_floats(array: NDArray[Any]) -> bool:
     return array.dtype.kind in "bf"
 
 
-class _Array(Container):
+class ArrayContainer(Container):
     def __init__(self, X: NDArray[Any]) -> None:
         super().__init__(np.asarray(X), X.shape)
         self.result: NDArray[Any] = np.empty(0)
@@ -185,7 +159,7 @@ class _Array(Container):
         return joined
 
 
-class _Sparse(Container):
+class SparseContainer(Container):
     """Columns that are named as categories move to the dense block."""
 
     def __init__(self, X: Any, categorical: Any) -> None:

@@ -8,9 +8,10 @@ import numpy as np
 from scipy import sparse as sp
 from sklearn.base import clone
 
-from steelyard.data.features import Features, Integers
-from steelyard.data.matrices import sparse_block
-from steelyard.data.row_keys import row_keys
+from steelyard.features.blocks import Features
+from steelyard.features.matrices import sparse_block
+from steelyard.features.row_keys import row_keys
+from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError
 from steelyard.sampling.balance import within_budget
 from steelyard.sampling.base import Sampler

@@ -1,12 +1,13 @@
 """Forms of SMOTE that choose their parents: near the boundary, or where a class is thin."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse as sp
 
-from steelyard.data.features import Floats, Integers
+from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import map_threads
 from steelyard.sampling.balance import Counts
@@ -14,11 +15,11 @@ from steelyard.sampling.base import OverSampler
 from steelyard.sampling.clusters import cluster_labels
 from steelyard.sampling.foreign import seeded_clone
 from steelyard.sampling.neighbours import nearest
-from steelyard.sampling.offspring import (
+from steelyard.sampling.parents import (
     Pairs,
-    bred,
     draw_evenly,
     note_copies,
+    synthesised,
     toward_neighbours,
     within_range,
 )
@@ -37,7 +38,7 @@ def _hostility(pool: Pool, space: Space, rows: Integers, k: int) -> Floats:
 def _or_all(pool: Pool, chosen: Integers, code: int, what: str) -> Integers:
     if len(chosen):
         return chosen
-    pool.note(f"No row of {pool.named([code])} is {what}, so all its rows serve as parents.")
+    pool.note(f"No row of {pool.sizes.named([code])} is {what}, so all its rows serve as parents.")
     return pool.members[code]
 
 
@@ -48,6 +49,7 @@ def _apportion(weights: Floats, total: int, rng: np.random.Generator) -> Integer
     return np.asarray(np.diff(edges, prepend=0), np.int64)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BorderlineSMOTE(OverSampler):
     """`SMOTE` from the rows of which half or more, but not all, neighbours are of other classes.
 
@@ -62,26 +64,14 @@ class BorderlineSMOTE(OverSampler):
         any class, and at most half way to another class's.
     """
 
-    def __init__(
-        self,
-        *,
-        sampling_strategy: Any = "auto",
-        random_state: Any = None,
-        k_neighbors: int = 5,
-        m_neighbors: int = 10,
-        kind: str = "borderline-1",
-        categorical_features: Any = None,
-        standardize: bool = True,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.random_state = random_state
-        self.k_neighbors = k_neighbors
-        self.m_neighbors = m_neighbors
-        self.kind = kind
-        self.categorical_features = categorical_features
-        self.standardize = standardize
-        self.n_jobs = n_jobs
+    sampling_strategy: Any = "auto"
+    random_state: Any = None
+    k_neighbors: int = 5
+    m_neighbors: int = 10
+    kind: str = "borderline-1"
+    categorical_features: Any = None
+    standardize: bool = True
+    n_jobs: int | None = -1
 
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
         note_copies(pool, extra, self.k_neighbors)
@@ -95,9 +85,10 @@ class BorderlineSMOTE(OverSampler):
             pair = toward_neighbours(pool, space, parents, among, self.k_neighbors)
             pair.steps[pool.codes[pair.partners] != code] /= 2
             pairs.append(pair)
-        return bred(pool, pairs)
+        return synthesised(pool, pairs)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ADASYN(OverSampler):
     """`SMOTE` in which a row has offspring in proportion to its neighbours of other classes.
 
@@ -109,22 +100,12 @@ class ADASYN(OverSampler):
         How many neighbours are counted, and how many a partner is drawn from.
     """
 
-    def __init__(
-        self,
-        *,
-        sampling_strategy: Any = "auto",
-        random_state: Any = None,
-        n_neighbors: int = 5,
-        categorical_features: Any = None,
-        standardize: bool = True,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.random_state = random_state
-        self.n_neighbors = n_neighbors
-        self.categorical_features = categorical_features
-        self.standardize = standardize
-        self.n_jobs = n_jobs
+    sampling_strategy: Any = "auto"
+    random_state: Any = None
+    n_neighbors: int = 5
+    categorical_features: Any = None
+    standardize: bool = True
+    n_jobs: int | None = -1
 
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
         note_copies(pool, extra, self.n_neighbors)
@@ -136,9 +117,10 @@ class ADASYN(OverSampler):
             weights = hostility[hostility > 0] if hostility.any() else np.ones(len(rows))
             parents = np.repeat(chosen, _apportion(weights, extra[code], pool.rng))
             pairs.append(toward_neighbours(pool, space, parents, rows, self.n_neighbors))
-        return bred(pool, pairs)
+        return synthesised(pool, pairs)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SVMSMOTE(OverSampler):
     """`SMOTE` from support vectors. Those in safe ground step away from their neighbours.
 
@@ -155,28 +137,15 @@ class SVMSMOTE(OverSampler):
         The longest step outward. New values stay within their column's range.
     """
 
-    def __init__(
-        self,
-        *,
-        sampling_strategy: Any = "auto",
-        random_state: Any = None,
-        k_neighbors: int = 5,
-        m_neighbors: int = 10,
-        svm_estimator: Any = None,
-        out_step: float = 0.5,
-        categorical_features: Any = None,
-        standardize: bool = True,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.random_state = random_state
-        self.k_neighbors = k_neighbors
-        self.m_neighbors = m_neighbors
-        self.svm_estimator = svm_estimator
-        self.out_step = out_step
-        self.categorical_features = categorical_features
-        self.standardize = standardize
-        self.n_jobs = n_jobs
+    sampling_strategy: Any = "auto"
+    random_state: Any = None
+    k_neighbors: int = 5
+    m_neighbors: int = 10
+    svm_estimator: Any = None
+    out_step: float = 0.5
+    categorical_features: Any = None
+    standardize: bool = True
+    n_jobs: int | None = -1
 
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
         note_copies(pool, extra, self.k_neighbors)
@@ -191,7 +160,7 @@ class SVMSMOTE(OverSampler):
             pair = toward_neighbours(pool, space, parents, pool.members[code], self.k_neighbors)
             pair.steps[hostility[parents] < 0.5] *= -self.out_step
             pairs.append(pair)
-        result = bred(pool, pairs)
+        result = synthesised(pool, pairs)
         within_range(pool, result.new)
         return result
 
@@ -223,6 +192,7 @@ class SVMSMOTE(OverSampler):
         return np.unique(np.concatenate(map_threads(support_of, work, pool.n_jobs)))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KMeansSMOTE(OverSampler):
     """`SMOTE` within the clusters that a class holds, with more rows for the thinner ones.
 
@@ -239,28 +209,15 @@ class KMeansSMOTE(OverSampler):
         The power of a cluster's spread in its weight; "auto" grows with its size.
     """
 
-    def __init__(
-        self,
-        *,
-        sampling_strategy: Any = "auto",
-        random_state: Any = None,
-        k_neighbors: int = 2,
-        kmeans_estimator: Any = None,
-        cluster_balance_threshold: Any = "auto",
-        density_exponent: Any = "auto",
-        categorical_features: Any = None,
-        standardize: bool = True,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.random_state = random_state
-        self.k_neighbors = k_neighbors
-        self.kmeans_estimator = kmeans_estimator
-        self.cluster_balance_threshold = cluster_balance_threshold
-        self.density_exponent = density_exponent
-        self.categorical_features = categorical_features
-        self.standardize = standardize
-        self.n_jobs = n_jobs
+    sampling_strategy: Any = "auto"
+    random_state: Any = None
+    k_neighbors: int = 2
+    kmeans_estimator: Any = None
+    cluster_balance_threshold: Any = "auto"
+    density_exponent: Any = "auto"
+    categorical_features: Any = None
+    standardize: bool = True
+    n_jobs: int | None = -1
 
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
         note_copies(pool, extra, self.k_neighbors)
@@ -281,7 +238,7 @@ class KMeansSMOTE(OverSampler):
             for home, share in zip(homes, shares, strict=True):
                 parents = draw_evenly(home, share, pool.rng)
                 pairs.append(toward_neighbours(pool, space, parents, home, self.k_neighbors))
-        return bred(pool, pairs)
+        return synthesised(pool, pairs)
 
     def _log_thinness(self, space: Space, rows: Integers) -> float:
         """The log of spread ** exponent / size, with the root mean square distance as spread."""

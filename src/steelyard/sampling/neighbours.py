@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse as sp
 
-from steelyard.data.features import Floats, Integers
+from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.threads import blocks, map_threads, worker_count
 from steelyard.sampling.neighbour_kernels import (
     GROUP,

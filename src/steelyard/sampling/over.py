@@ -1,21 +1,22 @@
 """Oversamplers that treat every row of a class alike."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from steelyard.data.features import Features, Integers
+from steelyard.features.blocks import Features
+from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError
 from steelyard.sampling.balance import Counts
-from steelyard.sampling.base import OverSampler
-from steelyard.sampling.containers import Container, container_of
-from steelyard.sampling.offspring import (
-    bred,
+from steelyard.sampling.base import OverSampler, container_of
+from steelyard.sampling.containers import Container
+from steelyard.sampling.parents import (
     draw_evenly,
     note_copies,
     stepped,
+    synthesised,
     toward_neighbours,
     within_range,
 )
@@ -24,6 +25,7 @@ from steelyard.sampling.space import moments
 from steelyard.sampling.synthesis import Targets
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RandomOverSampler(OverSampler):
     """Copy random rows of the smaller classes.
 
@@ -41,12 +43,9 @@ class RandomOverSampler(OverSampler):
 
     _only_selects = True
 
-    def __init__(
-        self, *, sampling_strategy: Any = "auto", random_state: Any = None, shrinkage: Any = None
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.random_state = random_state
-        self.shrinkage = shrinkage
+    sampling_strategy: Any = "auto"
+    random_state: Any = None
+    shrinkage: Any = None
 
     def _container(self, X: Any) -> Container:
         return container_of(X) if self.shrinkage else container_of(X).unread()
@@ -72,7 +71,7 @@ class RandomOverSampler(OverSampler):
         shrinkage = self.shrinkage
         if isinstance(shrinkage, Mapping):
             if pool.classes[code] not in shrinkage:
-                raise InputError(f"shrinkage has no value for {pool.named([code])}. Add one.")
+                raise InputError(f"shrinkage has no value for {pool.sizes.named([code])}. Add one.")
             shrinkage = shrinkage[pool.classes[code]]
         width, rows = pool.features.n_features, pool.members[code]
         bandwidth = shrinkage * (4 / ((width + 2) * len(pool.rows))) ** (1 / (width + 4))
@@ -86,6 +85,7 @@ class RandomOverSampler(OverSampler):
         return replace(copies, dense=copies.dense + noise)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SMOTE(OverSampler):
     """Make rows between a row and one of its nearest neighbours in its class.
 
@@ -109,22 +109,12 @@ class SMOTE(OverSampler):
         Threads; -1 is every core.
     """
 
-    def __init__(
-        self,
-        *,
-        sampling_strategy: Any = "auto",
-        random_state: Any = None,
-        k_neighbors: int = 5,
-        categorical_features: Any = None,
-        standardize: bool = True,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.random_state = random_state
-        self.k_neighbors = k_neighbors
-        self.categorical_features = categorical_features
-        self.standardize = standardize
-        self.n_jobs = n_jobs
+    sampling_strategy: Any = "auto"
+    random_state: Any = None
+    k_neighbors: int = 5
+    categorical_features: Any = None
+    standardize: bool = True
+    n_jobs: int | None = -1
 
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
         note_copies(pool, extra, self.k_neighbors)
@@ -133,7 +123,7 @@ class SMOTE(OverSampler):
             rows = pool.members[code]
             parents = draw_evenly(rows, extra[code], pool.rng)
             pairs.append(toward_neighbours(pool, space, parents, rows, self.k_neighbors))
-        return bred(pool, pairs)
+        return synthesised(pool, pairs)
 
 
 class SMOTENC(SMOTE):

@@ -8,8 +8,8 @@ from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_memory
 
+from steelyard.runtime.arrays import take_rows
 from steelyard.runtime.errors import InputError
-from steelyard.sampling.containers import take_rows
 
 _PER_ROW = ("sample_weight", "groups", "time")
 Parameters = dict[str, dict[str, Any]]

@@ -8,11 +8,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard.data.by_class import rows_by_class
-from steelyard.data.features import Features, Floats, Integers
-from steelyard.runtime.errors import note, quoted
+from steelyard.features.blocks import Features
+from steelyard.runtime.arrays import Floats, Integers
+from steelyard.runtime.errors import note
 from steelyard.sampling.balance import Counts
-from steelyard.sampling.columns import Columns
+from steelyard.sampling.column_kinds import ColumnKinds
+from steelyard.sampling.strategy import ClassCounts
+from steelyard.validation.by_class import rows_by_class
 
 
 @dataclass(frozen=True)
@@ -45,13 +47,13 @@ class Pool:
         return [self.rows.take(own) for own in places]
 
     @cached_property
-    def columns(self) -> Columns:
-        columns = Columns.of(self.features, self.rows)
+    def columns(self) -> ColumnKinds:
+        columns = ColumnKinds.of(self.features, self.rows)
         return columns.with_whole_numbers_copied() if self.copies_whole_numbers else columns
 
     @property
-    def minority(self) -> int:
-        return int(np.where(self.counts > 0, self.counts, np.inf).argmin())
+    def sizes(self) -> ClassCounts:
+        return ClassCounts(self.classes, self.counts, self.in_learner)
 
     @property
     def in_learner(self) -> bool:
@@ -72,11 +74,6 @@ class Pool:
     def narrowed(self, rows: Integers) -> Self:
         return replace(self, rows=rows)
 
-    def named(self, codes: Any) -> str:
-        """Classes as a note names them."""
-        labels = self.classes[codes]
-        return f"{'class' if len(labels) == 1 else 'classes'} {quoted(labels, 5)}"
-
 
 @dataclass(frozen=True)
 class Resampled:
@@ -90,7 +87,7 @@ class Resampled:
 
     steps: Floats
     shortfall: Floats | float = 1.0
-    """Per class, the rows that were asked for, over the rows that the budget allowed."""
+    """Per class, the rows asked for over those that the budget allowed: its weight."""
 
     @classmethod
     def selection(cls, pool: Pool, kept: Integers) -> Self:

@@ -6,8 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard.data.features import Floats, Integers
-from steelyard.sampling.containers import take_rows
+from steelyard.runtime.arrays import Floats, Integers, take_rows
 from steelyard.sampling.pool import Resampled
 
 

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse as sp
 
-from steelyard.data.features import Features, Floats, Integers
+from steelyard.features.blocks import Features
+from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.threads import blocks, map_threads
-from steelyard.sampling.columns import Columns
+from steelyard.sampling.column_kinds import ColumnKinds
 from steelyard.sampling.pool import Pool
 from steelyard.sampling.space_kernels import add_moments, fill_tiles
 from steelyard.sampling.synthesis_kernels import COPIED, TERM
@@ -23,7 +24,7 @@ _BLOCK_CELLS = 2**18
 _DENSE_ENOUGH = 8
 
 
-class Layout(NamedTuple):
+class ColumnScaling(NamedTuple):
     """Per dense column, its place in a point, and how its values are moved and scaled.
 
     Numbers come first, padded to a multiple of four. Category codes follow, spaced wider than a
@@ -38,7 +39,7 @@ class Layout(NamedTuple):
 @dataclass(frozen=True)
 class Space:
     features: Features
-    layout: Layout
+    layout: ColumnScaling
     sparse_scale: Floats | None
     terms: NDArray[np.bool_] | None
     """Which sparse columns are scaled together, by row."""
@@ -57,7 +58,7 @@ class Space:
             block = block if len(pool.rows) == len(features) else block[pool.rows]
             if not features.terms and _is_crowded(block):
                 features = _densified(features)
-                gaps = Columns.of(features, pool.rows).gaps
+                gaps = ColumnKinds.of(features, pool.rows).gaps
             elif standardize and not (terms is not None and terms.all()):
                 sparse_scale = _sparse_scale(block, pool.columns.sparse)
         layout = _layout(features, gaps, pool, standardize)
@@ -123,7 +124,7 @@ class Space:
         return block.astype(np.float32, copy=False)
 
 
-def _layout(features: Features, gaps: Floats, pool: Pool, standardize: bool) -> Layout:
+def _layout(features: Features, gaps: Floats, pool: Pool, standardize: bool) -> ColumnScaling:
     is_number = features.levels == 0
     centre, spread = moments(features.dense, pool.rows, pool.n_jobs)
     if standardize:
@@ -134,7 +135,7 @@ def _layout(features: Features, gaps: Floats, pool: Pool, standardize: bool) -> 
         spread[:] = unit if unit > 1e12 or unit < 1e-12 else 1
     scale = 1 / np.where(spread > 0, spread, np.inf)
     place = np.argsort(np.argsort(~is_number, kind="stable")) + ~is_number * (-is_number.sum() % 4)
-    return Layout(place, np.where(is_number, centre, -1), np.where(is_number, scale, 2))
+    return ColumnScaling(place, np.where(is_number, centre, -1), np.where(is_number, scale, 2))
 
 
 def _is_crowded(block: sp.csr_array) -> bool:

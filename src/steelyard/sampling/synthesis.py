@@ -8,11 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse as sp
 
-from steelyard.data.features import Features, Floats, Integers, empty_block
+from steelyard.features.blocks import Features, empty_block
+from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import blocks, map_threads
-from steelyard.sampling.columns import Columns
-from steelyard.sampling.synthesis_kernels import Moves, Rows, sample_terms, step_dense, step_sparse
+from steelyard.sampling.column_kinds import ColumnKinds
+from steelyard.sampling.synthesis_kernels import (
+    CsrRows,
+    Moves,
+    sample_terms,
+    step_dense,
+    step_sparse,
+)
 
 MOST_NEW_ENTRIES = 500_000_000
 _BLOCK_CELLS = 2**19
@@ -70,7 +77,7 @@ class Targets:
 
 def synthesise(
     features: Features,
-    columns: Columns,
+    columns: ColumnKinds,
     parents: Integers,
     targets: Targets,
     target_of: Integers,
@@ -115,7 +122,12 @@ def _part(moves: Moves, block: slice) -> Moves:
 
 
 def _fill_dense(
-    new: Floats, own: Floats, targets: Targets, columns: Columns, moves: Moves, n_jobs: int | None
+    new: Floats,
+    own: Floats,
+    targets: Targets,
+    columns: ColumnKinds,
+    moves: Moves,
+    n_jobs: int | None,
 ) -> None:
     parents, centres = np.ascontiguousarray(own, np.float64), targets.dense_centres
     kinds, special = columns.dense, np.flatnonzero(columns.dense)
@@ -126,8 +138,8 @@ def _fill_dense(
     )
 
 
-def _as_rows(block: sp.csr_array) -> Rows:
-    return Rows(
+def _as_rows(block: sp.csr_array) -> CsrRows:
+    return CsrRows(
         block.indptr.astype(np.int64),
         block.indices.astype(np.int32, copy=False),
         block.data.astype(np.float64, copy=False),
@@ -137,7 +149,7 @@ def _as_rows(block: sp.csr_array) -> Rows:
 def _new_sparse(
     own: sp.csr_array,
     targets: Targets,
-    columns: Columns,
+    columns: ColumnKinds,
     moves: Moves,
     form: str,
     n_jobs: int | None,
@@ -159,7 +171,7 @@ def _new_sparse(
     def make(block: slice) -> sp.csr_array:
         part, size = _part(moves, block), room[block].sum() + 1
         starts = np.zeros(len(part.parent) + 1, np.int32)
-        new = Rows(starts, np.empty(size, np.int32), np.empty(size, own.dtype))
+        new = CsrRows(starts, np.empty(size, np.int32), np.empty(size, own.dtype))
         if form == "sampled":
             sample_terms(parents, toward, targets.sizes, columns.sparse, part, new)
         else:

@@ -23,7 +23,7 @@ class Moves(NamedTuple):
     seed: Array
 
 
-class Rows(NamedTuple):
+class CsrRows(NamedTuple):
     """Sparse rows with sorted columns."""
 
     starts: Array
@@ -58,7 +58,7 @@ def step_dense(
 
 
 @step
-def _value_at(rows: Rows, row: int, column: int) -> float:
+def _value_at(rows: CsrRows, row: int, column: int) -> float:
     low, high = rows.starts[row], rows.starts[row + 1]
     while low < high:
         middle = (low + high) >> 1
@@ -73,7 +73,7 @@ def _value_at(rows: Rows, row: int, column: int) -> float:
 
 @kernel
 def step_sparse(
-    parents: Rows, centres: Rows, kinds: Array, moves: Moves, support: bool, new: Rows
+    parents: CsrRows, centres: CsrRows, kinds: Array, moves: Moves, support: bool, new: CsrRows
 ) -> None:
     """The literal step, on the parent's own columns alone if `support`."""
     end = 0
@@ -100,7 +100,7 @@ def step_sparse(
 
 @kernel
 def sample_terms(
-    parents: Rows, pools: Rows, sizes: Array, kinds: Array, moves: Moves, new: Rows
+    parents: CsrRows, pools: CsrRows, sizes: Array, kinds: Array, moves: Moves, new: CsrRows
 ) -> None:
     """Keep each term with probability 1 - u, and draw u documents' worth from the target's pool.
 

@@ -16,18 +16,13 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse as sp
 
-from steelyard.data.features import Features, Floats, Integers, empty_block
-from steelyard.data.frames import CellTypeError, column_labels, is_numpy_number, to_polars
-from steelyard.data.limits import check_dense_size
-from steelyard.data.matrices import dense_block, number_features
+from steelyard.cells.frames import CellTypeError, column_labels, is_numpy_number, to_polars
+from steelyard.features.blocks import Features, empty_block
+from steelyard.features.matrices import dense_block, number_features
+from steelyard.runtime.arrays import Floats, Integers, take_rows
 from steelyard.runtime.errors import InputError
-from steelyard.sampling.containers import (
-    EXACT_INTEGERS,
-    Container,
-    chosen_columns,
-    container_of,
-    take_rows,
-)
+from steelyard.runtime.limits import check_dense_size
+from steelyard.sampling.containers import EXACT_INTEGERS, Container, SparseContainer, chosen_columns
 from steelyard.sampling.pool import Resampled
 
 
@@ -221,7 +216,7 @@ class _SparseFrame(_Table):
     """A pandas frame whose columns are all sparse, which is never made dense."""
 
     def _read(self) -> Features:
-        self.matrix = container_of(sp.csr_array(self.table.sparse.to_coo()))
+        self.matrix = SparseContainer(sp.csr_array(self.table.sparse.to_coo()), None)
         return self.matrix.features
 
     def _write(self, result: Resampled) -> Any:

@@ -1,21 +1,21 @@
 """Undersamplers that bring each class down to an exact count."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse as sp
 from sklearn.base import clone
 
-from steelyard.data.features import Floats, Integers
+from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import blocks, map_threads
-from steelyard.sampling.base import UnderSampler
+from steelyard.sampling.base import UnderSampler, container_of
 from steelyard.sampling.clusters import cluster_labels
-from steelyard.sampling.containers import Container, container_of
+from steelyard.sampling.containers import Container
 from steelyard.sampling.neighbours import nearest, squared_distances
-from steelyard.sampling.offspring import stepped
+from steelyard.sampling.parents import stepped
 from steelyard.sampling.pool import Pool, Resampled
 from steelyard.sampling.space import Space
 from steelyard.sampling.synthesis import Targets
@@ -27,6 +27,7 @@ def lowest(rows: Integers, scores: Floats, count: int) -> Integers:
     return np.concatenate([rows[scores < edge], rows[scores == edge]])[:count]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RandomUnderSampler(UnderSampler):
     """Keep random rows of the larger classes.
 
@@ -41,16 +42,9 @@ class RandomUnderSampler(UnderSampler):
         Whether a row may be drawn more than once.
     """
 
-    def __init__(
-        self,
-        *,
-        sampling_strategy: Any = "auto",
-        random_state: Any = None,
-        replacement: bool = False,
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.random_state = random_state
-        self.replacement = replacement
+    sampling_strategy: Any = "auto"
+    random_state: Any = None
+    replacement: bool = False
 
     def _container(self, X: Any) -> Container:
         return container_of(X).unread()
@@ -72,6 +66,7 @@ def make_imbalance(
     return sampler.fit_resample(X, y)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class NearMiss(UnderSampler):
     """Keep the rows of the larger classes by their distance from the smallest class.
 
@@ -91,27 +86,16 @@ class NearMiss(UnderSampler):
         How many rows each row adds to version 3's list.
     """
 
-    def __init__(
-        self,
-        *,
-        sampling_strategy: Any = "auto",
-        version: int = 1,
-        n_neighbors: int = 3,
-        n_neighbors_ver3: int = 3,
-        categorical_features: Any = None,
-        standardize: bool = True,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.version = version
-        self.n_neighbors = n_neighbors
-        self.n_neighbors_ver3 = n_neighbors_ver3
-        self.categorical_features = categorical_features
-        self.standardize = standardize
-        self.n_jobs = n_jobs
+    sampling_strategy: Any = "auto"
+    version: int = 1
+    n_neighbors: int = 3
+    n_neighbors_ver3: int = 3
+    categorical_features: Any = None
+    standardize: bool = True
+    n_jobs: int | None = -1
 
     def _choose(self, pool: Pool, wanted: dict[int, int]) -> list[Integers]:
-        space, rare = self._space(pool), pool.members[pool.minority]
+        space, rare = self._space(pool), pool.members[pool.sizes.minority]
         measure = self._to_farthest if self.version == 2 else self._to_nearest
         kept = []
         for code, count in wanted.items():
@@ -139,6 +123,7 @@ class NearMiss(UnderSampler):
         return np.concatenate(map_threads(measure, parts, space.n_jobs))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ClusterCentroids(UnderSampler):
     """Let the centres of k-means clusters stand for the larger classes.
 
@@ -157,24 +142,13 @@ class ClusterCentroids(UnderSampler):
 
     _only_selects = False
 
-    def __init__(
-        self,
-        *,
-        sampling_strategy: Any = "auto",
-        random_state: Any = None,
-        estimator: Any = None,
-        voting: str = "auto",
-        categorical_features: Any = None,
-        standardize: bool = True,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.random_state = random_state
-        self.estimator = estimator
-        self.voting = voting
-        self.categorical_features = categorical_features
-        self.standardize = standardize
-        self.n_jobs = n_jobs
+    sampling_strategy: Any = "auto"
+    random_state: Any = None
+    estimator: Any = None
+    voting: str = "auto"
+    categorical_features: Any = None
+    standardize: bool = True
+    n_jobs: int | None = -1
 
     def _resample(self, pool: Pool) -> Resampled:
         wanted, space = self._plan(pool), self._space(pool)

@@ -1,1 +1,1 @@
-"""Validation, training runs, and the choice among remedies."""
+"""Judging any method: cross-validation, learning curves, and the methods by name."""

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard.data.schemes import Split, Validation
-from steelyard.learners.examples import Examples
-from steelyard.learners.held_out import HeldOut, governed, score_splits
+from steelyard.cells.matching import plain
 from steelyard.metrics.confusion import Tally, Values, f_beta, ratio
-from steelyard.metrics.labels import plain
 from steelyard.metrics.result import Evaluation
 from steelyard.runtime import progress
 from steelyard.runtime.errors import InputError
-from steelyard.selection.validation import judge, positive_label
+from steelyard.selection.cross_validation import judge, positive_label
+from steelyard.validation.examples import Examples
+from steelyard.validation.held_out import HeldOut
+from steelyard.validation.schemes import TrainTest, Validation
+from steelyard.validation.scoring import score_splits, with_seed_and_gap
 
 SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0)
 _WORTHWHILE_GAIN = 0.01
@@ -123,7 +124,7 @@ def curve_of(
     if len(shares) < 2 or not all(0 < share <= 1 for share in shares):
         raise InputError("A learning curve needs two or more shares, above 0 and at most 1.")
     positive = positive_label(estimator, examples, positive)
-    estimator = governed(estimator, validation, random_state)
+    estimator = with_seed_and_gap(estimator, validation, random_state)
     rng = np.random.default_rng(random_state)
     splits = validation.splits(examples.codes, examples.groups, examples.time, rng)
     turns = [_turns(examples, split.train, rng) for split in splits]
@@ -131,7 +132,7 @@ def curve_of(
     with progress.task("Drawing the learning curve", len(shares)) as advance:
         for share in shares:
             parts = [
-                Split(train[turn < share], test)
+                TrainTest(train[turn < share], test)
                 for (train, test), turn in zip(splits, turns, strict=True)
             ]
             trained = np.concatenate([examples.codes[part.train] for part in parts])
@@ -141,7 +142,7 @@ def curve_of(
     earlier = max(0, len(shares) - 3)
     doublings = np.log2(shares[-1] / shares[earlier])
     gains, errors = _gains(examples, scored[earlier], scored[-1]) / doublings
-    evaluations = [judge(held_out, examples, positive) for held_out in scored]
+    evaluations = [judge(held_out, examples.classes, positive) for held_out in scored]
     return LearningCurve(plain(examples.classes), np.array(sizes), evaluations, gains, errors)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import steelyard
-from steelyard.learners.deciding import DecidingClassifier
+from steelyard.decisions.classifier import DecidingClassifier
 from steelyard.runtime.errors import InputError
 
 

@@ -13,12 +13,12 @@ from pyspark import RDD, StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from steelyard.data.classifier import check_weights
-from steelyard.data.matrices import number_features
-from steelyard.data.parsed import Parsed
-from steelyard.data.row_keys import Keys, row_keys
-from steelyard.spark.columns import Labels
+from steelyard.features.matrices import number_features
+from steelyard.features.parsed import Parsed
+from steelyard.features.row_keys import Keys, row_keys
+from steelyard.spark.frame_columns import Labels
 from steelyard.spark.tasks import Batches, column, from_batches, require_columns
+from steelyard.validation.examples import check_weights
 
 _LABEL, _WEIGHT, _GROUP = "steelyard label", "steelyard weight", "steelyard group"
 
@@ -36,7 +36,7 @@ class Block:
     ids: Keys
     """These tell apart the copies in one partition."""
 
-    units: Keys
+    groups: Keys
     """Equal for rows that are held out together. At first the user's groups, or else 0."""
 
     def take(self, chosen: NDArray[np.bool_]) -> Self:
@@ -72,12 +72,12 @@ def stored_blocks(
 ) -> Iterator[RDD[Block]]:
     """``read`` parses the columns ``names``. Rows with no label or no weight are left out."""
     require_columns(frame, [name for name in (weight, group) if name])
-    groups = F.when(column(group).isNotNull(), F.xxhash64(column(group))) if group else F.lit(None)
+    named = F.when(column(group).isNotNull(), F.xxhash64(column(group))) if group else F.lit(None)
     chosen = frame.select(
         *map(column, names),
         column(label).alias(_LABEL),
         (column(weight).try_cast("double") if weight else F.lit(1.0)).alias(_WEIGHT),
-        F.coalesce(groups, F.lit(0)).cast("long").alias(_GROUP),
+        F.coalesce(named, F.lit(0)).cast("long").alias(_GROUP),
     )
 
     def to_blocks(batches: Batches) -> Iterator[Block]:
@@ -90,11 +90,11 @@ def stored_blocks(
                 continue
             check_weights(weights[kept], int(kept.sum()))
             batch, codes, weights = batch.filter(kept), codes[kept], weights[kept]
-            parsed, units = read(batch.select(names)), batch[_GROUP].to_numpy().astype(np.uint64)
+            parsed, groups = read(batch.select(names)), batch[_GROUP].to_numpy().astype(np.uint64)
             keys = _keys(parsed)
-            contents = hashed(keys, units, weights, codes.astype(np.int64))
+            contents = hashed(keys, groups, weights, codes.astype(np.int64))
             ids = hashed(contents, counter.earlier(contents))
-            yield Block(parsed, codes, weights, keys, ids, units)
+            yield Block(parsed, codes, weights, keys, ids, groups)
 
     blocks = from_batches(chosen, to_blocks).persist(StorageLevel.DISK_ONLY)
     try:

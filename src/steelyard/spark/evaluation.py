@@ -9,13 +9,13 @@ import polars as pl
 from pyspark.ml import evaluation
 from pyspark.sql import DataFrame
 
+from steelyard.cells.matching import plain, positive_class
 from steelyard.metrics.evaluator import Evaluator
-from steelyard.metrics.labels import plain, positive_class
 from steelyard.metrics.registry import find_metric
 from steelyard.metrics.result import Evaluation
 from steelyard.runtime.errors import InputError
-from steelyard.spark.columns import Labels
 from steelyard.spark.forest import CLASSES
+from steelyard.spark.frame_columns import Labels
 from steelyard.spark.params import TEXT, Labelled, param
 from steelyard.spark.resampling import real_rows
 from steelyard.spark.tasks import Batches, column, from_batches, merged, relayed, require_columns

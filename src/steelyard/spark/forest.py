@@ -10,19 +10,19 @@ from pyspark.ml.param import TypeConverters
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
+from steelyard.cells.matching import plain
+from steelyard.decisions.classifier import decide
 from steelyard.forest import classifier
-from steelyard.learners.deciding import decide
-from steelyard.metrics.labels import plain
 from steelyard.metrics.result import Evaluation
 from steelyard.runtime.errors import note
 from steelyard.spark.blocks import stored_blocks
-from steelyard.spark.census import Census
-from steelyard.spark.columns import FeatureColumns, Labels, is_vector_column
+from steelyard.spark.frame_columns import FeatureColumns, Labels, is_vector_column
+from steelyard.spark.groups import with_leak_groups
 from steelyard.spark.growing import TASK_MEGABYTES, grow_forest
 from steelyard.spark.params import NUMBER, TEXT, WHOLE, Featured, HoldsLocal, param
 from steelyard.spark.resampling import local_sampler, real_rows, recipe_behind
+from steelyard.spark.statistics import DatasetStatistics
 from steelyard.spark.tasks import relayed, shipped, with_answers
-from steelyard.spark.units import with_units
 from steelyard.spark.vectors import VectorForm, to_vectors
 from steelyard.spark.votes import out_of_bag
 
@@ -148,14 +148,14 @@ class ForestClassifier(_Predicting, Estimator[ForestClassificationModel]):
             forest = self._local(recipe and local_sampler(recipe, labels.classes))
             features = FeatureColumns.of(frame, names, self._value("roles") or {})
             with stored_blocks(frame, names, features.parsed, labels, label, weight, group) as read:
-                blocks = with_units(read, int(labels.counts.sum()), group is not None)
-                census = Census.of(blocks, len(labels.classes))
+                blocks = with_leak_groups(read, int(labels.counts.sum()), group is not None)
+                statistics = DatasetStatistics.of(blocks, len(labels.classes))
                 forest = grow_forest(
-                    forest, blocks, census, labels.classes, self._value("taskMegabytes")
+                    forest, blocks, statistics, labels.classes, self._value("taskMegabytes")
                 )
                 model = self._copyValues(ForestClassificationModel(forest))
                 if self._value("oobScore"):
-                    model.oobEvaluation = out_of_bag(forest, blocks, census)[0].result()
+                    model.oobEvaluation = out_of_bag(forest, blocks, statistics)[0].result()
         return model
 
     def _local(self, sampler: Any) -> classifier.ForestClassifier:

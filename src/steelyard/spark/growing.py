@@ -10,20 +10,20 @@ from numpy.typing import NDArray
 from pyspark import RDD
 from sklearn.base import clone
 
-from steelyard.data.by_class import class_cap
-from steelyard.data.features import Features
-from steelyard.data.row_keys import Keys
+from steelyard.features.blocks import Features
+from steelyard.features.row_keys import Keys
 from steelyard.forest.classifier import ForestClassifier
-from steelyard.forest.draws import N_FOLDS
+from steelyard.forest.growing.draws import N_FOLDS
 from steelyard.forest.settings import Settings
-from steelyard.forest.training import ForestTrainer, turns_of
+from steelyard.forest.training import ForestTrainer, hold_outs_of
 from steelyard.forest.trees import Trees
 from steelyard.runtime import progress
 from steelyard.runtime.allowed import is_count
 from steelyard.runtime.errors import InputError
 from steelyard.spark.blocks import Block, salt_for, uniform
-from steelyard.spark.census import Census
 from steelyard.spark.resampling import wanted_counts
+from steelyard.spark.statistics import DatasetStatistics
+from steelyard.validation.by_class import class_cap
 
 TASK_MEGABYTES = 256
 _FEWEST_PER_CLASS = 50
@@ -34,7 +34,7 @@ class _Piece(NamedTuple):
     codes: NDArray[np.int32]
     weights: NDArray[np.float64]
     keys: Keys
-    seats: NDArray[np.uint32]
+    oob_folds: NDArray[np.uint32]
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class Shares:
     """The part of each class that one share has."""
 
     @classmethod
-    def of(cls, census: Census, megabytes: float, n_trees: int) -> Self:
-        counts = census.counts
-        budget = int(megabytes * 2**20 * counts.sum() / census.n_bytes)
+    def of(cls, statistics: DatasetStatistics, megabytes: float, n_trees: int) -> Self:
+        counts = statistics.counts
+        budget = int(megabytes * 2**20 * counts.sum() / statistics.n_bytes)
         rates = np.minimum(max(class_cap(counts, budget), _FEWEST_PER_CLASS) / counts.clip(1), 1)
         return cls(min(math.ceil(1 / rates.min()), max(n_trees // N_FOLDS, 1)), rates)
 
@@ -61,7 +61,7 @@ class Shares:
 def grow_forest(
     forest: ForestClassifier,
     blocks: RDD[Block],
-    census: Census,
+    statistics: DatasetStatistics,
     classes: NDArray[Any],
     megabytes: float = TASK_MEGABYTES,
 ) -> ForestClassifier:
@@ -70,24 +70,24 @@ def grow_forest(
         raise InputError(f"The number of trees must be at least 1, not {forest.n_estimators!r}.")
     if not megabytes > 0:
         raise InputError(f"A task's memory must be above 0, not {megabytes!r}.")
-    settings, seed, encoder = forest.settings(), forest.random_state, census.encoder()
-    shares = Shares.of(census, megabytes, forest.n_estimators)
+    settings, seed, encoder = forest.settings(), forest.random_state, statistics.encoder()
+    shares = Shares.of(statistics, megabytes, forest.n_estimators)
     tasks = _tasks(settings, forest.n_estimators, shares.count, blocks.context.defaultParallelism)
-    factors = _class_factors(settings.sampler, classes, census.counts, shares.rates)
-    few = census.few
+    factors = _class_factors(settings.sampler, classes, statistics.counts, shares.rates)
+    few = statistics.few
 
     def deal(block: Block) -> Iterator[tuple[int, _Piece]]:
         features = encoder.transform(block.parsed)
-        weights, seats = block.weights * factors[block.codes], few.seats(block.units, seed)
+        weights, oob_folds = block.weights * factors[block.codes], few.oob_folds(block.groups, seed)
         for share, rows in enumerate(shares.members(block, seed)):
-            others = block.codes[rows], weights[rows], block.keys[rows], seats[rows]
+            others = block.codes[rows], weights[rows], block.keys[rows], oob_folds[rows]
             piece = _Piece(features.take(rows), *others)
             yield from ((task, piece) for task, (own, _) in enumerate(tasks) if own == share)
 
     def grow(task: int, pieces: Iterable[_Piece]) -> Iterator[Trees]:
-        features, codes, weights, keys, seats = _in_one_order(list(pieces))
+        features, codes, weights, keys, oob_folds = _in_one_order(list(pieces))
         trainer = ForestTrainer(
-            features, codes, classes, settings, seed, lambda: keys, weights, 1, seats=seats
+            features, codes, classes, settings, seed, lambda: keys, weights, 1, oob_folds=oob_folds
         )
         yield trainer.grow(tasks[task][1])
 
@@ -97,8 +97,10 @@ def grow_forest(
     trees = [part[tree] for part in parts for tree in range(len(part))]
     order = np.argsort(np.concatenate([numbers for _, numbers in tasks]))
     joined = Trees.join([trees[place] for place in order])
-    treated = wanted_counts(settings.sampler, classes, census.counts) / census.counts.clip(1)
-    return clone(forest).adopt(joined, classes, encoder, census.sizes * treated)  # type: ignore[no-any-return]
+    treated = wanted_counts(settings.sampler, classes, statistics.counts) / statistics.counts.clip(
+        1
+    )
+    return clone(forest).adopt(joined, classes, encoder, statistics.sizes * treated)  # type: ignore[no-any-return]
 
 
 def _tasks(
@@ -106,14 +108,14 @@ def _tasks(
 ) -> list[tuple[int, NDArray[np.intp]]]:
     """Each task's share and tree numbers. Trees that share a synthesis stay together."""
     numbers = np.arange(n_trees)
-    turns = turns_of(settings, numbers)
-    # In a round of turns each row is held out once, so a share wastes none of its rows.
-    by_round = numbers[np.argsort(turns // N_FOLDS, kind="stable")]
+    hold_outs = hold_outs_of(settings, numbers)
+    # In each round of trees a row is held out once, so a share wastes none of its rows.
+    by_round = numbers[np.argsort(hold_outs // N_FOLDS, kind="stable")]
     return [
         (share, part)
         for share, own in enumerate(np.array_split(by_round, n_shares))
         for part in np.array_split(
-            own[np.argsort(turns[own], kind="stable")], -(-n_cores // n_shares)
+            own[np.argsort(hold_outs[own], kind="stable")], -(-n_cores // n_shares)
         )
         if len(part)
     ]
@@ -135,6 +137,6 @@ def _in_one_order(pieces: list[_Piece]) -> _Piece:
         np.concatenate(parts) for parts in zip(*(piece[1:] for piece in pieces), strict=True)
     ]
     pieces.clear()
-    codes, weights, keys, seats = columns
-    order = np.lexsort((seats, weights, codes, keys))
+    codes, weights, keys, oob_folds = columns
+    order = np.lexsort((oob_folds, weights, codes, keys))
     return _Piece(features.take(order), *(part[order] for part in columns))

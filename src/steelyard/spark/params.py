@@ -15,7 +15,7 @@ from pyspark.ml.util import (
 from pyspark.sql import DataFrame, SparkSession
 
 from steelyard.archive.model_file import load
-from steelyard.sampling.marks import MARK_COLUMNS
+from steelyard.sampling.provenance_columns import PROVENANCE_COLUMNS
 
 MODEL_FILE = "model.steelyard"
 TEXT, WHOLE, NUMBER = TypeConverters.toString, TypeConverters.toInt, TypeConverters.toFloat
@@ -27,7 +27,7 @@ def param(name: str, default: Any, convert: Callable[[Any], Any] | None, doc: st
     return Param(Params._dummy(), name, doc, convert)
 
 
-class Stage(Params, DefaultParamsWritable, DefaultParamsReadable[Any]):
+class PipelineStage(Params, DefaultParamsWritable, DefaultParamsReadable[Any]):
     """Takes its parameters by keyword, and has ``getX`` and ``setX`` for each."""
 
     def __init_subclass__(cls) -> None:
@@ -52,7 +52,7 @@ class Stage(Params, DefaultParamsWritable, DefaultParamsReadable[Any]):
         return self.getOrDefault(name)
 
 
-class Labelled(Stage):
+class Labelled(PipelineStage):
     labelCol = param("labelCol", "label", TEXT, "The classes: numbers, strings or booleans.")
     weightCol = param("weightCol", None, TEXT, "The rows' weights.")
 
@@ -73,14 +73,14 @@ class Featured(Labelled):
             return list(names)
         if self.isSet("featuresCol") or self._value("featuresCol") in frame.columns:
             return [self._value("featuresCol")]
-        used = {*map(self._value, ("labelCol", "weightCol", "groupCol")), *MARK_COLUMNS}
+        used = {*map(self._value, ("labelCol", "weightCol", "groupCol")), *PROVENANCE_COLUMNS}
         return [name for name in frame.columns if name not in used]
 
     def _seed(self) -> int:
         return int(self._value("seed")) % 2**32
 
 
-class HoldsLocal(Stage):
+class HoldsLocal(PipelineStage):
     """A model whose saved folder has an ordinary steelyard model file in it."""
 
     local: Any

@@ -3,17 +3,21 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
-import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from steelyard.data.files.options import Format
-from steelyard.data.files.table import Origin, Table
+from steelyard.cells.frames import from_arrow
+from steelyard.cells.options import Format
+from steelyard.cells.table import Origin, Table
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.output import PathLike
 from steelyard.spark.tasks import from_batches, in_one_task, merged
@@ -25,9 +29,22 @@ _GLOB = re.compile(r"([\\*?\[\]{}])")
 _ROWS_TO_PEEK_AT = 2000
 
 
-def as_table(batch: pa.RecordBatch | pa.Table | pl.DataFrame, origin: Origin) -> Table:
-    cells = pl.DataFrame(batch)
+def _as_table(
+    origin: Origin, types: dict[str, pa.DataType], rows: pa.RecordBatch | pa.Table
+) -> Table:
+    fields = [field.with_type(types.get(field.name, field.type)) for field in rows.schema]
+    cells = from_arrow(rows.cast(pa.schema(fields)) if types else rows)
     return Table(cells.drop(ROW), cells[ROW].to_numpy(), origin)
+
+
+def _types_lost(frame: DataFrame) -> dict[str, pa.DataType]:
+    """Spark reads a duration as a bare integer, and a time in its session's zone."""
+    first = url2pathname(urlparse(min(frame.inputFiles())).path)
+    return {
+        field.name: field.type
+        for field in pq.read_schema(first)
+        if pa.types.is_duration(field.type) or pa.types.is_timestamp(field.type)
+    }
 
 
 @dataclass(frozen=True)
@@ -35,7 +52,8 @@ class ParquetFolder:
     frame: DataFrame
     """With each row's number in its file."""
 
-    origin: Origin
+    as_table: Callable[[pa.RecordBatch | pa.Table], Table]
+    """Rows of the frame, typed as they are when the same files are read without Spark."""
 
     @classmethod
     def open(cls, spark: SparkSession, path: PathLike, in_order: bool = False) -> Self:
@@ -52,21 +70,21 @@ class ParquetFolder:
         hidden = frame.metadataColumn("_metadata")
         frame = frame.withColumns({FILE: hidden["file_path"], ROW: hidden["row_index"] + F.lit(1)})
         frame = (frame.orderBy(FILE, ROW) if in_order else frame).drop(FILE)
-        return cls(frame, Origin(f"a file in {path}", Format.PARQUET, untyped=False))
+        origin = Origin(f"a file in {path}", Format.PARQUET, untyped=False)
+        return cls(frame, partial(_as_table, origin, _types_lost(frame)))
 
     @property
     def columns(self) -> list[str]:
         return [name for name in self.frame.columns if name != ROW]
 
     def find(self, name: str) -> str:
-        empty = pl.DataFrame(schema=[*self.columns, ROW])
-        return as_table(empty, self.origin).find(name)
+        return self.as_table(pa.table({column: [] for column in self.frame.columns})).find(name)
 
     def peek(self, function: Callable[[Table], Result]) -> Result:
         """A function of the first few rows."""
-        origin = self.origin
+        as_table = self.as_table
         first = self.frame.limit(_ROWS_TO_PEEK_AT)
-        found = in_one_task(first, lambda rows: [function(as_table(rows, origin))])
+        found = in_one_task(first, lambda rows: [function(as_table(rows))])
         if found is None:
             raise InputError("The Parquet files have no rows. Name a folder that has some.")
         return found[0]
@@ -77,8 +95,6 @@ class ParquetFolder:
         merge: Callable[[Result, Result], Result],
     ) -> Result:
         """A function of each partition's tables, merged."""
-        origin = self.origin
-        parts = from_batches(
-            self.frame, lambda rows: [function(as_table(it, origin) for it in rows)]
-        )
+        as_table = self.as_table
+        parts = from_batches(self.frame, lambda rows: [function(as_table(it) for it in rows)])
         return merged(parts, merge)

@@ -8,16 +8,21 @@ from pyspark.sql import Observation, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-from steelyard.archive.model_file import read_model
-from steelyard.data.files.options import ReadOptions
-from steelyard.data.files.reading import batches_for
-from steelyard.data.files.table import Table
+from steelyard.archive.model_file import load
+from steelyard.cells.options import ReadOptions
+from steelyard.cells.table import Table
 from steelyard.runtime import progress
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.output import PathLike, partial_beside
-from steelyard.selection.prediction import Extras, answers_for, note_abstentions, unused_names
-from steelyard.spark.parquet import ROW, ParquetFolder, as_table
+from steelyard.spark.parquet import ROW, ParquetFolder
 from steelyard.spark.tasks import column, shipped, with_answers
+from steelyard.workflows.model_inputs import batches_for
+from steelyard.workflows.prediction import (
+    PredictOptions,
+    answers_for,
+    note_abstentions,
+    unused_names,
+)
 
 
 def check_output_folder(output: PathLike | None, data: PathLike) -> Path:
@@ -41,26 +46,25 @@ def predict_folder(
     data: PathLike,
     output: PathLike | None,
     options: ReadOptions,
-    extras: Extras,
+    extras: PredictOptions,
 ) -> int:
     """Write the rows in order, and return how many. The folder appears whole or not at all."""
     target = check_output_folder(output, data)
-    local, reading = read_model(model_path)
-    model = shipped(spark.sparkContext, local)
+    model = shipped(spark.sparkContext, load(model_path))
 
     def answers(table: Table) -> pa.Table:
-        batches = batches_for(model.value, reading, iter([table]), options)
+        batches = batches_for(model.value, iter([table]), options)
         return pa.concat_tables(answers_for(model.value, X, extras).to_arrow() for _, X in batches)
 
     kinds = ParquetFolder.open(spark, data).peek(lambda table: answers(table).schema)
     folder = ParquetFolder.open(spark, data, in_order=True)
-    names, origin = unused_names(kinds.names, folder.columns), folder.origin
+    names, as_table = unused_names(kinds.names, folder.columns), folder.as_table
     signed = (pa.int64() if pa.types.is_unsigned_integer(kind) else kind for kind in kinds.types)
     schema = from_arrow_schema(pa.schema(zip(names, signed, strict=True)))
     wanted = to_arrow_schema(schema)
 
     def answer(batch: pa.RecordBatch) -> pa.Table:
-        return answers(as_table(batch, origin)).rename_columns(names).cast(wanted)
+        return answers(as_table(batch)).rename_columns(names).cast(wanted)
 
     seen = Observation()
     scored = with_answers(folder.frame, folder.frame.columns, answer, schema).drop(ROW)

@@ -14,20 +14,18 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from steelyard.data.matrices import number_features
-from steelyard.metrics.labels import find_label
+from steelyard.cells.matching import find_label
 from steelyard.runtime.errors import InputError
 from steelyard.sampling.arsa import ARSABM
 from steelyard.sampling.balance import Counts
-from steelyard.sampling.base import OverSampler, Sampler
-from steelyard.sampling.containers import container_of
-from steelyard.sampling.marks import SYNTHETIC
+from steelyard.sampling.base import OverSampler, Sampler, container_of
 from steelyard.sampling.over import RandomOverSampler
 from steelyard.sampling.parameters import check_parameters
 from steelyard.sampling.pool import Pool
-from steelyard.sampling.strategy import lowered_counts
+from steelyard.sampling.provenance_columns import SYNTHETIC
+from steelyard.sampling.strategy import ClassCounts, lowered_counts
 from steelyard.sampling.under import RandomUnderSampler
-from steelyard.spark.columns import FeatureColumns, Labels, content_hash
+from steelyard.spark.frame_columns import FeatureColumns, Labels, content_hash
 from steelyard.spark.tasks import by_position, column
 from steelyard.spark.vectors import holds_vectors, stored_values, to_vectors
 
@@ -56,15 +54,10 @@ def local_sampler(recipe: Mapping[str, Any], classes: NDArray[Any]) -> Sampler:
 def wanted_counts(sampler: Sampler | None, classes: NDArray[Any], counts: Counts) -> Counts:
     if sampler is None:
         return counts
-    none = np.empty(0, np.intp)
-    # Counts are all that is asked of this pool. As in a learner, they may be of a part of the rows.
-    pool = Pool(
-        number_features(np.empty((0, 0))), none, classes, none, np.random.default_rng(0), budget=0
-    )
-    vars(pool)["counts"] = counts
+    sizes = ClassCounts(classes, counts, partial=True)
     if isinstance(sampler, OverSampler):
-        return sampler.wanted_counts(pool)
-    return lowered_counts(sampler.sampling_strategy, pool)
+        return sampler.wanted_counts(sizes)
+    return lowered_counts(sampler.sampling_strategy, sizes)
 
 
 def real_rows(frame: DataFrame) -> DataFrame:

@@ -6,12 +6,12 @@ from typing import Any
 from pyspark.ml import Estimator, Model
 from pyspark.sql import DataFrame
 
-from steelyard.spark.params import NUMBER, TEXT, WHOLE, Featured, Stage, param
+from steelyard.spark.params import NUMBER, TEXT, WHOLE, Featured, PipelineStage, param
 from steelyard.spark.resampling import resampled
 from steelyard.spark.tasks import relayed
 
 
-class SamplerModel(Stage, Model):
+class SamplerModel(PipelineStage, Model):
     """Passes rows through untouched, so that rows being scored are never resampled.
 
     The one exception is how a Pipeline fits its later stages: the first ``transform`` after
@@ -50,7 +50,7 @@ class ARSABM(Sampler):
 
     threshold = param("threshold", 1.0, NUMBER, "The balance at which to stop.")
     target = param("target", "auto", TEXT, "centre, neighbour, local or auto.")
-    sparseStep = param("sparseStep", "sampled", TEXT, "How terms step: sampled or support.")
+    sparseStep = param("sparseStep", "auto", TEXT, "How terms step, as `sparse_step` says.")
     maxStep = param("maxStep", 1.0, NUMBER, "The longest step toward the target.")
     kNeighbors = param("kNeighbors", 5, WHOLE, "The size of a neighbourhood.")
 

@@ -9,10 +9,9 @@ from pyspark.ml.param import TypeConverters
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructField, StructType
 
-from steelyard.data.text import vectorizer
-from steelyard.data.text.weighting import TermWeights
-from steelyard.spark.census import joined_weights
-from steelyard.spark.params import TEXT, WHOLE, HoldsLocal, Stage, param
+from steelyard.features.text import vectorizer
+from steelyard.features.text.weighting import TermWeights
+from steelyard.spark.params import TEXT, WHOLE, HoldsLocal, PipelineStage, param
 from steelyard.spark.tasks import (
     Batches,
     column,
@@ -26,7 +25,7 @@ from steelyard.spark.tasks import (
 from steelyard.spark.vectors import to_vectors
 
 
-class _TextColumns(Stage):
+class _TextColumns(PipelineStage):
     inputCol = param("inputCol", "text", TEXT, "The texts.")
     outputCol = param("outputCol", "features", TEXT, "Where their sparse vectors go.")
 
@@ -76,6 +75,6 @@ class TextVectorizer(_TextColumns, Estimator[TextVectorizerModel]):
 
         with relayed(dataset.sparkSession):
             local.weights_ = merged(
-                from_batches(dataset.select(column(name)), learned), joined_weights
+                from_batches(dataset.select(column(name)), learned), TermWeights.joined
             )
         return self._copyValues(TextVectorizerModel(local.set_params(n_jobs=-1)))

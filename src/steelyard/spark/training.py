@@ -1,55 +1,55 @@
 """`train --spark`: judge a forest on held-out rows, beside an untreated one, then fit it on all."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 from pyspark import RDD
 from pyspark.sql import SparkSession
 from sklearn.base import clone
 
-from steelyard.data.classifier import Classifier
-from steelyard.data.files.columns import ColumnReader, Style
-from steelyard.data.files.inference import typed_columns
-from steelyard.data.files.label_cells import choose_label, read_labels
-from steelyard.data.files.options import ReadOptions
-from steelyard.data.files.reading import Reading
-from steelyard.data.files.table import Table
-from steelyard.data.parsed import Parsed, parse
-from steelyard.data.roles import Role, checked_roles
-from steelyard.data.schemes import Validation
-from steelyard.data.text.vectorizer import TextVectorizer
-from steelyard.learners.amounts import amount_position
-from steelyard.learners.deciding import DecidingClassifier, decide
-from steelyard.learners.tuned import TunedClassifier
+from steelyard.base.classifier import Classifier
+from steelyard.cells.conventions import TrainingFile
+from steelyard.cells.inference import typed_columns
+from steelyard.cells.label_column import choose_label, read_labels
+from steelyard.cells.matching import plain, positive_class
+from steelyard.cells.options import ReadOptions
+from steelyard.cells.reader import ColumnReader
+from steelyard.cells.roles import Role, checked_roles
+from steelyard.decisions.amounts import amount_position
+from steelyard.decisions.classifier import DecidingClassifier, decide
+from steelyard.decisions.tuned import TunedClassifier
+from steelyard.features.parsed import Parsed
+from steelyard.features.schema import Schema
+from steelyard.features.tables import schema_of
+from steelyard.features.text.vectorizer import TextVectorizer
 from steelyard.metrics.evaluator import Evaluator
-from steelyard.metrics.labels import plain, positive_class
 from steelyard.metrics.result import Evaluation
 from steelyard.runtime import progress
 from steelyard.runtime.errors import InputError, note
 from steelyard.runtime.output import PathLike
-from steelyard.sampling.marks import MARK_COLUMNS, SYNTHETIC
-from steelyard.selection.file_examples import FileFacts
-from steelyard.selection.training import Judgement, TrainingRun
+from steelyard.sampling.provenance_columns import PROVENANCE_COLUMNS, SYNTHETIC
 from steelyard.spark.blocks import Block, stored_blocks
-from steelyard.spark.census import Census
-from steelyard.spark.columns import Labels, on_a_sample, serial_numbers
+from steelyard.spark.frame_columns import Labels, on_a_sample, parse_part, serial_numbers
+from steelyard.spark.groups import with_leak_groups
 from steelyard.spark.growing import TASK_MEGABYTES, grow_forest
-from steelyard.spark.parquet import ROW, ParquetFolder, as_table
+from steelyard.spark.parquet import ROW, ParquetFolder
 from steelyard.spark.resampling import real_rows
+from steelyard.spark.statistics import DatasetStatistics
 from steelyard.spark.tasks import merged, shipped
-from steelyard.spark.units import with_units
 from steelyard.spark.votes import MOST_SCORES, out_of_bag
+from steelyard.validation.schemes import Validation
+from steelyard.workflows.file_examples import FileFacts
+from steelyard.workflows.training import Judgement, TrainingRun
 
 MEMORY_SETTING = "spark.steelyard.taskMegabytes"
 
 
 @dataclass(frozen=True)
-class Request:
+class TrainOptions:
     """What to learn from. Columns go by name."""
 
     path: PathLike
@@ -61,7 +61,7 @@ class Request:
 
 
 def train_folder(
-    spark: SparkSession, method: DecidingClassifier, request: Request, validation: Validation
+    spark: SparkSession, method: DecidingClassifier, request: TrainOptions, validation: Validation
 ) -> tuple[TrainingRun, FileFacts]:
     """``method`` wraps a forest, and ``validation`` is a hold-out."""
     assert isinstance(method, TunedClassifier)
@@ -74,14 +74,14 @@ def train_folder(
     given = checked_roles(
         {folder.find(n): role for n, role in options.roles.items()}, folder.columns
     )
-    unused = {label, *MARK_COLUMNS, *{group, weight}.difference(given)}
+    unused = {label, *PROVENANCE_COLUMNS, *{group, weight}.difference(given)}
     names = [name for name in folder.columns if name not in unused]
     if not names:
         raise InputError(f"{request.path} has no column to learn from beside {label!r}.")
 
     def read_distinct(values: list[Any]) -> tuple[Any, NDArray[np.bool_]]:
-        cells = pl.DataFrame({label: values, ROW: np.arange(len(values))})
-        return read_labels(as_table(cells, folder.origin), label, options)
+        cells = pa.table({label: values, ROW: np.arange(len(values))})
+        return read_labels(folder.as_table(cells), label, options)
 
     labels = Labels.of(folder.frame, label, read_distinct)
     synthetic = whole.frame.count() - folder.frame.count() if SYNTHETIC in folder.columns else 0
@@ -92,45 +92,45 @@ def train_folder(
         if count:
             note(f"Left out {count:,} {why}.")
     method.goal_of(labels.classes, labels.counts.astype(np.float64))
-    read, styles = _reader(folder, names, given, request)
+    schema, as_table = _schema(folder, names, given, label, request), folder.as_table
+
+    def read(batch: pa.RecordBatch) -> Parsed:
+        return parse_part(as_table(batch), schema, options)
+
     megabytes = float(spark.conf.get(MEMORY_SETTING, None) or TASK_MEGABYTES)
     with stored_blocks(folder.frame, [*names, ROW], read, labels, label, weight, group) as stored:
         with progress.task("Reading rows on Spark"):
-            blocks = with_units(stored, int(labels.counts.sum()), group is not None)
+            blocks = with_leak_groups(stored, int(labels.counts.sum()), group is not None)
         run = _Trainer(method, labels.classes, megabytes).run(blocks, validation, group is not None)
-    reading = Reading(label, folder.columns, missing=options.missing, styles=styles).to_state()
-    return run, FileFacts(str(request.path), label, reading, labels.unlabelled, synthetic, None)
+    return run, FileFacts(str(request.path), label, labels.unlabelled, synthetic, None)
 
 
 def _chosen_label(folder: ParquetFolder, *steering: str | None) -> str:
-    others, origin = {*filter(None, steering), *MARK_COLUMNS}, folder.origin
+    others, as_table = {*filter(None, steering), *PROVENANCE_COLUMNS}, folder.as_table
     return on_a_sample(
         folder.frame,
         folder.frame.columns,
-        lambda rows: choose_label(as_table(rows, origin), others),
+        lambda rows: choose_label(as_table(rows), others),
     )
 
 
-def _reader(
-    folder: ParquetFolder, names: list[str], given: dict[str, Role], request: Request
-) -> tuple[Callable[[pa.RecordBatch], Parsed], dict[str, Style]]:
+def _schema(
+    folder: ParquetFolder,
+    names: list[str],
+    given: dict[str, Role],
+    label: str,
+    request: TrainOptions,
+) -> Schema:
     """Roles and styles are settled on a sample, and then hold for every batch."""
-    origin, options, vectorizer = folder.origin, request.options, request.vectorizer
+    as_table, file = folder.as_table, TrainingFile(label, tuple(folder.columns))
     given = {name: Role(role) for name, role in serial_numbers(folder.frame, names).items()} | given
 
-    def settle(rows: pl.DataFrame) -> tuple[dict[str, Role], dict[str, Style]]:
-        reader = ColumnReader(options)
-        roles = typed_columns(as_table(rows, origin), names, given, reader)[1]
-        return roles, dict(reader.styles)
+    def settle(rows: pa.Table) -> Schema:
+        reader = ColumnReader(request.options)
+        roles = typed_columns(as_table(rows), names, given, reader)[1]
+        return schema_of(roles, reader.conventions(file), request.vectorizer)
 
-    roles, styles = on_a_sample(folder.frame, [*names, ROW], settle, by=names)
-
-    def read(batch: pa.RecordBatch) -> Parsed:
-        table: Table = as_table(batch, origin)
-        cells = typed_columns(table, names, roles, ColumnReader(options, styles))[0]
-        return parse(cells, roles, vectorizer, n_jobs=1)
-
-    return read, styles
+    return on_a_sample(folder.frame, [*names, ROW], settle, by=names)
 
 
 @dataclass(frozen=True)
@@ -140,43 +140,45 @@ class _Trainer:
     megabytes: float
 
     def run(self, blocks: RDD[Block], validation: Validation, grouped: bool) -> TrainingRun:
-        census = Census.of(blocks, len(self.classes))
+        statistics = DatasetStatistics.of(blocks, len(self.classes))
         if self.method.amount is not None:
-            amount_position(census.schema, self.method.amount)
-        few, seed, share = census.few, self.method.random_state, validation.test_size
+            amount_position(statistics.schema, self.method.amount)
+        few, seed, share = statistics.few, self.method.random_state, validation.test_size
 
         def side(tested: bool) -> RDD[Block]:
-            parts = blocks.map(lambda it: it.take(few.tested(it.units, share, seed) == tested))
+            parts = blocks.map(lambda it: it.take(few.tested(it.groups, share, seed) == tested))
             return parts.filter(lambda part: len(part.codes) > 0)
 
         train, test = side(False), side(True)
-        trained = Census.of(train, len(self.classes))
-        if trained.counts.sum() == census.counts.sum():
+        trained = DatasetStatistics.of(train, len(self.classes))
+        if trained.counts.sum() == statistics.counts.sum():
             raise InputError("No rows can be held out. Add rows, or use finer groups.")
         with progress.task("Training, and testing on held-out rows"):
             tuned = self._tuned(train, trained)
-            place = positive_class(self.classes, census.sizes, tuned.positive_, or_rarer=True)
+            place = positive_class(self.classes, statistics.sizes, tuned.positive_, or_rarer=True)
             positive = None if place is None else plain(self.classes)[place]
-            evaluation = _judged(tuned, test, positive, census.weighted)
+            evaluation = _judged(tuned, test, positive, statistics.weighted)
         with progress.task("Training an untreated forest, for contrast"):
             forest = clone(self.method.estimator).set_params(sampler=None)
             forest = grow_forest(forest, train, trained, self.classes, self.megabytes)
-            untreated = _judged(forest, test, positive, census.weighted).macro_f1
+            untreated = _judged(forest, test, positive, statistics.weighted).macro_f1
         with progress.task("Training on all rows"):
-            model = self._tuned(blocks, census)
-        unscored = plain(self.classes[trained.counts == census.counts])
+            model = self._tuned(blocks, statistics)
+        unscored = plain(self.classes[trained.counts == statistics.counts])
         judgement = Judgement(
             evaluation, validation.describe(grouped), [evaluation.macro_f1], unscored
         )
-        return TrainingRun(model, census.counts, judgement, untreated, None)
+        return TrainingRun(model, statistics.counts, judgement, untreated, None)
 
-    def _tuned(self, blocks: RDD[Block], census: Census) -> TunedClassifier:
-        forest = grow_forest(self.method.estimator, blocks, census, self.classes, self.megabytes)
-        votes, evidence = out_of_bag(forest, blocks, census, self.method.amount)
-        if len(evidence.codes):
+    def _tuned(self, blocks: RDD[Block], statistics: DatasetStatistics) -> TunedClassifier:
+        forest = grow_forest(
+            self.method.estimator, blocks, statistics, self.classes, self.megabytes
+        )
+        votes, held_out = out_of_bag(forest, blocks, statistics, self.method.amount)
+        if len(held_out.codes):
             forest.oob_score_ = votes.result().accuracy or 0.0
         tuned: TunedClassifier = clone(self.method)
-        return tuned.adopt(forest, self.classes, census.sizes, evidence)
+        return tuned.adopt(forest, self.classes, statistics.sizes, held_out)
 
 
 def _judged(local: Classifier, blocks: RDD[Block], positive: Any, weighted: bool) -> Evaluation:

@@ -1,0 +1,1 @@
+"""The default model: its candidates, their blend, and the choice among them."""

@@ -1,0 +1,112 @@
+"""The base of every steelyard classifier: checked input, and the state that they all save."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from steelyard.archive.model_file import Saveable
+from steelyard.archive.state import Reader, State
+from steelyard.cells.labels import (
+    classes_from_state,
+    classes_to_state,
+    refuse_lone_class,
+)
+from steelyard.features.blocks import Features
+from steelyard.features.encoder import Encoder
+from steelyard.features.parsed import Parsed
+from steelyard.validation.examples import Examples
+
+
+class Classifier(ClassifierMixin, Saveable, BaseEstimator):
+    """A subclass calls ``_begin_fit`` in ``fit``, and ``_encode`` in ``predict_proba``.
+
+    One that holds other classifiers fits them on its encoded `Examples` (see `Member`), and gives
+    them its features to predict. Its ``fitted_state`` and ``restore`` extend the ones here.
+    """
+
+    @property
+    def takes_parsed(self) -> bool:
+        """False if X must reach another library's estimator as the user gave it."""
+        return True
+
+    @property
+    def predicts_likeliest(self) -> bool:
+        return type(self).predict is Classifier.predict
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        labels: NDArray[Any] = self.classes_.take(best)
+        return labels
+
+    def _begin_fit(self, examples: Examples) -> Examples:
+        """Encode the rows, and set ``classes_``, ``encoder_`` and the input's description."""
+        refuse_lone_class(examples.classes)
+        encoder = Encoder(self._text_jobs(), type(self).__name__)
+        if examples.encoded is None:
+            examples = examples.with_features(encoder.fit_transform(examples.X))
+        else:
+            encoder.pass_through(examples.encoded)
+        self._describe_input(examples.classes, encoder)
+        return examples
+
+    def _encode(self, X: Any) -> Features:
+        return self._fitted_encoder().transform(X)
+
+    def _parse(self, X: Any) -> Parsed:
+        return self._fitted_encoder().parse(X)
+
+    def _fitted_encoder(self) -> Encoder:
+        try:
+            encoder = self.encoder_
+        except AttributeError:
+            message = f"This {type(self).__name__} is not fitted yet. Call fit first."
+            raise NotFittedError(message) from None
+        encoder.n_jobs = self._text_jobs()
+        return encoder
+
+    def _text_jobs(self) -> int | None:
+        n_jobs: int | None = getattr(self, "n_jobs", -1)
+        return n_jobs
+
+    def _describe_input(self, classes: NDArray[Any], encoder: Encoder) -> None:
+        self.classes_ = classes
+        self.encoder_ = encoder
+        self.n_features_in_ = encoder.schema.n_columns
+        if encoder.schema.naming == "strings":
+            self.feature_names_in_ = np.array(encoder.schema.names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+
+    def fitted_state(self) -> State:
+        return {"classes": classes_to_state(self.classes_), "encoder": self.encoder_.to_state()}
+
+    def restore(self, state: Reader) -> None:
+        encoder = Encoder.from_state(state.section("encoder"), owner=type(self).__name__)
+        self._describe_input(classes_from_state(state.section("classes")), encoder)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+@contextmanager
+def unchanged_on_failure(model: object) -> Iterator[None]:
+    """Half a fit would pair what the old model learned with the new classes and columns."""
+    before = dict(vars(model))
+    try:
+        yield
+    except BaseException:
+        model.__dict__ = before
+        raise

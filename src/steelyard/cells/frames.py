@@ -1,0 +1,170 @@
+"""pandas, Arrow and other tables as Polars frames, so that columns are read in one way."""
+
+import datetime
+import decimal
+import numbers
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steelyard.cells.labels import is_missing
+from steelyard.cells.zones import in_zone, offset_of
+from steelyard.runtime.errors import InputError, quoted
+
+_NUMBERS = (numbers.Real, decimal.Decimal, np.bool_)
+
+
+class CellTypeError(InputError, TypeError):
+    """A cell that is no single value. scikit-learn expects a TypeError of it."""
+
+
+def column_labels(table: Any) -> list[Any]:
+    """The columns as the table names them: pandas allows more than strings."""
+    if isinstance(table, np.ndarray):
+        return list(range(table.shape[1]))
+    if hasattr(table, "iloc"):
+        return list(table.columns.tolist())
+    return list(table.column_names if hasattr(table, "column_names") else table.columns)
+
+
+def to_polars(
+    table: Any, names: Sequence[str], wanted: Collection[str] | None = None
+) -> pl.DataFrame:
+    """The wanted columns of a frame or a 2D array, whose columns are to be called ``names``."""
+    chosen = {i: name for i, name in enumerate(names) if wanted is None or name in wanted}
+    if len(set(chosen.values())) < len(chosen):
+        repeated = [name for name, count in Counter(chosen.values()).items() if count > 1]
+        raise InputError(f"More than one column is named {quoted(repeated)}. Rename them.")
+    check_names(chosen.values())
+    if isinstance(table, np.ndarray):
+        return pl.DataFrame({name: from_numpy(name, table[:, i]) for i, name in chosen.items()})
+    if hasattr(table, "iloc"):
+        columns = [column for _, column in table.items()]
+        return pl.DataFrame({name: _from_pandas(name, columns[i]) for i, name in chosen.items()})
+    if not isinstance(table, pl.DataFrame):
+        table = (
+            from_arrow(table.select(list(chosen)))
+            if hasattr(table, "column_names")
+            else nw.from_native(table, eager_only=True)[:, list(chosen)].to_polars()
+        )
+    elif len(chosen) < len(names):
+        table = table[:, list(chosen)]
+    frame: pl.DataFrame = table
+    if frame.columns != list(chosen.values()):
+        frame = frame.clone()
+        frame.columns = list(chosen.values())
+    return frame
+
+
+def from_arrow(table: Any) -> pl.DataFrame:
+    """An Arrow table or batch. Polars refuses a zone such as +05:30, so it is put back after."""
+    import pyarrow as pa
+
+    fields, zones = list(table.schema), {}
+    for place, field in enumerate(fields):
+        if offset_of(getattr(field.type, "tz", None) or "") is not None:
+            zones[place] = field.type.tz
+            fields[place] = field.with_type(pa.timestamp(field.type.unit, "UTC"))
+    frame = pl.DataFrame(table.cast(pa.schema(fields)) if zones else table)
+    return frame.with_columns(in_zone(frame.to_series(at), zone) for at, zone in zones.items())
+
+
+def from_numpy(name: str, values: NDArray[Any]) -> pl.Series:
+    kind = values.dtype.kind
+    if kind == "c":
+        raise InputError(f"Complex data not supported: column {name!r}. Split it in two.")
+    if kind in "OUST":
+        return from_objects(name, values.tolist())
+    if kind in "mM":
+        values = values.astype(f"{kind}8[us]")
+    elif values.dtype == np.longdouble:
+        values = values.astype(np.float64)
+    return pl.Series(name, values)
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    """Polars' own conversion needs pyarrow for most types, and refuses mixed objects."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        return from_numpy(name, column.to_numpy())
+    if getattr(dtype, "storage", None) == "pyarrow":
+        return pl.Series(name, column.array.__arrow_array__())
+    if dtype.name == "category":
+        levels = spelled(_from_pandas(name, dtype.categories.to_series()))
+        codes = pl.Series(column.array.codes)
+        return levels.gather(codes.set(codes < 0, None)).cast(pl.Categorical)
+    if getattr(dtype, "tz", None) is not None:
+        instants = from_numpy(name, column.dt.tz_convert(None).to_numpy())
+        zone = getattr(dtype.tz, "key", None) or getattr(dtype.tz, "zone", None)
+        offset = dtype.tz.utcoffset(None) or datetime.timedelta()
+        return in_zone(instants, zone or str(datetime.timezone(offset)))
+    if dtype.name.startswith("period"):
+        return from_numpy(name, column.dt.to_timestamp().to_numpy())
+    if dtype.name.startswith("interval"):
+        return _from_pandas(name, column.astype("category").cat.rename_categories(str))
+    if hasattr(dtype, "numpy_dtype"):
+        filled = from_numpy(name, column.to_numpy(dtype.numpy_dtype, na_value=0))
+        return filled.set(pl.Series(column.isna().to_numpy()), None)
+    return from_numpy(name, np.asarray(column))
+
+
+def from_objects(name: str, cells: list[Any]) -> pl.Series:
+    kinds = set(map(type, cells))
+    if kinds - {str, type(None)}:
+        cells = [None if is_missing(cell) else cell for cell in cells]
+        kinds = set(map(type, cells))
+    kinds.discard(type(None))
+
+    def all_are(*types: type) -> bool:
+        return all(issubclass(kind, types) for kind in kinds)
+
+    if not kinds:
+        return pl.Series(name, cells, pl.Null)
+    if all_are(str):
+        return _strings(name, cells)
+    if all_are(bool, np.bool_):
+        return pl.Series(name, [cell if cell is None else bool(cell) for cell in cells])
+    if all_are(numbers.Integral) and all(abs(cell or 0) < 2**127 for cell in cells):
+        return pl.Series(name, [cell if cell is None else int(cell) for cell in cells])
+    if all_are(*_NUMBERS):
+        return pl.Series(name, [cell if cell is None else float(cell) for cell in cells])
+    if all_are(datetime.date) or all_are(datetime.time) or all_are(datetime.timedelta):
+        return pl.Series(name, cells, strict=False)
+    for kind in kinds:
+        if issubclass(kind, Collection) and not issubclass(kind, str | bytes):
+            raise CellTypeError(
+                f"Column {name!r} holds a {kind.__name__}, but each argument must be a string, "
+                "a number or a date. Convert the column, or leave it out."
+            )
+    return _strings(name, [cell if cell is None else str(cell) for cell in cells])
+
+
+def _strings(name: str, cells: list[str | None]) -> pl.Series:
+    try:
+        return pl.Series(name, cells, pl.String)
+    except UnicodeEncodeError:
+        # Half of a surrogate pair, as in a tweet cut short, is a character in Python alone.
+        whole = [cell and cell.encode(errors="replace").decode() for cell in cells]
+        return pl.Series(name, whole, pl.String)
+
+
+def spelled(column: pl.Series) -> pl.Series:
+    """Values as strings. 3 and 3.0 are spelled alike, since one gap turns integers to floats."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)
+
+
+def check_names(names: Iterable[str]) -> None:
+    for name in names:
+        if name.startswith("^") and name.endswith("$"):
+            raise InputError(f"Rename the column {name!r}: Polars takes ^...$ for a pattern.")
+
+
+def is_numpy_number(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf" and dtype.itemsize <= 8

@@ -1,0 +1,197 @@
+"""What the columns of training data hold: the type of each, and then its role."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from steelyard.cells import dates, numbers
+from steelyard.cells.levels import cleaned, tidied
+from steelyard.cells.missing import spelled_missing
+from steelyard.cells.names import position_name
+from steelyard.cells.options import DecimalMark
+from steelyard.cells.reader import ColumnReader
+from steelyard.cells.roles import Role, infer_roles
+from steelyard.cells.table import Table
+from steelyard.cells.zones import zone_of
+from steelyard.runtime.errors import InputError, note, quoted
+
+_SAMPLE_CELLS = 500
+_FEW_LEVELS = 12
+_MOST_SPELLINGS = 2000
+_PROSE_BYTES = 60
+_CODE = r"^\s*(0\d+|\d{19,})\s*$"
+
+
+def typed_columns(
+    table: Table, names: Sequence[str], given: Mapping[str, Role], reader: ColumnReader
+) -> tuple[pl.DataFrame, dict[str, Role]]:
+    """The columns as numbers, booleans, dates or strings, and their roles."""
+    schema = table.cells.schema
+    free = [name for name in names if given.get(name, Role.NUMBER) is Role.NUMBER]
+    plain = reader.plain_numbers(table, free) if table.untyped else {}
+    roles, columns, unusable = dict(given), [], []
+    for name in names:
+        if name in plain:
+            column = _narrowed(plain[name])
+        elif name in given:
+            column = _in_role(table, name, given[name], reader)
+        elif schema[name] in (pl.Categorical, pl.Enum):
+            column, roles[name] = tidied(reader.cells(table, name)), Role.CATEGORY
+        else:
+            column = _inferred(table, name, reader)
+        if _is_empty(column) or column.dtype.is_nested() or column.dtype == pl.Binary:
+            unusable += [] if name in given else [name]
+            roles[name] = given.get(name, Role.ID)
+        columns.append(column)
+    if unusable:
+        note(f"Set aside, since they are empty or hold lists or bytes: {quoted(unusable)}.")
+    frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
+    if (index := _index_column(table, frame)) and index not in roles:
+        note(
+            f"The first column has no name and no repeats, so it is set aside as {index!r}, an ID."
+        )
+        roles[index] = Role.ID
+    roles = infer_roles(frame, {name: roles[name] for name in names if name in roles})
+    for place, (name, role) in enumerate(roles.items()):
+        if columns[place].dtype != pl.String:
+            if role is Role.DATE and not reader.styles[name].zone:
+                reader.styles[name].zone = zone_of(columns[place])
+        elif role in (Role.NUMBER, Role.DATE):
+            frame.replace_column(place, _in_role(table, name, role, reader))
+        elif role is Role.CATEGORY:
+            reader.styles[name].spellings = _rewritten(table.cells[name], columns[place])
+    return frame, roles
+
+
+def _is_empty(column: pl.Series) -> bool:
+    if column.dtype.is_float() and len(column) and not np.isfinite(column[0] or 0):
+        column = column.fill_nan(None)
+    return 0 < column.null_count() == len(column)
+
+
+def _rewritten(cells: pl.Series, levels: pl.Series) -> tuple[str, ...]:
+    if cells.dtype != pl.String:
+        return ()
+    return tuple(cells.filter(cells != levels).unique().sort().head(_MOST_SPELLINGS))
+
+
+def _index_column(table: Table, frame: pl.DataFrame) -> str | None:
+    """pandas and R write row names, under an empty header."""
+    name = position_name(0)
+    if not (table.origin.unnamed_first and name in frame):
+        return None
+    column = frame[name]
+    distinct = not column.dtype.is_float() and column.n_unique() == len(column)
+    return name if distinct and frame.width > 1 else None
+
+
+def _in_role(table: Table, name: str, role: Role, reader: ColumnReader) -> pl.Series:
+    cells = reader.cells(table, name)
+    if role is Role.DATE:
+        return reader.dates(table, name)
+    if cells.dtype != pl.String:
+        return cells
+    if role is Role.NUMBER:
+        reader.styles[name].unit = numbers.shared_unit(_sample(cells))
+        return _narrowed(reader.numbers(table, name))
+    return tidied(cells) if role is Role.CATEGORY else cells
+
+
+def _inferred(table: Table, name: str, reader: ColumnReader) -> pl.Series:
+    cells = reader.cells(table, name)
+    if cells.dtype != pl.String:
+        return cells
+    sample = _sample(cells)
+    if sample.is_empty():
+        return cells.clear(len(cells))
+    if sample.str.len_bytes().to_numpy().mean() > _PROSE_BYTES:
+        return cells
+    if dates.looks_like_date(sample).sum() >= 0.9 * len(sample):
+        try:
+            return reader.dates(table, name)
+        except InputError as error:
+            # Python has no option that settles the order of day and month.
+            if table.origin.format:
+                raise
+            note(f"{error} The column is not read as dates.")
+    if table.untyped:
+        if _are_truths(sample) and _are_truths(_present(cells.unique())):
+            return reader.numbers(table, name).cast(pl.Boolean)
+        if _are_numbers(table, cells, sample, reader):
+            return _narrowed(reader.numbers(table, name))
+        return cleaned(cells)
+    return tidied(cells)
+
+
+def _present(cells: pl.Series) -> pl.Series:
+    return cells.filter(~spelled_missing(cells))
+
+
+def _sample(cells: pl.Series) -> pl.Series:
+    """Distinct cells that have a value, from all through the column."""
+    cells = cells.drop_nulls()
+    sample = _present(cells.gather_every(len(cells) // _SAMPLE_CELLS + 1))
+    if len(sample) < 10:
+        sample = _present(cells).head(_SAMPLE_CELLS)
+    return sample.unique(maintain_order=True)
+
+
+def _are_truths(cells: pl.Series) -> bool:
+    return cells.str.strip_chars().str.to_lowercase().is_in(["true", "false"]).all()
+
+
+def _words(cells: pl.Series, unit: str) -> pl.Series:
+    """The positions of the cells that have a value, and are a number in neither style."""
+    positions = pl.int_range(len(cells), eager=True)
+    for mark in DecimalMark:
+        positions = positions.filter(numbers.parse_numbers(cells[positions], mark, unit).is_null())
+        positions = positions.filter(~spelled_missing(cells[positions]))
+    return positions
+
+
+def _are_numbers(table: Table, cells: pl.Series, sample: pl.Series, reader: ColumnReader) -> bool:
+    """Numbers with a few words among them are refused: they may be codes, or have gaps."""
+    name = cells.name
+    if sample.str.contains(r"\d").sum() < 0.3 * len(sample):
+        return False
+    unit = numbers.shared_unit(sample) if len(sample) > _FEW_LEVELS else ""
+    if len(_words(sample, unit)) > 0.7 * len(sample):
+        return False
+    if len(codes := cells.str.contains(_CODE).arg_true()):
+        note(
+            f"{table.place(name, codes[0])}, so it is read as codes and not as numbers. "
+            f"For numbers, pass --role {name}=number."
+        )
+        return False
+    words = _words(cells, unit)
+    if words.is_empty():
+        reader.styles[name].unit = unit
+        if unit:
+            note(f"Column {name!r} is read as numbers of {unit!r}.")
+        return True
+    present = _present(cells)
+    n_words = cells[words].n_unique()
+    n_numbers = present.n_unique() - n_words
+    place, word = table.place(name, words[0]), cells[words[0]].strip()[:40]
+    remedy = f"If it means no value, pass --missing {word!r}"
+    if n_numbers > _FEW_LEVELS:
+        stray = len(words) <= 0.1 * len(present) or n_words <= 3
+    else:
+        stray = len(words) == 1 and len(present) > 3
+    if stray:
+        raise InputError(
+            f"{place}, among numbers. {remedy}. Otherwise correct it, or pass "
+            f"--role {name}=category (or id, to leave the column out)."
+        )
+    note(f"{place}, so the column is not read as numbers. {remedy}.")
+    return False
+
+
+def _narrowed(column: pl.Series) -> pl.Series:
+    """12.0 is the same count as 12, whichever program saved it."""
+    if column.dtype != pl.Float64 or np.modf(column.head(20).drop_nulls().to_numpy())[0].any():
+        return column
+    column = column.fill_nan(None)
+    whole = (column == column.floor()) & (column.abs() < 2**53)
+    return column.cast(pl.Int64) if whole.all() else column

@@ -1,0 +1,184 @@
+"""Labels from a column, spelled as they are written, and the column that holds them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steelyard.cells.levels import tidied
+from steelyard.cells.matching import label_key
+from steelyard.cells.missing import is_missing_spelling
+from steelyard.cells.names import match_names, picked
+from steelyard.cells.options import Format, ReadOptions, SimilarLabels
+from steelyard.cells.reader import ColumnReader
+from steelyard.cells.table import Table
+from steelyard.runtime.errors import InputError, note, quoted
+from steelyard.runtime.limits import MAX_CLASSES
+
+_NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
+_CODE = re.compile(r"0\d+|\d+\.\d*[1-9]\d*")
+_WHOLE = r"^(0|-?[1-9][0-9]{0,17})$"
+_SURE_NAMES = {"label", "labels", "target", "标签"}
+_LIKELY_NAMES = {"class", "y", "outcome", "category", "类别", "分类"}
+_FEW_CLASSES = 30
+
+
+class UnknownLabelError(InputError):
+    """No label column was named, and none stands out."""
+
+
+def read_labels(
+    table: Table, name: str, options: ReadOptions, classes: Iterable[Any] | None = None
+) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """The labels of the rows that have one, and which rows those are.
+
+    Text becomes integers only if that changes no spelling. A label that differs from one of a
+    model's ``classes`` only as 1.0 does from 1, or Spam from spam, is spelled as that class.
+    """
+    name = table.find(name)
+    cells = ColumnReader(options).cells(table, name)
+    if cells.dtype == pl.String:
+        known = [] if classes is None else list(classes)
+        cells = _text_labels(table, tidied(cells), options, list(map(str, known)))
+        if table.untyped and not any(isinstance(label, str) for label in known):
+            whole = cells.unique().str.contains(_WHOLE).all()
+            cells = cells.cast(pl.Int64) if whole else cells
+    elif cells.dtype.is_float():
+        cells = cells.fill_nan(None)
+    elif cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
+        raise InputError(f"Column {name!r} holds {cells.dtype}. Give each row one plain label.")
+    elif not (cells.dtype.is_integer() or cells.dtype == pl.Boolean):
+        cells = cells.cast(pl.String)
+    return _to_numpy(cells.drop_nulls()), cells.is_not_null().to_numpy()
+
+
+def _to_numpy(labels: pl.Series) -> NDArray[Any]:
+    if labels.dtype != pl.String:
+        return labels.to_numpy()
+    # The rows share one Python string for each class.
+    classes = labels.unique()
+    return classes.to_numpy().take(labels.cast(pl.Enum(classes)).to_physical().to_numpy())
+
+
+def _text_labels(
+    table: Table, cells: pl.Series, options: ReadOptions, known: Collection[str]
+) -> pl.Series:
+    counted = cells.drop_nulls().alias("label").value_counts()
+    if counted.height > MAX_CLASSES:
+        return cells
+    counts = dict(counted.sort("count", "label", descending=[True, False]).rows())
+    as_written = options.roles.get(cells.name) == "category" or table.origin.format is Format.FOLDER
+    gaps = [] if as_written else _gaps(cells.name, counts, known)
+    labels = [label for label in counts if label not in gaps]
+    spelled = dict.fromkeys(gaps) | _merged(table, cells, labels, options.similar_labels, known)
+    return cells.replace(spelled) if spelled else cells
+
+
+def _gaps(name: str, labels: Collection[str], known: Collection[str]) -> list[str]:
+    """NA and None are labels like any other, except where every other label is a number."""
+    doubtful = [label for label in labels if is_missing_spelling(label) and label not in known]
+    others = {*labels, *known}.difference(doubtful)
+    if not doubtful:
+        return []
+    if len(others) > 1 and all(map(_NUMBER.fullmatch, others)):
+        note(
+            f"Among the numbers in column {name!r}, {quoted(doubtful)} is read as no label. "
+            f"If it is a class, pass --role {name}=category."
+        )
+        return doubtful
+    note(
+        f"In column {name!r}, {quoted(doubtful)} is read as a class. "
+        f"If it means no label, pass --missing {doubtful[0]!r}."
+    )
+    return []
+
+
+def _merged(
+    table: Table,
+    cells: pl.Series,
+    labels: list[str],
+    similar: SimilarLabels | None,
+    known: Collection[str],
+) -> dict[str, str]:
+    """The spelling that each label gives way to. ``labels`` come commonest first."""
+    if similar is SimilarLabels.KEEP:
+        return {}
+    alike: dict[Decimal | str, list[str]] = defaultdict(list)
+    for label in dict.fromkeys([*known, *labels]):
+        # 1.1 and 1.10, or 01 and 1, are as often two codes as one number.
+        is_code = _CODE.fullmatch(label) and similar is not SimilarLabels.MERGE
+        alike[label if is_code else label_key(label)].append(label)
+    merged: dict[str, str] = {}
+    for key, (usual, *others) in alike.items():
+        # A model that tells two such spellings apart has settled the matter.
+        if not others or others[0] in known:
+            continue
+        if usual not in known and not (similar or isinstance(key, Decimal)):
+            place = table.place(cells.name, (cells == others[0]).arg_true()[0])
+            raise InputError(
+                f"{place}, and {usual!r} elsewhere. Pass --similar-labels merge if they are one "
+                "class, or --similar-labels keep if they are two."
+            )
+        if usual not in known:
+            note(f"In column {cells.name!r}, {quoted(others)} is read as {usual!r}.")
+        merged |= dict.fromkeys(others, usual)
+    return merged
+
+
+def choose_label(table: Table, others: Collection[str]) -> str:
+    """The label column, if the file leaves little doubt. ``others`` have some other use."""
+    if table.origin.label:
+        if table.origin.format is Format.ARFF:
+            note(f"The label is {table.origin.label!r}. To choose another column, pass --label.")
+        return table.origin.label
+    columns = [name for name in table.cells.columns if name not in others]
+    sample = picked(table.cells, columns).gather_every(len(table) // 5000 + 1)
+    classes = {column.name: n for column in sample if (n := _count_classes(column))}
+    found = _named_label(columns, classes) or _placed_label(table, columns, classes)
+    if found is None:
+        hint = f"Likely ones are {quoted(list(classes)[::-1])}" if classes else ""
+        raise UnknownLabelError(
+            f"Name the column of classes with --label. "
+            f"{hint or f'The columns are {quoted(columns, 30)}'}."
+        )
+    note(f"The label is {found[0]!r}, {found[1]}. To choose another column, pass --label.")
+    return found[0]
+
+
+def _named_label(columns: list[str], classes: dict[str, int]) -> tuple[str, str] | None:
+    sure = list(match_names(_SURE_NAMES, columns).values())
+    likely = [name for name in match_names(_LIKELY_NAMES, columns).values() if name in classes]
+    # In the middle of a table, a "class" is as often a seat on a plane.
+    ends = [columns[0], *list(classes)[-1:]]
+    named = sure or [name for name in likely if name in ends]
+    return (named[0], "going by its name") if len(named) == 1 else None
+
+
+def _placed_label(
+    table: Table, columns: list[str], classes: dict[str, int]
+) -> tuple[str, str] | None:
+    if len(columns) < 2:
+        return None
+    first, last = columns[0], columns[-1]
+    if list(classes) in ([first], [last]):
+        return next(iter(classes)), "the only column that looks like classes"
+    if last in classes and all(n > classes[last] for name, n in classes.items() if name != last):
+        return last, "the last column and the one with the fewest values"
+    if last in classes and first not in classes and not table.origin.has_header:
+        return last, "the last column"
+    return None
+
+
+def _count_classes(column: pl.Series) -> int:
+    """How many classes a column would make, or 0 if it does not look like classes."""
+    if column.dtype.is_nested() or column.dtype.is_temporal() or column.dtype == pl.Binary:
+        return 0
+    values = column.drop_nulls().unique().cast(pl.String).str.strip_chars().unique()
+    if not 2 <= len(values) <= min(_FEW_CLASSES, max(2, len(column) / 2)):
+        return 0
+    return 0 if values.str.contains(r"^[-+]?\d*[.,]\d*[1-9]\d*$").any() else len(values)

@@ -1,0 +1,63 @@
+"""The levels of a category, freed of differences that no one means."""
+
+from collections import Counter, defaultdict
+
+import polars as pl
+
+from steelyard.cells.matching import word_key
+from steelyard.cells.missing import missing_levels
+from steelyard.runtime.errors import note
+
+_PADDING = r"[\s\x00\x{200b}\x{feff}]+"
+_MOST_WORDS = 2000
+_WORD = r"^\p{L}[\p{L} .-]{2,40}$"
+
+
+def tidied(cells: pl.Series) -> pl.Series:
+    """Without outer spaces or padding, in one Unicode form, and null if nothing is left."""
+    levels = cells.unique().drop_nulls()
+    return _respelled(cells, levels, _tidy(levels))
+
+
+def cleaned(cells: pl.Series) -> pl.Series:
+    """Tidied, with the spellings of a missing value made null and each word spelled one way."""
+    levels, counts = cells.drop_nulls().alias("level").value_counts()
+    clean = _tidy(levels)
+    gaps = missing_levels(clean.unique().drop_nulls())
+    if "NA" in gaps:
+        note(
+            f"In column {cells.name!r}, 'NA' is read as a missing value. "
+            f"If it is a level, pass --role {cells.name}=category."
+        )
+    clean = clean.replace(gaps, None) if gaps else clean
+    if len(levels) <= _MOST_WORDS and (usual := _usual_spellings(clean, counts)):
+        level = min(usual)
+        note(
+            f"In column {cells.name!r}, {level!r} is read as {usual[level]!r}, and likewise any "
+            f"other such pair. To keep them apart, pass --role {cells.name}=category."
+        )
+        clean = clean.replace(usual)
+    return _respelled(cells, levels, clean)
+
+
+def _tidy(levels: pl.Series) -> pl.Series:
+    levels = levels.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
+    return levels.str.replace_all(f"^{_PADDING}|{_PADDING}$", "").replace("", None)
+
+
+def _respelled(cells: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:
+    changed = new.ne_missing(old)
+    return cells.replace(old.filter(changed), new.filter(changed)) if changed.any() else cells
+
+
+def _usual_spellings(levels: pl.Series, counts: pl.Series) -> dict[str, str]:
+    """Words give way to their commonest spelling. In short codes, case may carry meaning."""
+    alike: dict[str, Counter[str]] = defaultdict(Counter)
+    words = levels.str.contains(_WORD)
+    for level, count in zip(levels.filter(words), counts.filter(words), strict=True):
+        alike[word_key(level)][level] += count
+    usual: dict[str, str] = {}
+    for spellings in alike.values():
+        commonest = max(sorted(spellings), key=spellings.__getitem__)
+        usual |= {level: commonest for level in spellings if level != commonest}
+    return usual

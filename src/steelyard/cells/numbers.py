@@ -1,0 +1,111 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5, (12), 12-, 5%, $3 and 70 kg."""
+
+import numpy as np
+import polars as pl
+
+from steelyard.cells.missing import first_unread, spelled_missing
+from steelyard.cells.names import picked
+from steelyard.cells.options import DecimalMark
+
+_CURRENCY = "[$€£¥₹₩₽]"
+_UNIT = r"\d\s?([\p{L}°][\p{L}°/²³]{0,11})$"
+_SAMPLE_CELLS = 1000
+_TRIAL_ROWS = 20
+_MARKS = {DecimalMark.POINT: (".", ","), DecimalMark.COMMA: (",", ".")}
+
+
+def plain_integers(frame: pl.DataFrame) -> dict[str, pl.Series]:
+    """The columns of strings that are whole numbers beyond doubt, converted all at once."""
+    return _converted(frame, pl.all().cast(pl.Int64, strict=False))
+
+
+def plain_fractions(frame: pl.DataFrame, decimal: DecimalMark) -> dict[str, pl.Series]:
+    """Likewise, the columns that plainly have this decimal mark and no other."""
+    cells, (point, _) = pl.all(), _MARKS[decimal]
+    # 1.234 may be a thousand and more, but 0.234 and 1.23 cannot be.
+    thousands = cells.str.contains(rf"^[-+]?[1-9]\d{{0,2}}[{point}]\d{{3}}$")
+    telling = cells.str.contains(rf"[{point}]\d") & ~thousands
+    shown = [it.name for it in frame.head(_SAMPLE_CELLS).select(telling.any()) if it[0]]
+    return _converted(picked(frame, shown), _plain_floats(cells, decimal))
+
+
+def _plain_floats(cells: pl.Expr, decimal: DecimalMark) -> pl.Expr:
+    if decimal is DecimalMark.COMMA:
+        # Here a point groups thousands, so it must not pass for the decimal one.
+        cells = cells.str.replace_all(".", "_", literal=True).str.replace_all(
+            ",", ".", literal=True
+        )
+    return cells.cast(pl.Float64, strict=False)
+
+
+def _converted(frame: pl.DataFrame, conversion: pl.Expr) -> dict[str, pl.Series]:
+    """The columns of which every value converts, and none is a code such as 007."""
+    if not frame.width or not frame.height:
+        return {}
+    # A trial on a few rows, all in one column, rules most other columns out.
+    top = pl.concat(frame.head(_TRIAL_ROWS).get_columns(), rechunk=True)
+    fails = top.to_frame().select(conversion).to_series().is_null() & ~spelled_missing(top)
+    passed = np.flatnonzero(fails.to_numpy().reshape(frame.width, -1).sum(axis=1) == 0)
+    frame = pl.DataFrame([frame.to_series(place) for place in passed.tolist()])
+    # Comparing is several times quicker than matching, and clears nearly every column.
+    doubtful = frame.select(((pl.all() >= "00") & (pl.all() < "0:")).any())
+    padded = {
+        it.name for it in doubtful if it[0] and frame[it.name].str.contains("^0[0-9]+$").any()
+    }
+    return {
+        after.name: after
+        for before, after in zip(frame, frame.select(conversion), strict=True)
+        if after.name not in padded and first_unread(before, after) is None
+    }
+
+
+def parse_numbers(cells: pl.Series, decimal: DecimalMark, unit: str = "") -> pl.Series:
+    """Floats, with null wherever a cell is not a number in this style."""
+    numbers = cells.to_frame().select(_plain_floats(pl.all(), decimal)).to_series()
+    if numbers.null_count() > cells.null_count():
+        others = (numbers.is_null() & cells.is_not_null()).arg_true()
+        styled = cells.gather(others)
+        distinct = styled.unique()
+        parsed = styled.replace_strict(distinct, _parse_styled(distinct, decimal, unit))
+        numbers = numbers.scatter(others, parsed.cast(pl.Float64))
+    return numbers.fill_nan(None)
+
+
+def _parse_styled(cells: pl.Series, decimal: DecimalMark, unit: str) -> pl.Series:
+    point, group = _MARKS[decimal]
+    text = cells.str.normalize("NFKC").str.strip_chars().str.strip_suffix(unit)
+    # Amounts in several currencies are not on one scale.
+    if text.str.extract(f"({_CURRENCY})").drop_nulls().n_unique() == 1:
+        text = text.str.replace(rf"\s*{_CURRENCY}\s*", "")
+    text = text.str.strip_chars().str.replace(r"^[−–]", "-")
+    text = text.str.replace(r"^\(([\d.,'’ ]+%?)\)$|^([\d.,'’ ]+)-$", "-${1}${2}")
+    percent = text.str.ends_with("%")
+    text = text.str.strip_suffix("%").str.strip_chars()
+    gap = f"[{group}'’ ]"
+    grouped = rf"^[-+]?[1-9]\d{{0,2}}({gap}\d{{2,3}})*{gap}\d{{3}}([{point}]\d*)?$"
+    text = text.str.replace_all(gap, "").zip_with(text.str.contains(grouped), text)
+    text = text.str.replace_many([point, group], [".", ","])
+    # An exponent divides exactly, where 12.3 / 100 is not the float that 0.123 is.
+    return (text + "e-2").zip_with(percent, text).cast(pl.Float64, strict=False)
+
+
+def decimal_mark_shown(cells: pl.Series, unit: str = "") -> DecimalMark | None:
+    """The mark under which more of the cells are numbers. 1,234 is one under either."""
+    for part in (cells.head(_SAMPLE_CELLS), cells) if len(cells) > _SAMPLE_CELLS else (cells,):
+        marked = part.filter(has_mark(part))
+        if marked.is_empty():
+            continue
+        point, comma = (parse_numbers(marked, mark, unit).count() for mark in DecimalMark)
+        if point != comma:
+            return DecimalMark.POINT if point > comma else DecimalMark.COMMA
+    return None
+
+
+def has_mark(cells: pl.Series) -> pl.Series:
+    return cells.str.contains(r"\d[.,]|[.,]\d").fill_null(False)
+
+
+def shared_unit(cells: pl.Series) -> str:
+    """The word that follows the number in every cell, if there is one."""
+    units = cells.str.normalize("NFKC").str.strip_chars().str.extract(_UNIT)
+    return units[0] if len(units) and not units.has_nulls() and units.n_unique() == 1 else ""

@@ -1,0 +1,229 @@
+"""Columns read as numbers or dates, in whichever style the file shows that it uses."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steelyard.cells import dates, numbers
+from steelyard.cells.conventions import MIXED_ZONES, Conventions, Style, TrainingFile
+from steelyard.cells.frames import spelled
+from steelyard.cells.missing import first_unread
+from steelyard.cells.names import picked
+from steelyard.cells.options import DateOrder, DecimalMark, ReadOptions
+from steelyard.cells.roles import Role
+from steelyard.cells.table import Table
+from steelyard.cells.zones import WRITTEN_ZONE, zone_of
+from steelyard.runtime.errors import InputError, note
+
+_EVIDENCE_ROWS = 1000
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+
+class ColumnReader:
+    """Reads the columns of one file. A style, once settled, holds for all its batches.
+
+    ``trained`` describes a model's training data, whose style decides what this file leaves open.
+    """
+
+    def __init__(self, options: ReadOptions, trained: Conventions | None = None) -> None:
+        self.options = options
+        self.trained = trained or Conventions()
+        self.styles: dict[str, Style] = defaultdict(Style)
+        self._markers = Conventions(tuple(dict.fromkeys((*options.missing, *self.trained.missing))))
+        self._marks_shown: set[DecimalMark] | None = None
+
+    def conventions(self, file: TrainingFile | None = None) -> Conventions:
+        """What the cells that were read have shown."""
+        return Conventions(self._markers.missing, dict(self.styles), file)
+
+    def as_trained(self, table: Table, roles: Mapping[str, Role]) -> pl.DataFrame:
+        """New cells as the values of a model's columns. Every front end reads through this."""
+        numeric = [name for name, role in roles.items() if role is Role.NUMBER]
+        columns = self.plain_numbers(table, numeric)
+        read = {Role.NUMBER: self.numbers, Role.DATE: self._dates_as_trained}
+        for name, role in roles.items():
+            if name not in columns:
+                columns[name] = read.get(role, self.cells)(table, name)
+        return pl.DataFrame({name: columns[name] for name in roles})
+
+    def cells(self, table: Table, name: str) -> pl.Series:
+        """A column, less what the user calls missing. Categories become strings."""
+        column, words = table.cells[name], list(self._markers.missing)
+        if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
+            column = column.cast(pl.String)
+        if not words or not (column.dtype == pl.String or column.dtype.is_numeric()):
+            return column
+        numbers = pl.Series(self._markers.missing_numbers, dtype=pl.Float64)
+        if column.dtype == pl.String:
+            text = column.str.strip_chars()
+            values = text.cast(pl.Float64, strict=False)
+            absent = text.is_in(words) | values.is_in(numbers.implode())
+        else:
+            width = pl.Float32 if column.dtype == pl.Float32 else pl.Float64
+            absent = column.cast(width).is_in(numbers.cast(width).implode())
+        return column.set(absent.fill_null(False), None)
+
+    def plain_numbers(self, table: Table, names: Sequence[str]) -> dict[str, pl.Series]:
+        """Those of the columns that need none of the care that `numbers` takes."""
+        schema = table.cells.schema
+        texts = [name for name in names if schema[name] == pl.String]
+        if not texts:
+            return {}
+        if self._markers.missing:
+            frame = pl.DataFrame([self.cells(table, name) for name in texts])
+        else:
+            frame = picked(table.cells, texts)
+        found = numbers.plain_integers(frame)
+        for mark in DecimalMark:
+            left = [
+                column
+                for column in frame
+                if column.name not in found
+                and (self.options.decimal or self.styles[column.name].decimal) in (None, mark)
+            ]
+            for name, column in numbers.plain_fractions(pl.DataFrame(left), mark).items():
+                found[name], self.styles[name].decimal = column, mark
+        return found
+
+    def numbers(self, table: Table, name: str) -> pl.Series:
+        cells = self.cells(table, name)
+        if cells.dtype != pl.String:
+            return cells
+        unit = self.styles[name].unit or self.trained.style(name).unit
+        parsed = numbers.parse_numbers(cells, self._decimal_mark(table, cells, unit), unit)
+        if (unread := first_unread(cells, parsed)) is None:
+            return parsed
+        truths = cells.str.strip_chars().str.to_lowercase().replace_strict(_TRUTH, default=None)
+        if first_unread(cells, truths) is None:
+            return truths
+        remedy = (
+            f"Correct it, or pass --missing {cells[unread].strip()[:40]!r} if it means no value"
+        )
+        if numbers.decimal_mark_shown(cells.slice(unread, 1), unit):
+            remedy = "Use one decimal mark throughout, and name it with --decimal point or comma"
+        raise InputError(
+            f"{table.place(name, unread)}, which is not a number. {table.remedy(remedy + '.')}"
+        )
+
+    def dates(self, table: Table, name: str) -> pl.Series:
+        cells = self.cells(table, name)
+        self.styles[name].zone = zone_of(cells)
+        return self._parsed_dates(table, cells)
+
+    def _dates_as_trained(self, table: Table, name: str) -> pl.Series:
+        """Times with no zone are read by the model's clock, and a model with none by theirs."""
+        cells, zone = self.cells(table, name), self.trained.style(name).zone
+        if not zone and cells.dtype == pl.String and zone_of(cells):
+            cells = cells.str.replace(WRITTEN_ZONE, "${1}")
+        times = self._parsed_dates(table, cells)
+        if zone == MIXED_ZONES and not zone_of(times) and times.count():
+            raise InputError(
+                f"{table.place(name, times.is_not_null().arg_true()[0])}, with no UTC offset. The "
+                "model learned from times with several offsets, so write each time with its own."
+            )
+        return times
+
+    def _parsed_dates(self, table: Table, cells: pl.Series) -> pl.Series:
+        name = cells.name
+        if cells.dtype in (pl.Date, pl.Datetime):
+            return cells
+        if not (cells.dtype == pl.String or cells.dtype.is_numeric()):
+            raise InputError(f"Column {name!r} holds {cells.dtype}, not dates. Convert it.")
+        cells = spelled(cells)
+        parsed = dates.parse_dates(cells, self._date_order(table, cells))
+        if parsed.null_count() == len(parsed):
+            parsed = dates.dates_from_numbers(cells.cast(pl.Float64, strict=False))
+        if (unread := first_unread(cells, parsed)) is None:
+            return parsed
+        order = self.styles[name].date_order
+        raise InputError(
+            f"{table.place(name, unread)}, which is not a {f'{order} ' if order else ''}date. "
+            + table.remedy(
+                f"Correct it, pass --missing {cells[unread].strip()[:40]!r} if it means no value, "
+                "or set --date-order or the column's --role."
+            )
+        )
+
+    def _decimal_mark(self, table: Table, cells: pl.Series, unit: str) -> DecimalMark:
+        style = self.styles[cells.name]
+        if not style.decimal and numbers.has_mark(cells).any():
+            style.decimal = (
+                self.options.decimal
+                or numbers.decimal_mark_shown(cells, unit)
+                or self._mark_of_file(table)
+                or self._assumed_mark(table, cells, unit)
+            )
+        return style.decimal or self.options.decimal or DecimalMark.POINT
+
+    def _mark_of_file(self, table: Table) -> DecimalMark | None:
+        if self._marks_shown is None:
+            top = table.cells.head(_EVIDENCE_ROWS).select(pl.col(pl.String))
+            numeric = top.select(pl.all().str.contains(r"^[-+\d.,\s]+$").mean() > 0.8)
+            shown = (numbers.decimal_mark_shown(top[it.name]) for it in numeric if it[0])
+            self._marks_shown = {mark for mark in shown if mark}
+        return next(iter(self._marks_shown)) if len(self._marks_shown) == 1 else None
+
+    def _assumed_mark(self, table: Table, cells: pl.Series, unit: str) -> DecimalMark:
+        """For a column such as 1,234 and 5,678, in a file that shows no decimal mark elsewhere."""
+        point, comma = (numbers.parse_numbers(cells, mark, unit) for mark in DecimalMark)
+        if not len(open_to_both := (point != comma).arg_true()):
+            return DecimalMark.POINT
+        example, separator = open_to_both[0], table.origin.separator
+        written = DecimalMark.COMMA if "," in cells[example] else DecimalMark.POINT
+        trained = self.trained.style(cells.name).decimal
+        trained_file = self.trained.file
+        if trained and (
+            trained is written or separator in (None, trained_file and trained_file.separator)
+        ):
+            return trained
+        # Where a comma is the decimal mark, spreadsheets separate cells with semicolons.
+        if written is DecimalMark.POINT and separator != ";":
+            return DecimalMark.POINT
+        place = table.place(cells.name, example)
+        if separator == ",":
+            note(f"{place}, read as {point[example]:g}. For decimal commas, pass --decimal comma.")
+            return DecimalMark.POINT
+        raise InputError(
+            f"{place}, which may be {point[example]:g} or {comma[example]:g}. "
+            + table.remedy("Pass --decimal point for the first, or --decimal comma for the second.")
+        )
+
+    def _date_order(self, table: Table, cells: pl.Series) -> DateOrder:
+        style = self.styles[cells.name]
+        if not style.date_order and dates.needs_order(cells).any():
+            style.date_order = self.options.date_order or self._order_shown(table, cells)
+        return style.date_order or DateOrder.DAY
+
+    def _order_shown(self, table: Table, cells: pl.Series) -> DateOrder | None:
+        orders = dates.possible_orders(cells)
+        if len(orders) > 1:
+            for other in table.cells.head(_EVIDENCE_ROWS).select(pl.col(pl.String)):
+                if dates.needs_order(other).sum() > other.count() / 2:
+                    orders = [o for o in orders if o in dates.possible_orders(other)] or orders
+        if len(orders) == 1:
+            return orders[0]
+        first, second = (dates.parse_dates(cells, order) for order in (orders[0], orders[-1]))
+        if not len(differing := (first != second).arg_true()):
+            return None
+        place = table.place(cells.name, differing[0])
+        if (trained := self.trained.style(cells.name).date_order) in orders:
+            note(f"{place}, read {trained} as in training. For another order, pass --date-order.")
+            return trained
+        raise InputError(
+            f"{place}, and no date shows which part is the day. "
+            + table.remedy(f"Pass --date-order {' or '.join(orders)}.")
+        )
+
+
+def read_numbers(table: Table, name: str, options: ReadOptions) -> NDArray[np.float64]:
+    """One column as floats, with NaN for a missing value."""
+    name = table.find(name)
+    reader = ColumnReader(options)
+    column = reader.plain_numbers(table, [name]).get(name)
+    column = reader.numbers(table, name) if column is None else column
+    if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        raise InputError(f"Column {name!r} holds {column.dtype}, not numbers. Name another.")
+    return column.cast(pl.Float64).to_numpy()

@@ -1,1 +1,0 @@
-"""Files and frames to typed columns and matrices; text features; splits."""

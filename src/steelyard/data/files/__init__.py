@@ -1,1 +1,0 @@
-"""Files to typed columns, and tables back to files."""

@@ -1,1 +1,0 @@
-"""Texts to hashed terms: normalising, finding words, counting and weighting them."""

@@ -1,0 +1,1 @@
+"""Goals, costs, calibration and decision rules."""

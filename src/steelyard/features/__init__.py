@@ -1,0 +1,1 @@
+"""Typed columns to the matrices that models learn from: the schema and the encoder."""

@@ -1,0 +1,193 @@
+"""CSV and its kin, in blocks of strings.
+
+Polars reads each block. It pads short rows and stumbles on stray quotes, so a block that it has
+not plainly read right goes to the csv module, which is slower but can name the line at fault.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import IO
+
+import polars as pl
+
+from steelyard.files.dialect import SPACES, Dialect, best_separator, unquoted, unquoted_cells
+from steelyard.files.formulas import unguarded
+from steelyard.files.layout import SAMPLE_ROWS, Layout, settle
+from steelyard.files.source import BLOCK_CHARACTERS, Source, undecodable
+from steelyard.runtime.errors import InputError
+from steelyard.runtime.limits import check_dense_size
+
+_SAMPLE_CHARACTERS = 2**20
+
+
+class DelimitedFile:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        with source.text() as stream:
+            self._skipped = sum(
+                1 for _ in islice(self._lines(stream), source.options.skip_rows or 0)
+            )
+            lines = self._sample(stream)
+        if any("\0" in line for line in lines[:1]):
+            raise undecodable(source.name, source.options)
+        separator = source.options.separator
+        if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+            separator, lines = separator or declared[1], lines[1:]
+            self._skipped += 1
+        separator = separator or best_separator(lines, source.options.expected)
+        if len(separator.encode()) != 1 or separator in '"\r\n':
+            raise InputError(
+                f"{separator!r} cannot separate cells. Give --separator one character."
+            )
+        padding = re.compile(re.escape(separator) + r' +"[^"]')
+        self.dialect = Dialect(separator, separator != SPACES and any(map(padding.search, lines)))
+        self.layout = self._settle(lines)
+        self.width = len(self.layout.names)
+        check_dense_size(1, self.width)
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        """Blocks of rows, blank ones included, whose columns are named by number."""
+        with self.source.text() as stream:
+            line = sum(1 for _ in islice(self._lines(stream), self._skipped))
+            while block := self._whole_rows(stream):
+                frame = self._read_quickly(block)
+                n_lines = block.count("\n")
+                if frame is None:
+                    frame, n_lines = self._read_carefully(block, stream, line)
+                line += n_lines
+                yield unguarded(frame) if "'" in block else frame
+
+    def _lines(self, stream: IO[str]) -> Iterator[str]:
+        return iter(lambda: self.source.line(stream), "")
+
+    def _sample(self, stream: IO[str]) -> list[str]:
+        lines: list[str] = []
+        size = filled = 0
+        for line in self._lines(stream):
+            lines.append(line)
+            size += len(line)
+            filled += not line.isspace()
+            if filled >= SAMPLE_ROWS or (size > _SAMPLE_CHARACTERS and filled >= 12):
+                break
+        return lines
+
+    def _settle(self, lines: list[str]) -> Layout:
+        if self._is_line_per_row(lines):
+            rows = [[*map(unquoted, line.rstrip("\r\n").split("\t"))] for line in lines]
+            ends = list(range(1, len(lines) + 1))
+        else:
+            rows, ends = [], []
+            unread = list(reversed(lines))
+            for row in self.dialect.records((unread.pop() for _ in lines), strict=False):
+                rows.append(row)
+                ends.append(len(lines) - len(unread))
+        if not any(cell.strip() for row in rows for cell in row):
+            raise InputError(f"{self.source.name} is empty. Name a file that has rows.")
+        layout = settle(rows, self.source.options)
+        self._skipped += ends[layout.start - 1] if layout.start else 0
+        names = unguarded(pl.DataFrame({"name": layout.names}))["name"].to_list()
+        return Layout(names, layout.start, layout.has_header)
+
+    def _is_line_per_row(self, lines: Iterable[str]) -> bool:
+        """Tabs are often written with no quoting, and then a quote is one more character."""
+        if self.dialect.separator != "\t":
+            return False
+        counts = {line.count("\t") for line in lines if line.strip("\r\n")}
+        return len(counts) == 1 and counts != {0}
+
+    def _whole_rows(self, stream: IO[str]) -> str:
+        """A block that does not end inside quotes, unless a stray quote makes it seem to."""
+        parts = [self.source.block(stream)]
+        quotes, extra = parts[0].count('"') if '"' in parts[0] else 0, 0
+        while quotes % 2 and extra < BLOCK_CHARACTERS and (line := self.source.line(stream)):
+            parts.append(line)
+            quotes += line.count('"')
+            extra += len(line)
+        return "".join(parts)
+
+    def _read_quickly(self, block: str) -> pl.DataFrame | None:
+        separator, quoted = self.dialect.separator, '"' in block
+        if self.dialect.padded or ("\r" in block and block.count("\r") != block.count("\r\n")):
+            return None
+        block = block.strip("\r\n")
+        if separator == SPACES:
+            if quoted:
+                return None
+            lines = pl.Series([block]).str.split("\n").explode().str.strip_chars()
+            block = lines.str.replace_all(r"\s+", SPACES).str.join("\n").item()
+        literal = quoted and self._is_line_per_row(block.split("\n") if separator == "\t" else [])
+        # A header of our own fixes the width, and keeps a first cell from passing for zlib's mark.
+        header = separator.join(self._schema())
+        with suppress(pl.exceptions.PolarsError):
+            frame = pl.read_csv(
+                f"{header}\n{block}\n".encode(),
+                separator=separator,
+                quote_char='"' if quoted and not literal else None,
+                infer_schema=False,
+            )
+            if frame.width == self.width and not self._has_short_rows(frame, block):
+                return unquoted_cells(frame) if literal else frame
+        return None
+
+    def _has_short_rows(self, frame: pl.DataFrame, block: str) -> bool:
+        if self.source.options.pad_rows or not frame[:, -1].has_nulls():
+            return False
+        separator = self.dialect.separator
+        between = block.count(separator)
+        if '"' in block:
+            inside = frame.select(pl.all().str.count_matches(separator, literal=True).sum())
+            between -= sum(inside.row(0))
+        blank = len(re.findall(r"\n(?=\r?\n)", block)) if '"' not in block else 0
+        return between != (frame.height - blank) * (self.width - 1)
+
+    def _read_carefully(self, block: str, stream: IO[str], line: int) -> tuple[pl.DataFrame, int]:
+        """The block's rows, and how many lines they took. The last may run on into the stream."""
+        lines = io.StringIO(block, newline="").readlines()
+        named = max(
+            (at + 1 for at, name in enumerate(self.layout.names) if name), default=self.width
+        )
+        fewest = 0 if self.source.options.pad_rows else named
+        taken = start = 0
+
+        def counted() -> Iterator[str]:
+            nonlocal taken
+            for text in chain(lines, self._lines(stream)):
+                taken += 1
+                yield text
+
+        rows = []
+        try:
+            for row in self.dialect.records(counted(), strict=True):
+                if len(row) != self.width:
+                    if "".join(row[self.width :] if len(row) >= fewest else row).strip():
+                        raise self._ragged(line + start + 1, row)
+                    row = row[: self.width] + [""] * (self.width - len(row))
+                rows.append(row)
+                start = taken
+                if taken >= len(lines):
+                    break
+        except csv.Error as error:
+            raise InputError(
+                f"Line {line + start + 1:,} of {self.source.name} has a quote that is not closed "
+                'at the end of its cell. Put the cell in quotes, and double ("") those inside it.'
+            ) from error
+        frame = pl.DataFrame(list(zip(*rows, strict=True)), self._schema(), orient="col")
+        return frame.select(pl.all().replace("", None)), taken
+
+    def _schema(self) -> dict[str, type[pl.String]]:
+        return dict.fromkeys(map(str, range(self.width)), pl.String)
+
+    def _ragged(self, line: int, row: list[str]) -> InputError:
+        separator = self.dialect.separator
+        remedy = f"quote the cells that hold {separator!r}"
+        if len(row) < self.width:
+            remedy = "pass --pad-rows if its last cells are just empty"
+        return InputError(
+            f"Line {line:,} of {self.source.name} has {len(row)} cell(s) where the table has "
+            f"{self.width}: {separator.join(row)[:60]!r}. Mend or remove the line, or {remedy}. "
+            "If the whole table is misread, pass --separator or --skip-rows."
+        )

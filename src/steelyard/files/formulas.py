@@ -1,0 +1,28 @@
+"""Text that a spreadsheet would run as a formula is written behind an apostrophe, and read back."""
+
+import polars as pl
+
+from steelyard.cells.names import picked
+
+# Apostrophes already there are matched too, so that removing one undoes adding one exactly.
+_FORMULA = r"^'*\s*[-+=@＝＋－＠]"
+_HARMLESS = r"^'*\s*[-+][-\d.,\s$€£¥]*([eE][-+]?\d+|%|(?i:inf|infinity))?$"
+# One quick pass with this clears nearly every column.
+_NO_PLAIN_NUMBER = r"^'*\s*([=@＝＋－＠]|[-+][0-9.]*[^0-9.])"
+
+
+def _is_formula(cells: pl.Expr) -> pl.Expr:
+    return cells.str.contains(_FORMULA) & ~cells.str.contains(_HARMLESS)
+
+
+def guarded(frame: pl.DataFrame) -> pl.DataFrame:
+    doubtful = frame.select(pl.col(pl.String).str.contains(_NO_PLAIN_NUMBER).any())
+    cells = pl.all()
+    marked = pl.when(_is_formula(cells)).then("'" + cells).otherwise(cells).name.keep()
+    return frame.with_columns(picked(frame, [it.name for it in doubtful if it[0]]).select(marked))
+
+
+def unguarded(frame: pl.DataFrame) -> pl.DataFrame:
+    cells = pl.col(pl.String)
+    marked = cells.str.starts_with("'") & _is_formula(cells)
+    return frame.with_columns(pl.when(marked).then(cells.str.slice(1)).otherwise(cells))

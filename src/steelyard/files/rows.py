@@ -1,0 +1,96 @@
+"""Rows and columns of a spreadsheet that are not data: blanks, repeated headers and totals."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+from steelyard.cells.names import usable_names
+from steelyard.files.layout import Layout, is_numeric
+from steelyard.runtime.errors import note
+
+_ROWS_FOR_TOTALS = 3
+_TOTAL = re.compile(
+    r"((grand )?totals?|sum|summe|gesamt|合计|总计|合計|總計)\s*[:：]?", re.IGNORECASE
+)
+
+
+def data_rows(frames: Iterable[pl.DataFrame], layout: Layout) -> Iterator[pl.DataFrame]:
+    """The frames under their columns' names, holding data alone. There is at least one."""
+    names = usable_names(layout.names)
+    held = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+    blank = repeated = 0
+    alone = True
+    for frame in frames:
+        frame.columns = names
+        filled = _without_blank_rows(frame)
+        data = _without_header(filled, layout.names) if layout.has_header else filled
+        blank += frame.height - filled.height
+        repeated += filled.height - data.height
+        if held.height >= _ROWS_FOR_TOTALS and data.height:
+            # A row of totals is known by the rows above it, so a few wait for the next block.
+            waiting = max(0, _ROWS_FOR_TOTALS - data.height)
+            yield held[: held.height - waiting]
+            held, alone = held.tail(waiting), False
+        held = pl.concat([held, data]) if held.height else data
+    if blank:
+        note(f"Skipped {blank:,} empty row(s).")
+    if repeated:
+        note(f"Skipped {repeated:,} row(s) that repeat the header.")
+    held = _without_totals(held)
+    yield without_blank_columns(held, layout) if alone and held.height else held
+
+
+def without_blank_columns(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """Drop the columns with neither a name nor a value, such as a trailing separator leaves."""
+    if frame.width < len(layout.names) or all(layout.names):
+        return frame
+    kept = [at for at, name in enumerate(layout.names) if name or not _is_blank(frame[:, at]).all()]
+    return frame[:, kept] if kept else frame
+
+
+def _is_blank(cells: pl.Series) -> pl.Series:
+    return (cells.str.strip_chars() == "").fill_null(True)
+
+
+def _without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    blank = pl.repeat(True, frame.height, eager=True)
+    for cells in frame:
+        blank &= _is_blank(cells)
+        if not blank.any():
+            return frame
+    return frame.filter(~blank)
+
+
+def _without_header(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Files joined end to end bring their headers along."""
+    if len(names) < 2 or all(map(is_numeric, names)):
+        return frame
+    same = pl.repeat(True, frame.height, eager=True)
+    for cells, name in zip(frame, names, strict=True):
+        same &= cells.fill_null("") == name
+        if not same.any():
+            return frame
+    return frame.filter(~same)
+
+
+def _without_totals(frame: pl.DataFrame) -> pl.DataFrame:
+    if frame.height < _ROWS_FOR_TOTALS:
+        return frame
+    last = [(cell or "").strip() for cell in frame.row(-1)]
+    words = [at for at, cell in enumerate(last) if cell and not is_numeric(cell)]
+    if len(words) != 1 or not _TOTAL.fullmatch(word := last[words[0]]):
+        return frame
+    above = frame.head(-1)
+    if (above[:, words[0]] == word).any() or not any(map(is_numeric, last)):
+        return frame
+    if all(last) and not any(map(_ends_in_its_sum, frame)):
+        return frame
+    note(f"Skipped the last row, which holds totals ({word!r}).")
+    return above
+
+
+def _ends_in_its_sum(cells: pl.Series) -> bool:
+    numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    total = numbers[-1]
+    return bool(total and abs(numbers.head(-1).sum() - total) <= 1e-3 * abs(total))

@@ -1,0 +1,1 @@
+"""Features as the growers read them: binned if dense, sorted if sparse."""

@@ -1,0 +1,1 @@
+"""Drawing rows, searching for splits and growing trees."""

@@ -1,0 +1,1 @@
+"""Ensembles whose members each see the classes in balance."""

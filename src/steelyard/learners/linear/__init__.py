@@ -1,0 +1,1 @@
+"""Linear models, and the design matrices that they share with kernel models."""

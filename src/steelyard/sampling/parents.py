@@ -1,0 +1,140 @@
+"""The steps that oversamplers share: drawing parents, finding partners, and making the rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse as sp
+
+from steelyard.features.blocks import Features
+from steelyard.runtime.arrays import Floats, Integers
+from steelyard.sampling.balance import Counts
+from steelyard.sampling.neighbours import nearest, regions
+from steelyard.sampling.pool import Pool, Resampled
+from steelyard.sampling.space import Space, extremes
+from steelyard.sampling.synthesis import Targets, distinct, synthesise
+from steelyard.sampling.synthesis_kernels import TERM
+
+_TEXTS_FOR_EVEN_ODDS = 10
+_REGION_ROWS = 512
+_LEAST_CANDIDATES = 16_384
+
+
+class Pairs(NamedTuple):
+    """Per new row: where it starts, the row that it steps toward, and how far."""
+
+    parents: Integers
+    partners: Integers
+    steps: Floats
+
+
+def draw_evenly(rows: Integers, count: int, rng: np.random.Generator) -> Integers:
+    """Random rows, none drawn twice more than another, which spares a learner needless noise."""
+    rounds, rest = divmod(count, len(rows))
+    return np.concatenate([np.tile(rows, rounds), rng.choice(rows, rest, replace=False)])
+
+
+def neighbourhoods(pool: Pool, space: Space, rows: Integers, among: Integers, k: int) -> Integers:
+    """The nearest others of each of the sorted `rows`. A row that has none is its own.
+
+    An exact search takes time in the square of the rows, so a learner looks within regions.
+    """
+    size = max(_REGION_ROWS, k + 1)
+    if not pool.in_learner or len(among) < 2 * size:
+        found = nearest(space, rows, among, k).rows
+        return found if found.shape[1] else rows[:, None]
+    others = pool.rng.choice(among, min(len(among), _LEAST_CANDIDATES), replace=False)
+    found, wanted = np.empty((len(rows), k), np.int64), np.zeros(len(pool.codes), bool)
+    wanted[rows] = True
+    for region in regions(space, pool.rng.permutation(np.union1d(rows, others)), size):
+        own = region[wanted[region]]
+        found[rows.searchsorted(own)] = nearest(space, own, region, k).rows
+    return found
+
+
+def toward_neighbours(
+    pool: Pool, space: Space, parents: Integers, among: Integers, k: int, reach: float = 1.0
+) -> Pairs:
+    """Pair each parent with one of its `k` nearest rows, at a random step of at most `reach`."""
+    used, position = distinct(parents, len(pool.codes))
+    near = neighbourhoods(pool, space, used, among, k)
+    partners = near.take(
+        position * near.shape[1] + pool.rng.integers(near.shape[1], size=len(parents))
+    )
+    return Pairs(parents, partners, pool.rng.random(len(parents)) * reach)
+
+
+def synthesised(pool: Pool, pairs: Sequence[Pairs], sparse_step: str = "sampled") -> Resampled:
+    """All the real rows, and a new row for each pair."""
+    parents, partners, steps = (np.concatenate(parts) for parts in zip(*pairs, strict=True))
+    used, target_of = distinct(partners, len(pool.codes))
+    targets = Targets.of(pool.features, used, np.ones(len(used), np.int64))
+    new = stepped(pool, parents, targets, target_of, steps, sparse_step)
+    return Resampled(pool.rows, new, parents, partners, steps)
+
+
+def stepped(
+    pool: Pool,
+    parents: Integers,
+    targets: Targets,
+    target_of: Integers,
+    steps: Floats,
+    sparse_step: str,
+) -> Features:
+    return synthesise(
+        pool.features,
+        pool.columns,
+        parents,
+        targets,
+        target_of,
+        steps,
+        pool.rng,
+        sparse_step=sparse_step,
+        n_jobs=pool.n_jobs,
+        out=pool.room(len(parents)),
+    )
+
+
+def drop_lone_terms(pool: Pool, new: sp.csr_array, extra: Counts) -> None:
+    """Thin, in place, the terms that one text alone brought to its class. Rows are in class order.
+
+    Repeated in many new rows, such a term looks like a perfect sign of the class, though a new text
+    is unlikely to have it. The more texts lack it, the surer that is.
+    """
+    edges = new.indptr[np.concatenate([[0], np.cumsum(extra)])]
+    for code in np.flatnonzero(extra * (pool.counts > 1)):
+        texts = np.bincount(
+            pool.features.sparse[pool.members[code]].indices, minlength=new.shape[1]
+        )
+        lone = (texts == 1) & (pool.columns.sparse & TERM > 0)
+        entries = edges[code] + np.flatnonzero(lone[new.indices[edges[code] : edges[code + 1]]])
+        doubt = pool.counts[code] / (pool.counts[code] + _TEXTS_FOR_EVEN_ODDS)
+        new.data[entries[pool.rng.random(len(entries)) < doubt]] = 0
+    new.eliminate_zeros()
+
+
+def within_range(pool: Pool, new: Features) -> Features:
+    """Clip, in place, rows that went past their parents to the values that each column spans."""
+    low, high = extremes(pool.features.dense, pool.rows)
+    # A column that is all missing has NaN bounds, and nothing but NaN to clip.
+    np.clip(new.dense, low, high, out=new.dense)
+    if new.sparse.nnz:
+        real, columns = pool.features.sparse[pool.rows], new.sparse.indices
+        low, high = real.nanmin(axis=0).toarray(), real.nanmax(axis=0).toarray()
+        np.clip(new.sparse.data, low[columns], high[columns], out=new.sparse.data)
+        new.sparse.eliminate_zeros()
+    return new
+
+
+def note_copies(pool: Pool, extra: Counts, k: int = 0) -> None:
+    """Say where there is too little to step between, or fewer than `k` neighbours."""
+    lone = (extra > 0) & (pool.counts == 1)
+    few = (extra > 0) & (pool.counts > 1) & (pool.counts <= k)
+    if lone.any():
+        pool.note(f"There is only one row of {pool.sizes.named(lone)}, so its new rows are copies.")
+    if few.any():
+        pool.note(
+            f"There are too few rows of {pool.sizes.named(few)} for {k} neighbours: used fewer."
+        )
+    if pool.columns.all_copied:
+        pool.note("No column holds numbers to step between, so the new rows are copies.")

@@ -1,0 +1,130 @@
+"""Any classifier's scores for rows that it was not trained on."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+from steelyard.runtime import progress
+from steelyard.runtime.arrays import normalised_exp
+from steelyard.runtime.errors import InputError
+from steelyard.validation.examples import Examples, takes_parsed
+from steelyard.validation.held_out import HeldOut
+from steelyard.validation.schemes import NothingToHoldOut, TrainTest, Validation
+
+
+def held_out_scores(
+    estimator: Any,
+    examples: Examples,
+    validation: Validation | None = None,
+    random_state: Any = None,
+) -> tuple[HeldOut, Any]:
+    """By default, out-of-bag votes where they are unbiased, and five folds elsewhere.
+
+    With votes comes the forest that gave them, fitted on every row; with folds, None.
+    """
+    validation = validation or Validation("auto")
+    rng = np.random.default_rng(random_state)
+    estimator = with_seed_and_gap(estimator, validation, random_state)
+    if not _uses_votes(estimator, examples, validation):
+        splits = validation.splits(examples.codes, examples.groups, examples.time, rng)
+        return score_splits(estimator, examples, splits), None
+    model = examples.fit(clone(estimator).set_params(oob_score=True))
+    rows = np.flatnonzero(~np.isnan(model.oob_decision_function_).any(axis=1))
+    if not len(rows):
+        raise NothingToHoldOut("No row is out of bag: a class needs at least two distinct rows.")
+    votes = np.asarray(model.oob_decision_function_[rows], np.float64)
+    return examples.held_out([rows], votes), model
+
+
+def score_splits(estimator: Any, examples: Examples, splits: list[TrainTest]) -> HeldOut:
+    answers = []
+    with progress.task("Scoring held-out rows", len(splits)) as advance:
+        for train, test in splits:
+            model = examples.take(train).fit(estimator)
+            answers.append(_answers(model, examples.take(test).X, examples.classes))
+            advance(1)
+    scores, decisions = map(np.concatenate, zip(*answers, strict=True))
+    return replace(examples.held_out([test for _, test in splits], scores), decisions=decisions)
+
+
+def class_scores(model: Any, X: Any) -> NDArray[np.float64]:
+    """A probability for each of the model's classes. Margins become their softmax."""
+    if hasattr(model, "predict_proba"):
+        scores = np.asarray(model.predict_proba(X), np.float64)
+    elif hasattr(model, "decision_function"):
+        margins = np.asarray(model.decision_function(X), np.float64)
+        if margins.ndim == 1:
+            margins = np.column_stack([np.zeros_like(margins), margins])
+        scores = normalised_exp(margins)
+    else:
+        scores = (np.asarray(model.predict(X))[:, None] == model.classes_).astype(np.float64)
+    if scores.shape[1] != len(model.classes_) or not np.isfinite(scores).all():
+        raise InputError(f"{type(model).__name__} does not give one finite score for each class.")
+    return scores
+
+
+def predicted_codes(model: Any, X: Any, scores: NDArray[np.float64]) -> NDArray[np.intp]:
+    """The model's own answers, with no second pass if they are just its best scores."""
+    if getattr(model, "predicts_likeliest", False):
+        return np.asarray(scores.argmax(axis=1))
+    order = np.argsort(model.classes_)
+    return order[np.searchsorted(model.classes_, np.ravel(model.predict(X)), sorter=order)]
+
+
+def _answers(
+    model: Any, X: Any, classes: NDArray[Any]
+) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """Scores and decisions over all the classes, of which the model may have met only some."""
+    known = np.searchsorted(classes, model.classes_)
+    if hasattr(model, "decide"):
+        decisions = model.decide(X)
+        own, predicted = decisions.probabilities, known[decisions.codes]
+    else:
+        own = class_scores(model, X)
+        predicted = known[predicted_codes(model, X, own)]
+    return over_all(own, model.classes_, classes), predicted
+
+
+def with_seed_and_gap(estimator: Any, validation: Validation | None, random_state: Any) -> Any:
+    """The seed and the gap reach every inner choice that has none of its own."""
+    if not hasattr(estimator, "get_params"):
+        raise InputError(f"{estimator!r:.60} is not a scikit-learn classifier.")
+    handed: dict[str, Any] = {}
+    if isinstance(random_state, Integral):
+        handed["random_state"] = random_state
+    if validation and validation.gap:
+        handed["validation"] = Validation("auto", gap=validation.gap)
+    unset = [name for name, value in estimator.get_params().items() if value is None]
+    given = {name: handed[own] for name in unset if (own := name.split("__")[-1]) in handed}
+    return clone(estimator).set_params(**given)
+
+
+def _uses_votes(estimator: Any, examples: Examples, validation: Validation) -> bool:
+    validation.check(timed=examples.time is not None)
+    # Other forests' votes know nothing of copies and groups, and may never leave a rare row out.
+    honest = (
+        takes_parsed(estimator)
+        and hasattr(estimator, "oob_score")
+        and getattr(estimator, "bootstrap", True)
+    )
+    if validation.method == "oob" and not honest:
+        raise InputError(
+            f"{type(estimator).__name__} has no out-of-bag votes that can be trusted. "
+            "Validate by kfold or holdout."
+        )
+    return honest and validation.method in ("oob", "auto") and examples.time is None
+
+
+def over_all(
+    scores: NDArray[np.float64], known: NDArray[Any], classes: NDArray[Any]
+) -> NDArray[np.float64]:
+    """Scores for all the classes, from a model that met only the ``known`` ones."""
+    if len(known) == len(classes):
+        return scores
+    widened = np.zeros((len(scores), len(classes)))
+    widened[:, np.searchsorted(classes, known)] = scores
+    return widened

@@ -1,0 +1,116 @@
+"""A saved model's answers for each row of a file, a batch at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steelyard.archive.model_file import load
+from steelyard.base.explaining import Reason
+from steelyard.cells.matching import name_key
+from steelyard.cells.options import Format, ReadOptions
+from steelyard.cells.table import Table
+from steelyard.decisions.classifier import decide
+from steelyard.files import corpus
+from steelyard.files.writers import check_table_output, write_table
+from steelyard.runtime.errors import note
+from steelyard.runtime.output import PathLike
+from steelyard.runtime.threads import one_ahead
+from steelyard.workflows.model_inputs import batches_for
+
+
+@dataclass(frozen=True)
+class PredictOptions:
+    """What to add beside each row's prediction and probabilities."""
+
+    top_k: int = 0
+    reasons: int = 0
+    min_confidence: float | None = None
+
+
+def predict_file(
+    model_path: PathLike,
+    path: PathLike,
+    output: PathLike | None,
+    options: ReadOptions,
+    extras: PredictOptions,
+) -> int:
+    """Write the rows of ``path`` with the model's answers, and return how many there were."""
+    check_table_output(output, [model_path, path])
+    model = load(model_path)
+    batches = batches_for(model, path, options)
+    first = next(batches)
+    untyped, batches = first[0].untyped, chain([first], batches)
+    n_rows = n_abstained = 0
+
+    def frames() -> Iterator[pl.DataFrame]:
+        nonlocal n_rows, n_abstained
+        for table, X in batches:
+            answers = answers_for(model, X, extras)
+            n_rows += answers.height
+            n_abstained += answers["prediction"].null_count()
+            carried = _carried(table)
+            answers.columns = unused_names(answers.columns, carried.columns)
+            yield carried.hstack(answers)
+
+    write_table(one_ahead(frames()), output, untyped)
+    note_abstentions(n_abstained, n_rows)
+    return n_rows
+
+
+def note_abstentions(n_abstained: int, n_rows: int) -> None:
+    if n_abstained:
+        note(f"Abstained on {n_abstained:,} of {n_rows:,} rows, whose prediction is left empty.")
+
+
+def _carried(table: Table) -> pl.DataFrame:
+    """A document is named by its file, and not copied."""
+    if table.origin.format is Format.FOLDER:
+        return table.cells.drop(corpus.TEXT)
+    return table.cells
+
+
+def answers_for(model: Any, X: Any, extras: PredictOptions) -> pl.DataFrame:
+    decisions = decide(model, X, extras.top_k, extras.min_confidence or 0.0, extras.reasons)
+    classes = _labels(model.classes_)
+    prediction = classes.gather(decisions.codes)
+    columns: dict[str, Any] = {"prediction": prediction}
+    if extras.min_confidence is not None:
+        columns["prediction"] = prediction.set(pl.Series(decisions.abstained), None)
+        columns |= {"abstained": decisions.abstained, "confidence": decisions.confidence}
+    for label, probabilities in zip(
+        classes.cast(pl.String), decisions.probabilities.T, strict=True
+    ):
+        columns[f"probability_{label}"] = probabilities
+    for rank, labels in enumerate(decisions.top_labels.T):
+        columns[f"top_{rank + 1}"] = _labels(labels)
+        columns[f"top_{rank + 1}_probability"] = decisions.top_probabilities[:, rank]
+    if decisions.reasons is not None:
+        columns["reasons"] = pl.Series(map(_in_words, decisions.reasons), dtype=pl.String)
+    return pl.DataFrame(columns)
+
+
+def _labels(labels: NDArray[Any]) -> pl.Series:
+    return pl.Series(labels.tolist() if labels.dtype == object else np.ascontiguousarray(labels))
+
+
+def _in_words(reasons: list[Reason]) -> str:
+    return "; ".join(f"{feature} ({weight:+.3f})" for feature, weight in reasons)
+
+
+def unused_names(names: list[str], taken: list[str]) -> list[str]:
+    """The names, all with the same ending if the file has a column called by any of them."""
+    keys = set(map(name_key, taken))
+    endings = chain([""], (f"_{number}" for number in count(2)))
+    ending = next(end for end in endings if keys.isdisjoint(name_key(n + end) for n in names))
+    if ending:
+        clash = next(name for name in names if name_key(name) in keys)
+        note(
+            f"The input already has a column {clash!r}, which is kept. "
+            f"The new columns end in {ending}, as in {names[0] + ending!r}."
+        )
+    return [name + ending for name in names]
