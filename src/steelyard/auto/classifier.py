@@ -79,12 +79,6 @@ class AutoClassifier(DecidingClassifier):
 
     metric: str = "macro_f1"
     _: KW_ONLY
-    positive: Any = None
-    min_recall: Any = None
-    costs: Any = None
-    amount: str | int | None = None
-    alerts: float | str | None = None
-    prevalence: Any = None
     time_budget: float | None = None
     n_estimators: int = 250
     max_depth: int | None = None

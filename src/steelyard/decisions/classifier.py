@@ -1,7 +1,7 @@
 """The base of classifiers that calibrate their scores, and decide by a rule tuned for a goal."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -29,8 +29,16 @@ from steelyard.validation.splits import stratified_folds
 Scorer = Callable[[HeldOut], Callable[[HeldOut], HeldOut]]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DecidingClassifier(Classifier):
-    """A subclass has the goal's parameters (see `TunedClassifier`), and implements `_learn`."""
+    """The goal's parameters; see `TunedClassifier`. A subclass adds ``metric`` and `_learn`."""
+
+    positive: Any = None
+    min_recall: Any = None
+    costs: Any = None
+    amount: str | int | None = None
+    alerts: float | str | None = None
+    prevalence: Any = None
 
     def _learn(self, examples: Examples) -> tuple[Any, HeldOut | None]:
         """A classifier fitted on all the rows, and scores like its own for rows held out."""

@@ -54,12 +54,6 @@ class TunedClassifier(DecidingClassifier):
     estimator: Any
     metric: str = "macro_f1"
     _: KW_ONLY
-    positive: Any = None
-    min_recall: Any = None
-    costs: Any = None
-    amount: str | int | None = None
-    alerts: float | str | None = None
-    prevalence: Any = None
     calibrate: bool = True
     validation: Validation | None = None
     random_state: Any = None
