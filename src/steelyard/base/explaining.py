@@ -14,6 +14,7 @@ from steelyard.runtime.allowed import is_count
 from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import blocks
+from steelyard.shapley.players import feature_columns
 from steelyard.validation.examples import check_length
 
 _CELLS_AT_ONCE = 2**22
@@ -102,14 +103,10 @@ class ExplainingClassifier(Classifier):
 
     def _by_column(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
         """From one weight per feature to their sums per column of the input."""
-        encoder, schema = self.encoder_, self.encoder_.schema
+        schema = self.encoder_.schema
         if not schema.roles:
             return weights
-        places = {name: place for place, name in enumerate(schema.roles)}
-        texts = [places[name] for name in encoder.term_weights]
-        buckets = np.repeat(texts, schema.sparse_width // max(len(texts), 1))
-        columns = np.concatenate([[places[name] for name in schema.sources], buckets])
-        return np.bincount(columns.astype(np.intp), weights, len(places)).astype(np.float64)
+        return np.bincount(feature_columns(schema), weights, schema.n_columns).astype(np.float64)
 
     def _codes_of(self, labels: Any) -> NDArray[np.int32]:
         codes = {label: code for code, label in enumerate(self.classes_.tolist())}

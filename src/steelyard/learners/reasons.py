@@ -10,6 +10,7 @@ from scipy import sparse as sp
 from steelyard.base.explaining import ExplainingClassifier
 from steelyard.features.blocks import Features
 from steelyard.forest import importance
+from steelyard.forest.tree_shap import TreeShap
 from steelyard.forest.trees import Trees
 from steelyard.learners.members import Member
 from steelyard.runtime.arrays import Integers
@@ -59,6 +60,12 @@ class ExplainedByParts(ExplainingClassifier):
         if isinstance(model, ExplainingClassifier) and len(model.classes_) == len(self.classes_):
             return model
         raise NoReasons(f"A {type(model).__name__} inside this model gives no reasons.")
+
+
+def member_tree_shap(member: Member) -> TreeShap | None:
+    """A member's exact SHAP values, if it has them for all of its owner's classes."""
+    is_whole = member.layout is None and len(member.model.classes_) == len(member.classes)
+    return member.model._tree_shap() if is_whole else None
 
 
 def by_feature(by_column: Any, sources: Integers, n_features: int) -> sp.csr_array:

@@ -1,0 +1,1 @@
+"""SHAP values by input column, for any classifier."""
