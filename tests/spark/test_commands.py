@@ -55,7 +55,7 @@ def test_train_predict_and_evaluate_agree_with_the_local_commands(spark, folder,
     assert trained["evaluation"]["macro_f1"] > 0.85
     assert trained["decision"]["classes"][0]["promised_recall"] >= 0.8
 
-    extras = ("--top-k", 2, "--min-confidence", 0.6, "--reasons", 1)
+    extras = ("--top-k", 2, "--min-confidence", 0.6, "--reasons", 1, "--shap")
     run("predict", "model", folder, "-o", "there", *extras, *SPARK)
     run("predict", "model", folder, "-o", "here.parquet", *extras)
     assert pl.read_parquet("there/*.parquet").equals(pl.read_parquet("here.parquet"))

@@ -17,13 +17,15 @@ from steelyard.cells.labels import (
     classes_to_state,
     refuse_lone_class,
 )
+from steelyard.features.background import Background
 from steelyard.features.blocks import Features
 from steelyard.features.encoder import Encoder
 from steelyard.features.parsed import Parsed
+from steelyard.shapley.mixin import ShapMixin
 from steelyard.validation.examples import Examples
 
 
-class Classifier(ClassifierMixin, Saveable, BaseEstimator):
+class Classifier(ShapMixin, ClassifierMixin, Saveable, BaseEstimator):
     """A subclass calls ``_begin_fit`` in ``fit``, and ``_encode`` in ``predict_proba``.
 
     One that holds other classifiers fits them on its encoded `Examples` (see `Member`), and gives
@@ -54,6 +56,7 @@ class Classifier(ClassifierMixin, Saveable, BaseEstimator):
         encoder = Encoder(self._text_jobs(), type(self).__name__)
         if examples.encoded is None:
             examples = examples.with_features(encoder.fit_transform(examples.X))
+            encoder.background = Background.of(examples.features, examples.weights)
         else:
             encoder.pass_through(examples.encoded)
         self._describe_input(examples.classes, encoder)

@@ -34,6 +34,21 @@ def predict(
         float | None,
         typer.Option(metavar="P", min=0, max=1, help="Abstain on answers less likely than this."),
     ] = None,
+    shap: Annotated[bool, typer.Option("--shap", help="Add each column's SHAP value.")] = False,
+    shap_class: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LABEL",
+            help="Add SHAP values for this class, not the positive class or the answer.",
+        ),
+    ] = None,
+    background: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Add SHAP values estimated against this file, not the training rows.",
+        ),
+    ] = None,
     spark: Spark = None,
     quiet: Quiet = False,
     *,
@@ -53,7 +68,7 @@ def predict(
     from steelyard.cli.console import say, session
     from steelyard.workflows.prediction import PredictOptions, predict_file
 
-    extras = PredictOptions(top_k, reasons, min_confidence)
+    extras = PredictOptions(top_k, reasons, min_confidence, shap, shap_class, background)
     with session(quiet):
         if spark:
             with spark_session(spark) as cluster:

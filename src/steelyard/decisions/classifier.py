@@ -19,6 +19,7 @@ from steelyard.decisions.calibration import Calibration
 from steelyard.decisions.goals import AIMS, GOAL_PARAMETERS, Goal
 from steelyard.decisions.rules import Rule
 from steelyard.decisions.tuning import Tuning
+from steelyard.features.blocks import Features
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import at_most
 from steelyard.validation.examples import Examples, takes_parsed
@@ -59,6 +60,7 @@ class DecidingClassifier(Classifier):
         self.amounts_of(examples)
         with unchanged_on_failure(self):
             estimator, held_out = self._learn(examples)
+            self._keep_foreign_background(examples.X, examples.weights)
             if held_out is None:
                 held_out = HeldOut.of(np.empty((0, len(examples.classes))), examples.codes[:0])
             held_out = self.with_amounts(held_out, examples)
@@ -157,6 +159,9 @@ class DecidingClassifier(Classifier):
         return Tuning(
             self.classes_, self.goal_, self._held_out, self.calibration_, self.rule_
         ).summary()
+
+    def _encoded_probabilities(self, features: Features) -> NDArray[np.float64]:
+        return self.calibration_(self.estimator_._encoded_probabilities(features))
 
     def _rows(self, X: Any) -> Any:
         check_is_fitted(self)

@@ -9,6 +9,7 @@ from steelyard.archive.state import Reader, State
 from steelyard.cells.matching import Spellings, is_padded
 from steelyard.cells.missing import is_missing_spelling
 from steelyard.cells.roles import Role
+from steelyard.features.background import Background
 from steelyard.features.blocks import Features
 from steelyard.features.matrices import dense_block, number_features, side_by_side
 from steelyard.features.parsed import Parsed
@@ -32,6 +33,8 @@ class Encoder:
     categories: dict[str, dict[str, int]]
     """Per category column, the code of each level. Codes follow the levels' sorted order."""
     term_weights: "dict[str, TermWeights]"
+    background: Background | None = None
+    """For SHAP values. The classifier that owns this encoder sets it."""
 
     def __init__(self, n_jobs: int | None = -1, owner: str = "Encoder") -> None:
         self.n_jobs = n_jobs
@@ -156,6 +159,7 @@ class Encoder:
             "levels": self.levels,
             "categories": [{"levels": list(codes)} for codes in self.categories.values()],
             "term_weights": [weights.to_state() for weights in self.term_weights.values()],
+            "background": self.background and self.background.to_state(),
         }
 
     @classmethod
@@ -176,6 +180,9 @@ class Encoder:
             expected[position] = max(len(levels), 1)
         matching = not schema.roles or np.array_equal(expected, self.levels)
         state.require(matching, "level counts must match the levels")
+        if "background" in state:
+            section = state.section("background")
+            self.background = Background.from_state(section, self.levels, schema.sparse_width)
         if schema.counter and schema.weighting:
             from steelyard.features.text.weighting import TermWeights
 

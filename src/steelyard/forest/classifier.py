@@ -21,6 +21,7 @@ from steelyard.forest import importance
 from steelyard.forest.growing.draws import N_FOLDS
 from steelyard.forest.settings import Settings
 from steelyard.forest.training import ForestTrainer
+from steelyard.forest.tree_shap import TreeShap
 from steelyard.forest.trees import Trees
 from steelyard.runtime import progress
 from steelyard.runtime.allowed import (
@@ -173,6 +174,9 @@ class ForestClassifier(ExplainingClassifier):
     def contributions(self, features: Features, codes: Integers) -> sp.csr_array:
         found = importance.contributions(self.trees_, features, codes, self.n_jobs)
         return found / len(self.trees_)
+
+    def _tree_shap(self) -> TreeShap:
+        return TreeShap(self.trees_)
 
     def _fit(self, examples: Examples) -> None:
         settings = self.settings()

@@ -9,6 +9,7 @@ from scipy import sparse as sp
 
 from steelyard.archive.state import Reader, State
 from steelyard.features.blocks import Features
+from steelyard.forest.tree_shap import TreeShap
 from steelyard.forest.trees import Trees
 from steelyard.learners.base import Learner, draw_seed, seeded
 from steelyard.learners.lightgbm_trees import convert
@@ -120,6 +121,9 @@ class BoostedClassifier(Learner, ExplainedByParts):
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
         return normalised_exp(self.trees_.totals(features, self.n_jobs))
+
+    def _tree_shap(self) -> TreeShap:
+        return TreeShap(self.trees_, logits=True)
 
     def _parts(self) -> list[tuple[float, Trees | Member]]:
         return [(1.0, self.trees_)]

@@ -11,10 +11,11 @@ from sklearn.utils.validation import has_fit_parameter
 from steelyard.archive.state import Reader, State
 from steelyard.features.blocks import Features
 from steelyard.features.parsing import parse
+from steelyard.forest.tree_shap import TreeShap
 from steelyard.forest.trees import Trees
 from steelyard.learners.base import Learner, class_factors
 from steelyard.learners.members import Member
-from steelyard.learners.reasons import ExplainedByParts
+from steelyard.learners.reasons import ExplainedByParts, member_tree_shap
 from steelyard.sampling.bounded import balance_for_learner
 from steelyard.sampling.foreign import seeded_clone
 from steelyard.validation.by_class import draw_from, rows_by_class
@@ -58,10 +59,13 @@ class ResampledClassifier(Learner, ExplainedByParts):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         preparation = None if self.takes_parsed else clone(self.estimator[:-1])
+        given = X
         if preparation is not None:
             X = Examples.of(preparation.fit_transform(X, y), y, sample_weight, groups)
         super().fit(X, y, sample_weight, groups)
         self._preparation = preparation
+        if preparation is not None:
+            self._keep_foreign_background(given, X.weights)
         return self
 
     def _learn(self, examples: Examples, rng: np.random.Generator) -> None:
@@ -77,6 +81,9 @@ class ResampledClassifier(Learner, ExplainedByParts):
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
         return self.member_.probabilities(features)
+
+    def _tree_shap(self) -> TreeShap | None:
+        return member_tree_shap(self.member_) if self.takes_parsed else None
 
     def _parts(self) -> list[tuple[float, Trees | Member]]:
         return [(1.0, self.member_)]

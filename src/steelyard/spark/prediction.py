@@ -8,7 +8,6 @@ from pyspark.sql import Observation, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-from steelyard.archive.model_file import load
 from steelyard.cells.options import ReadOptions
 from steelyard.cells.table import Table
 from steelyard.runtime import progress
@@ -20,6 +19,7 @@ from steelyard.workflows.model_inputs import batches_for
 from steelyard.workflows.prediction import (
     PredictOptions,
     answers_for,
+    load_to_predict,
     note_abstentions,
     unused_names,
 )
@@ -50,7 +50,7 @@ def predict_folder(
 ) -> int:
     """Write the rows in order, and return how many. The folder appears whole or not at all."""
     target = check_output_folder(output, data)
-    model = shipped(spark.sparkContext, load(model_path))
+    model = shipped(spark.sparkContext, load_to_predict(model_path, options, extras))
 
     def answers(table: Table) -> pa.Table:
         batches = batches_for(model.value, iter([table]), options)

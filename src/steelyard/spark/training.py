@@ -32,6 +32,7 @@ from steelyard.runtime import progress
 from steelyard.runtime.errors import InputError, note
 from steelyard.runtime.output import PathLike
 from steelyard.sampling.provenance_columns import PROVENANCE_COLUMNS, SYNTHETIC
+from steelyard.spark.background import background_of
 from steelyard.spark.blocks import Block, stored_blocks
 from steelyard.spark.frame_columns import Labels, on_a_sample, parse_part, serial_numbers
 from steelyard.spark.groups import with_leak_groups
@@ -174,6 +175,7 @@ class _Trainer:
         forest = grow_forest(
             self.method.estimator, blocks, statistics, self.classes, self.megabytes
         )
+        forest.encoder_.background = background_of(blocks, forest.encoder_)
         votes, held_out = out_of_bag(forest, blocks, statistics, self.method.amount)
         if len(held_out.codes):
             forest.oob_score_ = votes.result().accuracy or 0.0

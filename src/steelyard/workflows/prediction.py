@@ -21,6 +21,7 @@ from steelyard.runtime.errors import note
 from steelyard.runtime.output import PathLike
 from steelyard.runtime.threads import one_ahead
 from steelyard.workflows.model_inputs import batches_for
+from steelyard.workflows.shap_columns import set_background_from_file, shap_columns
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,17 @@ class PredictOptions:
     top_k: int = 0
     reasons: int = 0
     min_confidence: float | None = None
+    shap: bool = False
+    shap_class: str | None = None
+    background: PathLike | None = None
+    """Either of these two implies ``shap``."""
+
+
+def load_to_predict(path: PathLike, options: ReadOptions, extras: PredictOptions) -> Any:
+    model = load(path)
+    if extras.background is not None:
+        set_background_from_file(model, extras.background, options)
+    return model
 
 
 def predict_file(
@@ -40,8 +52,8 @@ def predict_file(
     extras: PredictOptions,
 ) -> int:
     """Write the rows of ``path`` with the model's answers, and return how many there were."""
-    check_table_output(output, [model_path, path])
-    model = load(model_path)
+    check_table_output(output, [model_path, path, extras.background or path])
+    model = load_to_predict(model_path, options, extras)
     batches = batches_for(model, path, options)
     first = next(batches)
     untyped, batches = first[0].untyped, chain([first], batches)
@@ -91,6 +103,8 @@ def answers_for(model: Any, X: Any, extras: PredictOptions) -> pl.DataFrame:
         columns[f"top_{rank + 1}_probability"] = decisions.top_probabilities[:, rank]
     if decisions.reasons is not None:
         columns["reasons"] = pl.Series(map(_in_words, decisions.reasons), dtype=pl.String)
+    if extras.shap or extras.shap_class is not None or extras.background is not None:
+        columns |= shap_columns(model, X, classes, decisions.codes, extras.shap_class)
     return pl.DataFrame(columns)
 
 

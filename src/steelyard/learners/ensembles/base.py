@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
 from steelyard.features.blocks import Features
+from steelyard.forest.tree_shap import TreeShap
 from steelyard.learners.base import Learner
 from steelyard.learners.ensembles.voting import Voter, Voting
 from steelyard.learners.reasons import ExplainedByParts
@@ -32,6 +33,10 @@ class Ensemble(Learner, ExplainedByParts):
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
         return self.voting_.probabilities(features, self.n_jobs)
+
+    def _tree_shap(self) -> TreeShap | None:
+        trees = self.voting_.trees
+        return None if trees is None else TreeShap(trees, logits=self.voting_.boosted)
 
     def _parts(self) -> list[tuple[float, Voter]]:
         if self.voting_.trees is not None:
