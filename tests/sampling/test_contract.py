@@ -94,6 +94,14 @@ def test_frames_come_back_as_they_came_with_valid_values(sampler, kind):
     out, parents = pl.DataFrame(X_out), pl.DataFrame(X)[used.provenance_.parent]
     real = ~used.provenance_.synthetic
     assert out.filter(real).equals(parents.filter(real))
+    if isinstance(sampler, sy.SMOTEN):
+        # Each column is voted on, so a new row has its class's values, but not one parent's.
+        for label in np.unique(y):
+            made, known = out.filter(y_out == label), pl.DataFrame(X).filter(y == label)
+            assert all(
+                set(map(str, made[name])) == set(map(str, known[name])) for name in made.columns
+            )
+        return
     blended = ["real", "single", "gappy", "count"]
     assert out.drop(blended).equals(parents.drop(blended))
     assert out.select(pl.all().is_null()).equals(parents.select(pl.all().is_null()))
@@ -138,7 +146,9 @@ def test_missing_and_infinite_values_pass_through(sampler, kind):
     X_out, y_out = used.fit_resample(kind(X), y)
     check_counts(sampler, y, y_out)
     X_out = sparse.csr_array(X_out).toarray()
-    assert (np.isfinite(X_out) == np.isfinite(X[used.provenance_.parent])).all()
+    same = np.isfinite(X_out) == np.isfinite(X[used.provenance_.parent])
+    # For SMOTEN a missing value is a level, which the neighbours vote on.
+    assert (same[: len(X)] if isinstance(sampler, sy.SMOTEN) else same).all()
 
 
 @each(ALL)

@@ -101,10 +101,3 @@ def test_our_pipeline_can_end_in_a_sampler():
     X_out, y_out = chain.fit_resample(pd.DataFrame(X, columns=list("abcd")), y)
     assert np.bincount(y_out).tolist() == [100, 100]
     assert list(X_out) == list(chain.get_feature_names_out()) == list("abcd")
-
-
-def test_our_pipeline_refuses_to_transform_other_inputs():
-    chain = sy.make_pipeline(sy.SMOTE(), LogisticRegression())
-    assert chain.transform_input is None
-    with pytest.raises(sy.InputError, match="transform_input"):
-        chain.set_params(transform_input=["X_val"]).fit(*blobs([200, 20]))

@@ -15,8 +15,10 @@ from steelyard.forest.trees import Trees
 from steelyard.learners.base import Learner, class_factors
 from steelyard.learners.members import Member
 from steelyard.learners.reasons import ExplainedByParts
+from steelyard.runtime.errors import InputError
 from steelyard.sampling.bounded import balance_for_learner
 from steelyard.sampling.foreign import seeded_clone
+from steelyard.sampling.pipeline import holds_sampler
 from steelyard.validation.by_class import draw_from, rows_by_class
 from steelyard.validation.examples import Examples
 
@@ -57,6 +59,8 @@ class ResampledClassifier(Learner, ExplainedByParts):
         return self.member_.model
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        if holds_sampler(self.estimator):
+            raise InputError("The pipeline has a sampler. Take it out, and pass it as sampler=.")
         preparation = None if self.takes_parsed else clone(self.estimator[:-1])
         if preparation is not None:
             X = Examples.of(preparation.fit_transform(X, y), y, sample_weight, groups)

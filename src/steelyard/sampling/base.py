@@ -1,5 +1,6 @@
 """The contract of every sampler. Each is a policy, `_resample`, from a pool to a result."""
 
+import math
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
@@ -14,6 +15,7 @@ from steelyard.cells.labels import encode_labels
 from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError
 from steelyard.sampling.balance import Counts, within_budget
+from steelyard.sampling.categories import decoded, with_categories
 from steelyard.sampling.containers import (
     ArrayContainer,
     Container,
@@ -26,7 +28,13 @@ from steelyard.sampling.parameters import check_parameters
 from steelyard.sampling.pool import Pool, Resampled
 from steelyard.sampling.provenance import Provenance
 from steelyard.sampling.space import Space
-from steelyard.sampling.strategy import ClassCounts, cleaned_classes, lowered_counts, raised_counts
+from steelyard.sampling.strategy import (
+    ClassCounts,
+    cleaned_classes,
+    lowered_counts,
+    raised_counts,
+    targeted_classes,
+)
 
 MOST_NEW_ROWS = 200_000_000
 MOST_NEW_CELLS = 1_000_000_000
@@ -66,6 +74,8 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, Saveable):
     """
 
     _only_selects: ClassVar[bool] = False
+    # They do not steer the sampling, so a router need not be told whether to pass them.
+    __metadata_request__fit_resample: ClassVar = {"sample_weight": False, "groups": False}
 
     # Not every sampler takes these as parameters.
     sampling_strategy: Any
@@ -88,6 +98,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, Saveable):
             if values is not None and len(values) != len(pool.rows):
                 raise InputError(f"X has {len(pool.rows)} rows, but {name} has {len(values)}.")
         result = self._resample(pool)
+        self.__dict__.update(pool.findings | self._attributes(pool))
         self.provenance_ = provenance = Provenance.of(result)
         if self._only_selects:
             self.sample_indices_ = provenance.parent
@@ -97,11 +108,23 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, Saveable):
 
     def resample(self, pool: Pool) -> Resampled:
         """Treat rows that are already features. This changes nothing in the sampler."""
+        self._check_parameters()
+        pool, choice = replace(pool, findings={}), self._categories()
+        if not (pool.in_learner and names_categories(choice)):
+            return self._resample(pool)
+        coded, meanings = with_categories(pool, choice)
+        result = self._resample(coded)
+        return replace(result, new=decoded(result.new, meanings, pool.features))
+
+    def _check_parameters(self) -> None:
         check_parameters(self.get_params(deep=False))
-        if pool.in_learner and names_categories(self.categorical_features):
-            # The learner has encoded X, so the columns that were named can no longer be told.
-            pool = replace(pool, copies_whole_numbers=True)
-        return self._resample(pool)
+
+    def _categories(self) -> Any:
+        return self.categorical_features
+
+    def _attributes(self, pool: Pool) -> dict[str, Any]:
+        """The fitted attributes of this kind of sampler."""
+        return {}
 
     def _resample(self, pool: Pool) -> Resampled:
         raise NotImplementedError
@@ -111,7 +134,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, Saveable):
         raise NotImplementedError
 
     def _container(self, X: Any) -> Container:
-        return container_of(X, self.categorical_features)
+        return container_of(X, self._categories())
 
     def _seed(self) -> Any:
         return self.random_state
@@ -120,7 +143,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, Saveable):
         return Space.of(pool, self.standardize)
 
     def _prepare(self, X: Any, y: Any) -> tuple[Container, Pool]:
-        check_parameters(self.get_params(deep=False))
+        self._check_parameters()
         classes, codes = encode_labels(label_vector(y))
         if len(classes) < 2:
             raise InputError("y has one class or none, so there is nothing to balance.")
@@ -144,13 +167,26 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator, Saveable):
         return container, pool
 
     def __sklearn_tags__(self) -> Tags:
-        plain = super().__sklearn_tags__()
-        tags = _Tags(**{item.name: getattr(plain, item.name) for item in fields(plain)})
-        tags.estimator_type = "sampler"
-        tags.target_tags.required = True
+        tags = sampler_tags(super().__sklearn_tags__())
         tags.input_tags = _InputTags(sparse=True, string=True, allow_nan=True, categorical=True)
         tags.sampler_tags.sample_indices = self._only_selects
         return tags
+
+
+def sampler_tags(plain: Tags) -> _Tags:
+    tags = _Tags(**{item.name: getattr(plain, item.name) for item in fields(plain)})
+    tags.estimator_type, tags.input_tags = "sampler", _InputTags()
+    tags.target_tags.required = True
+    return tags
+
+
+def unread_container(X: Any) -> Container:
+    """For a sampler that never looks at the values, whose rows may then be images."""
+    if isinstance(X, list | tuple) and X and np.ndim(X[0]) > 1:
+        return Container(X, (len(X), np.size(X[0]))).unread()
+    if len(getattr(X, "shape", ())) > 2:
+        return Container(X, (X.shape[0], math.prod(X.shape[1:]))).unread()
+    return container_of(X).unread()
 
 
 def container_of(X: Any, categorical: Any = None) -> Container:
@@ -179,7 +215,8 @@ class OverSampler(Sampler):
 
     def _plan(self, pool: Pool) -> dict[int, int]:
         extra = self.wanted_counts(pool.sizes) - pool.counts
-        return _by_code(extra, extra > 0)
+        strategy = getattr(self, "sampling_strategy", "auto")
+        return _by_code(extra, (extra > 0) | targeted_classes(strategy, "not majority", pool.sizes))
 
     def _resample(self, pool: Pool) -> Resampled:
         wanted = filled = self.wanted_counts(pool.sizes)
@@ -216,10 +253,16 @@ class UnderSampler(Sampler):
 
     def _plan(self, pool: Pool) -> dict[int, int]:
         wanted = lowered_counts(self.sampling_strategy, pool.sizes)
-        return _by_code(wanted, wanted < pool.counts)
+        return _by_code(
+            wanted, targeted_classes(self.sampling_strategy, "not minority", pool.sizes)
+        )
+
+    def _changing(self, pool: Pool) -> dict[int, int]:
+        """The counts of the classes whose rows are to be chosen."""
+        return {code: n for code, n in self._plan(pool).items() if n < pool.counts[code]}
 
     def _resample(self, pool: Pool) -> Resampled:
-        wanted = self._plan(pool)
+        wanted = self._changing(pool)
         kept = [rows for code, rows in enumerate(pool.members) if code not in wanted]
         kept += self._choose(pool, wanted) if wanted else []
         return Resampled.selection(pool, np.sort(np.concatenate(kept)))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from steelyard.runtime.arrays import Integers
 from steelyard.sampling.base import Cleaner
 from steelyard.sampling.foreign import resample_with
-from steelyard.sampling.neighbours import nearest
+from steelyard.sampling.neighbours import nearest, searching
 from steelyard.sampling.pool import Pool
 from steelyard.sampling.space import Space
 from steelyard.sampling.strategy import cleaned_classes
@@ -88,6 +88,13 @@ class TomekLinks(Cleaner):
     standardize: bool = True
     n_jobs: int | None = -1
 
+    @staticmethod
+    def is_tomek(y: Any, nn_index: Any, class_type: Any) -> Mask:
+        """Which rows of the classes in `class_type` end a link, given each row's nearest."""
+        y, closest = np.asarray(y), np.asarray(nn_index)
+        mutual = closest[closest] == np.arange(len(y))
+        return np.asarray(mutual & (y[closest] != y) & np.isin(y, list(class_type)))
+
     def _unwanted(self, pool: Pool, cleaned: Mask) -> Integers:
         linked = tomek_links(pool, self._space(pool))
         return linked[cleaned[pool.codes[linked]]]
@@ -103,7 +110,7 @@ class EditedNearestNeighbours(Cleaner):
     ----------
     sampling_strategy : str or list
         As for `TomekLinks`.
-    n_neighbors : int
+    n_neighbors : int or estimator
         How many neighbours vote.
     kind_sel : str
         "all" keeps a row only if all of them agree, and "mode" if most do.
@@ -112,28 +119,29 @@ class EditedNearestNeighbours(Cleaner):
     allow_minority = False
 
     sampling_strategy: Any = "auto"
-    n_neighbors: int = 3
+    n_neighbors: Any = 3
     kind_sel: str = "all"
     categorical_features: Any = None
     standardize: bool = True
     n_jobs: int | None = -1
 
-    def _rounds(self) -> Iterable[int]:
+    def _rounds(self, most: int) -> Iterable[int]:
         """How many neighbours vote in each round."""
-        return [self.n_neighbors]
+        return [most]
 
     def _unwanted(self, pool: Pool, cleaned: Mask) -> Integers:
         """After the first round, only a row that has lost a neighbour is searched for again."""
-        space, left = self._space(pool), pool
+        (space, most), left = searching(pool, self._space(pool), self.n_neighbors), pool
         gone = np.zeros(len(pool.codes) + 1, bool)
         gone[-1] = True
-        near = np.full((len(pool.codes), min(self.n_neighbors, len(pool.rows) - 1)), -1)
+        near = np.full((len(pool.codes), min(most, len(pool.rows) - 1)), -1)
         others = (np.arange(len(cleaned)) != pool.sizes.minority) & (pool.counts > 0)
-        for k in self._rounds():
+        for number, voting in enumerate(self._rounds(most), 1):
+            pool.findings["n_iter_"] = number
             rows = left.rows[cleaned[pool.codes[left.rows]]]
-            k = min(k, len(left.rows) - 1)
+            k = min(voting, len(left.rows) - 1)
             stale = rows[gone[near[rows, :k]].any(axis=1)]
-            found = _voters(left, space, stale, self.n_neighbors)
+            found = _voters(left, space, stale, most)
             near[stale, : found.shape[1]] = found
             dropped = rows[_outvoted(pool.codes[rows], pool.codes[near[rows, :k]], self.kind_sel)]
             emptied = (pool.count(dropped) == left.counts) & (left.counts > 0)
@@ -142,7 +150,7 @@ class EditedNearestNeighbours(Cleaner):
             gone[dropped] = True
             left = pool.narrowed(left.rows[~gone[left.rows]])
             overtaken = (left.counts[others] < pool.counts[pool.sizes.minority]).any()
-            settled = not len(dropped) and k >= min(self.n_neighbors, len(left.rows) - 1)
+            settled = not len(dropped) and k >= min(most, len(left.rows) - 1)
             if settled or emptied.any() or (overtaken and not self.allow_minority):
                 break
             if self.allow_minority:
@@ -163,7 +171,7 @@ class RepeatedEditedNearestNeighbours(EditedNearestNeighbours):
         self,
         *,
         sampling_strategy: Any = "auto",
-        n_neighbors: int = 3,
+        n_neighbors: Any = 3,
         max_iter: int = 100,
         kind_sel: str = "all",
         categorical_features: Any = None,
@@ -178,8 +186,8 @@ class RepeatedEditedNearestNeighbours(EditedNearestNeighbours):
         self.standardize = standardize
         self.n_jobs = n_jobs
 
-    def _rounds(self) -> Iterable[int]:
-        return (self.n_neighbors for _ in range(self.max_iter))
+    def _rounds(self, most: int) -> Iterable[int]:
+        return (most for _ in range(self.max_iter))
 
 
 class AllKNN(EditedNearestNeighbours):
@@ -195,7 +203,7 @@ class AllKNN(EditedNearestNeighbours):
         self,
         *,
         sampling_strategy: Any = "auto",
-        n_neighbors: int = 3,
+        n_neighbors: Any = 3,
         kind_sel: str = "all",
         allow_minority: bool = False,
         categorical_features: Any = None,
@@ -210,8 +218,8 @@ class AllKNN(EditedNearestNeighbours):
         self.standardize = standardize
         self.n_jobs = n_jobs
 
-    def _rounds(self) -> Iterable[int]:
-        return range(1, self.n_neighbors + 1)
+    def _rounds(self, most: int) -> Iterable[int]:
+        return range(1, most + 1)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -226,7 +234,7 @@ class NeighbourhoodCleaningRule(Cleaner):
         As for `TomekLinks`.
     edited_nearest_neighbours : sampler or None
         The sampler of the first step. The default edits by the mode.
-    n_neighbors : int
+    n_neighbors : int or estimator
         How many neighbours vote.
     threshold_cleaning : float
         The second step spares classes of at most this many times the smallest.
@@ -234,7 +242,7 @@ class NeighbourhoodCleaningRule(Cleaner):
 
     sampling_strategy: Any = "auto"
     edited_nearest_neighbours: Any = None
-    n_neighbors: int = 3
+    n_neighbors: Any = 3
     threshold_cleaning: float = 0.5
     categorical_features: Any = None
     standardize: bool = True
@@ -249,9 +257,12 @@ class NeighbourhoodCleaningRule(Cleaner):
         )
         edited = pool.rows[~np.isin(pool.rows, resample_with(editor, pool).kept)]
         rare = pool.members[pool.sizes.minority]
-        near = nearest(self._space(pool), rare, pool.rows, self.n_neighbors).rows
+        space, k = searching(pool, self._space(pool), self.n_neighbors, counts_self=False)
+        near = nearest(space, rare, pool.rows, k).rows
         # As in imbalanced-learn, a rare row is one of its own voters.
-        voters = np.column_stack([rare, near])[:, : self.n_neighbors]
+        voters = np.column_stack([rare, near])[:, :k]
         blamed = near[commonest(pool.codes[voters]) != pool.sizes.minority].ravel()
         large = cleaned & (pool.counts > self.threshold_cleaning * len(rare))
+        pool.findings["edited_nearest_neighbours_"] = editor
+        pool.findings["classes_to_clean_"] = pool.classes[large].tolist()
         return np.concatenate([edited, blamed[large[pool.codes[blamed]]]])

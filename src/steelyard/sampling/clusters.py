@@ -32,8 +32,17 @@ def cluster_labels(pool: Pool, space: Space, rows: Integers, clusterer: Any) -> 
         elif hasattr(clusterer, "fit_predict"):
             labels = seeded_clone(clusterer, pool.rng).fit_predict(points)
         else:
-            raise InputError(f"{clusterer!r} is neither a number of clusters nor a clusterer.")
+            labels = _nearest_centres(points, clusterer, pool.rng)
     return np.unique(labels, return_inverse=True)[1]
+
+
+def _nearest_centres(points: Any, clusterer: Any, rng: np.random.Generator) -> Any:
+    from sklearn.metrics import pairwise_distances_argmin
+
+    fitted = seeded_clone(clusterer, rng).fit(points) if hasattr(clusterer, "fit") else None
+    if fitted is None or not hasattr(fitted, "cluster_centers_"):
+        raise InputError(f"{clusterer!r} is neither a number of clusters nor a clusterer.")
+    return pairwise_distances_argmin(points, fitted.cluster_centers_)
 
 
 def _quick_kmeans(points: Any, n_clusters: int, rng: np.random.Generator) -> Any:

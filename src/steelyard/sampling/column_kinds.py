@@ -41,10 +41,8 @@ class ColumnKinds:
         block = features.sparse if len(rows) == len(features) else features.sparse[rows]
         return cls(dense, _sparse_kinds(block, features.terms), gaps)
 
-    def with_whole_numbers_copied(self) -> Self:
-        dense, sparse = self.dense.copy(), self.sparse.copy()
-        dense[dense == WHOLE] = sparse[sparse == WHOLE] = COPIED
-        return replace(self, dense=dense, sparse=sparse)
+    def with_copied(self, sparse: NDArray[np.bool_]) -> Self:
+        return replace(self, sparse=np.where(sparse, np.uint8(COPIED), self.sparse))
 
     @property
     def all_copied(self) -> bool:

@@ -1,26 +1,31 @@
 """SMOTE, and then a cleaner over the real and the new rows together."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.base import clone
 
-from steelyard.sampling.base import Sampler, container_of
+from steelyard.sampling.base import Sampler
 from steelyard.sampling.cleaning import EditedNearestNeighbours, TomekLinks
-from steelyard.sampling.containers import Container
 from steelyard.sampling.foreign import resample_with
 from steelyard.sampling.over import SMOTE
 from steelyard.sampling.pool import Pool, Resampled
 
 
 class _Combined(Sampler):
+    _cleaner_name: ClassVar[str]
     smote: Any
 
     def _cleaner(self) -> Any:
         raise NotImplementedError
 
     def _maker(self) -> Any:
-        return self.smote or SMOTE(
+        if self.smote is not None:
+            if isinstance(self.sampling_strategy, str) and self.sampling_strategy == "auto":
+                return self.smote
+            return clone(self.smote).set_params(sampling_strategy=self.sampling_strategy)
+        return SMOTE(
             sampling_strategy=self.sampling_strategy,
             categorical_features=self.categorical_features,
             standardize=self.standardize,
@@ -33,8 +38,11 @@ class _Combined(Sampler):
     def _seed(self) -> Any:
         return self._own_or_makers("random_state")
 
-    def _container(self, X: Any) -> Container:
-        return container_of(X, self._own_or_makers("categorical_features"))
+    def _categories(self) -> Any:
+        return self._own_or_makers("categorical_features")
+
+    def _attributes(self, pool: Pool) -> dict[str, Any]:
+        return {"smote_": self._maker(), f"{self._cleaner_name}_": self._cleaner()}
 
     def _plan(self, pool: Pool) -> dict[int, int]:
         maker = self._maker()
@@ -70,8 +78,10 @@ class SMOTEENN(_Combined):
     Parameters
     ----------
     smote, enn : sampler or None
-        Samplers to use in place of the default two.
+        Samplers to use in place of the default two. A `sampling_strategy` here overrides smote's.
     """
+
+    _cleaner_name = "enn"
 
     sampling_strategy: Any = "auto"
     random_state: Any = None
@@ -95,8 +105,10 @@ class SMOTETomek(_Combined):
     Parameters
     ----------
     smote, tomek : sampler or None
-        Samplers to use in place of the default two.
+        Samplers to use in place of the default two. A `sampling_strategy` here overrides smote's.
     """
+
+    _cleaner_name = "tomek"
 
     sampling_strategy: Any = "auto"
     random_state: Any = None

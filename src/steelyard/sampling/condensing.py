@@ -5,15 +5,28 @@ from typing import Any
 
 import numpy as np
 
+from steelyard.runtime.allowed import COUNT, NONE, Allowed
 from steelyard.runtime.arrays import Integers
 from steelyard.runtime.threads import blocks
 from steelyard.sampling.base import Cleaner
 from steelyard.sampling.cleaning import Mask, commonest, tomek_links
-from steelyard.sampling.neighbours import nearest, squared_distances
+from steelyard.sampling.neighbours import (
+    fitted_search,
+    nearest,
+    plain_numbers,
+    searching,
+    squared_distances,
+)
+from steelyard.sampling.parameters import check_parameters
 from steelyard.sampling.pool import Pool
 from steelyard.sampling.space import Space
 
 _BLOCK_ROWS = 512
+_ROWS_PER_REFIT = 64
+_JUDGE = Allowed(
+    lambda value: hasattr(value, "predict") and hasattr(value, "n_neighbors"),
+    "a KNeighborsClassifier",
+)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -26,24 +39,28 @@ class CondensedNearestNeighbour(Cleaner):
     ----------
     sampling_strategy : str or list
         As for `TomekLinks`.
-    n_neighbors : int
-        How many neighbours vote.
+    n_neighbors : int, estimator or None
+        How many neighbours vote, by default 1; or a `KNeighborsClassifier` to judge the rows.
     n_seeds_S : int
         How many random rows of each class are kept to begin with.
     """
 
     sampling_strategy: Any = "auto"
     random_state: Any = None
-    n_neighbors: int = 1
+    n_neighbors: Any = None
     n_seeds_S: int = 1
     categorical_features: Any = None
     standardize: bool = True
     n_jobs: int | None = -1
 
+    def _check_parameters(self) -> None:
+        check_parameters(self.get_params(deep=False), n_neighbors=NONE | COUNT | _JUDGE)
+
     def _unwanted(self, pool: Pool, cleaned: Mask) -> Integers:
         return self._needless(pool, self._space(pool), cleaned)
 
     def _needless(self, pool: Pool, space: Space, cleaned: Mask) -> Integers:
+        space, k = searching(pool, space, self.n_neighbors or 1, counts_self=False)
         needless = np.zeros(len(pool.codes), bool)
         for code in np.flatnonzero(cleaned & (pool.counts > self.n_seeds_S)):
             if code != pool.sizes.minority:
@@ -52,14 +69,18 @@ class CondensedNearestNeighbour(Cleaner):
                 store = np.concatenate([pool.members[pool.sizes.minority], seeds])
                 rest = rows[~np.isin(rows, seeds)]
                 needless[rest] = True
-                needless[self._misjudged(pool, space, rest, store)] = False
+                needless[self._misjudged(pool, space, rest, store, k)] = False
         return np.flatnonzero(needless)
 
-    def _misjudged(self, pool: Pool, space: Space, rows: Integers, store: Integers) -> Integers:
+    def _misjudged(
+        self, pool: Pool, space: Space, rows: Integers, store: Integers, k: int
+    ) -> Integers:
         """Each block is judged by one search, and then by the rows of it that join the store."""
         code, n_stored = pool.codes[rows[0]], len(store)
+        if space.search:
+            return _misjudged_in_turn(pool, space, rows, store)
         for block in (rows[part] for part in blocks(len(rows), _BLOCK_ROWS)):
-            near, distances = nearest(space, block, store, self.n_neighbors)
+            near, distances = nearest(space, block, store, k)
             votes, squares, points = pool.codes[near], distances**2, space.matrix(block)
             joined, start = [], 0
             while len(wrong := np.flatnonzero(commonest(votes[start:]) != code)):
@@ -72,6 +93,21 @@ class CondensedNearestNeighbour(Cleaner):
                 start = row + 1
             store = np.concatenate([store, np.array(joined, store.dtype)])
         return store[n_stored:]
+
+
+def _is_misjudged(pool: Pool, space: Space, rows: Integers, store: Integers) -> Mask:
+    judge = fitted_search(space, store, pool.codes[store])
+    return np.asarray(judge.predict(plain_numbers(space, rows)) != pool.codes[rows])
+
+
+def _misjudged_in_turn(pool: Pool, space: Space, rows: Integers, store: Integers) -> Integers:
+    """A user's classifier must be fitted again whenever a row joins the store."""
+    n_stored = len(store)
+    while len(rows):
+        wrong = np.flatnonzero(_is_misjudged(pool, space, rows[:_ROWS_PER_REFIT], store))[:1]
+        store = np.concatenate([store, rows[wrong]])
+        rows = rows[wrong[0] + 1 if len(wrong) else _ROWS_PER_REFIT :]
+    return store[n_stored:]
 
 
 class OneSidedSelection(CondensedNearestNeighbour):
@@ -88,7 +124,11 @@ class OneSidedSelection(CondensedNearestNeighbour):
         losing = cleaned & (pool.count(linked) < left.counts)
         return np.concatenate([needless, linked[losing[pool.codes[linked]]]])
 
-    def _misjudged(self, pool: Pool, space: Space, rows: Integers, store: Integers) -> Integers:
-        near = nearest(space, rows, store, self.n_neighbors).rows
+    def _misjudged(
+        self, pool: Pool, space: Space, rows: Integers, store: Integers, k: int
+    ) -> Integers:
+        if space.search:
+            return np.asarray(rows[_is_misjudged(pool, space, rows, store)])
+        near = nearest(space, rows, store, k).rows
         wrong: Integers = rows[commonest(pool.codes[near]) != pool.codes[rows]]
         return wrong

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse as sp
+from sklearn.base import clone
 
 from steelyard.features.blocks import Features
 from steelyard.features.matrices import (
@@ -73,12 +74,18 @@ class Container:
     """X as it came."""
 
     n_jobs: int | None = -1
+    encoder: Any = None
+    """A user's encoder of the category columns. Reading replaces it with a fitted clone."""
 
     def __init__(self, X: Any, shape: tuple[int, ...], names: list[Any] | None = None) -> None:
         check_two_dimensional(shape)
         if not shape[1]:
-            raise InputError("X has no columns.")
+            raise InputError(
+                f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+            )
         self.X, self.shape, self.names = X, shape, names or []
+        self.holds_levels = np.zeros(shape[1], bool)
+        """Which columns are categories, once they have been read."""
 
     @cached_property
     def features(self) -> Features:
@@ -102,6 +109,25 @@ class Container:
 
     def _take(self, rows: Integers, renumber: bool) -> Any:
         return take_rows(self.X, rows, renumber)
+
+    def _as_encoded(self, columns: Any) -> Integers:
+        """Codes for the category columns, equal where the encoder does not tell values apart."""
+        self.encoder = clone(self.encoder)
+        cells = np.asarray(self.encoder.inverse_transform(self.encoder.fit_transform(columns)))
+        return np.column_stack(
+            [np.unique(it.astype(str), return_inverse=True)[1] for it in cells.T]
+        )
+
+    def _donors(self, result: Resampled) -> dict[int, Integers]:
+        """For each dense category column in which a new row differs from its parent: the real
+        rows that hold the new rows' levels."""
+        donors = {}
+        for column in np.flatnonzero(self.features.levels).tolist():
+            real, new = self.features.dense[:, column], result.new.dense[:, column]
+            if (differs := real[result.parents] != new).any():
+                codes, firsts = np.unique(real, return_index=True)
+                donors[column] = np.where(differs, firsts[codes.searchsorted(new)], result.parents)
+        return donors
 
     def _read(self) -> Features:
         raise NotImplementedError
@@ -164,7 +190,7 @@ class SparseContainer(Container):
 
     def __init__(self, X: Any, categorical: Any) -> None:
         super().__init__(X, X.shape)
-        self.named = chosen_columns(categorical, [], X.shape[1])
+        self.holds_levels = self.named = chosen_columns(categorical, [], X.shape[1])
 
     def _read(self) -> Features:
         block = sparse_block(self.X)
@@ -174,6 +200,8 @@ class SparseContainer(Container):
         columns = block[:, self.named].T.tocsr()
         codes = [np.unique(column.toarray(), return_inverse=True)[1] for column in columns]
         dense = np.column_stack(codes).astype(np.float64)
+        if self.encoder is not None:
+            dense[:] = self._as_encoded(columns.T.toarray())
         levels = dense.max(axis=0).astype(np.int32) + 1
         return replace(sparse_features(rest, holds_terms(rest)), dense=dense, levels=levels)
 
@@ -182,7 +210,14 @@ class SparseContainer(Container):
         new = result.new.sparse.astype(rows.dtype, copy=False)
         if self.named.any():
             order = np.argsort(np.argsort(self.named, kind="stable"))
-            new = sp.hstack([new, rows[result.parents][:, self.named]], format="csr")[:, order]
+            named = rows[:, self.named]
+            copied = named[result.parents]
+            if donors := self._donors(result):
+                named, sources = named.tocsc(), range(named.shape[1])
+                copied = sp.hstack(
+                    [named[:, [at]][donors.get(at, result.parents)] for at in sources]
+                )
+            new = sp.hstack([new, copied], format="csr")[:, order]
             new.sort_indices()
         kept = rows if len(result.kept) == self.shape[0] else rows[result.kept]
         return type(self.X)(sp.vstack([kept, new], format="csr"))

@@ -14,7 +14,7 @@ from steelyard.sampling.balance import Counts
 from steelyard.sampling.base import OverSampler
 from steelyard.sampling.clusters import cluster_labels
 from steelyard.sampling.foreign import seeded_clone
-from steelyard.sampling.neighbours import nearest
+from steelyard.sampling.neighbours import nearest, neighbour_count, searching
 from steelyard.sampling.parents import (
     Pairs,
     draw_evenly,
@@ -29,8 +29,9 @@ from steelyard.sampling.space import Space
 _SVM_ROWS_PER_CLASS = 1000
 
 
-def _hostility(pool: Pool, space: Space, rows: Integers, k: int) -> Floats:
+def _hostility(pool: Pool, space: Space, rows: Integers, neighbours: Any) -> Floats:
     """The share of each row's nearest neighbours that are of another class."""
+    space, k = searching(pool, space, neighbours)
     near = nearest(space, rows, pool.rows, k).rows
     return np.asarray((pool.codes[near] != pool.codes[rows, None]).mean(axis=1))
 
@@ -57,7 +58,7 @@ class BorderlineSMOTE(OverSampler):
 
     Parameters
     ----------
-    m_neighbors : int
+    m_neighbors : int or estimator
         How many neighbours decide that.
     kind : str
         "borderline-1" steps toward the row's own class. "borderline-2" steps toward neighbours of
@@ -66,20 +67,21 @@ class BorderlineSMOTE(OverSampler):
 
     sampling_strategy: Any = "auto"
     random_state: Any = None
-    k_neighbors: int = 5
-    m_neighbors: int = 10
+    k_neighbors: Any = 5
+    m_neighbors: Any = 10
     kind: str = "borderline-1"
     categorical_features: Any = None
     standardize: bool = True
     n_jobs: int | None = -1
 
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
-        note_copies(pool, extra, self.k_neighbors)
         space, pairs = self._space(pool), []
+        note_copies(pool, extra, self.k_neighbors)
         for code in np.flatnonzero(extra).tolist():
             rows = pool.members[code]
             hostility = _hostility(pool, space, rows, self.m_neighbors)
             border = _or_all(pool, rows[(hostility >= 0.5) & (hostility < 1)], code, "on a border")
+            pool.findings.setdefault("in_danger_indices", {})[pool.classes[code]] = border
             among = pool.rows if self.kind == "borderline-2" and len(rows) > 1 else rows
             parents = draw_evenly(border, extra[code], pool.rng)
             pair = toward_neighbours(pool, space, parents, among, self.k_neighbors)
@@ -96,20 +98,20 @@ class ADASYN(OverSampler):
 
     Parameters
     ----------
-    n_neighbors : int
+    n_neighbors : int or estimator
         How many neighbours are counted, and how many a partner is drawn from.
     """
 
     sampling_strategy: Any = "auto"
     random_state: Any = None
-    n_neighbors: int = 5
+    n_neighbors: Any = 5
     categorical_features: Any = None
     standardize: bool = True
     n_jobs: int | None = -1
 
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
-        note_copies(pool, extra, self.n_neighbors)
         space, pairs = self._space(pool), []
+        note_copies(pool, extra, self.n_neighbors)
         for code in np.flatnonzero(extra).tolist():
             rows = pool.members[code]
             hostility = _hostility(pool, space, rows, self.n_neighbors)
@@ -128,7 +130,7 @@ class SVMSMOTE(OverSampler):
 
     Parameters
     ----------
-    m_neighbors : int
+    m_neighbors : int or estimator
         How many neighbours decide whether a row is safe, on a border, or noise.
     svm_estimator : estimator or None
         An estimator with `support_`, which is fitted on all rows. The default is an RBF machine,
@@ -139,8 +141,8 @@ class SVMSMOTE(OverSampler):
 
     sampling_strategy: Any = "auto"
     random_state: Any = None
-    k_neighbors: int = 5
-    m_neighbors: int = 10
+    k_neighbors: Any = 5
+    m_neighbors: Any = 10
     svm_estimator: Any = None
     out_step: float = 0.5
     categorical_features: Any = None
@@ -148,8 +150,8 @@ class SVMSMOTE(OverSampler):
     n_jobs: int | None = -1
 
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
-        note_copies(pool, extra, self.k_neighbors)
         space, pairs = self._space(pool), []
+        note_copies(pool, extra, self.k_neighbors)
         support = self._support_vectors(pool, space, int(pool.counts[extra > 0].max()))
         hostility = np.full(len(pool.codes), 0.5)
         for code in np.flatnonzero(extra).tolist():
@@ -211,7 +213,7 @@ class KMeansSMOTE(OverSampler):
 
     sampling_strategy: Any = "auto"
     random_state: Any = None
-    k_neighbors: int = 2
+    k_neighbors: Any = 2
     kmeans_estimator: Any = None
     cluster_balance_threshold: Any = "auto"
     density_exponent: Any = "auto"
@@ -220,8 +222,8 @@ class KMeansSMOTE(OverSampler):
     n_jobs: int | None = -1
 
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
-        note_copies(pool, extra, self.k_neighbors)
         space, pairs = self._space(pool), list[Pairs]()
+        note_copies(pool, extra, self.k_neighbors)
         clusterer = 8 if self.kmeans_estimator is None else self.kmeans_estimator
         cluster = np.zeros(len(pool.codes), np.int64)
         cluster[pool.rows] = cluster_labels(pool, space, pool.rows, clusterer)
@@ -230,7 +232,9 @@ class KMeansSMOTE(OverSampler):
             rows, least = pool.members[code], self.cluster_balance_threshold
             least = extra[code] / extra.sum() / 2 if least == "auto" else least
             held = np.bincount(cluster[rows], minlength=len(sizes))
-            good = np.flatnonzero((held >= least * sizes) & (held > self.k_neighbors))
+            good = np.flatnonzero(
+                (held >= least * sizes) & (held > neighbour_count(self.k_neighbors))
+            )
             homes = [rows[cluster[rows] == number] for number in good]
             homes = homes or [_or_all(pool, rows[:0], code, "in a cluster that it holds")]
             thinness = np.array([self._log_thinness(space, home) for home in homes])
@@ -239,6 +243,10 @@ class KMeansSMOTE(OverSampler):
                 parents = draw_evenly(home, share, pool.rng)
                 pairs.append(toward_neighbours(pool, space, parents, home, self.k_neighbors))
         return synthesised(pool, pairs)
+
+    def _attributes(self, pool: Pool) -> dict[str, Any]:
+        least = self.cluster_balance_threshold
+        return {"cluster_balance_threshold_": None if least == "auto" else least}
 
     def _log_thinness(self, space: Space, rows: Integers) -> float:
         """The log of spread ** exponent / size, with the root mean square distance as spread."""

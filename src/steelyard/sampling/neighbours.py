@@ -1,12 +1,17 @@
 """The one neighbour search. It is exact, and the same at any thread count."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse as sp
+from sklearn.base import clone
 
+from steelyard.features.numeric import NumericLayout
+from steelyard.runtime.allowed import is_count
 from steelyard.runtime.arrays import Floats, Integers
+from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import blocks, map_threads, worker_count
 from steelyard.sampling.neighbour_kernels import (
     GROUP,
@@ -16,7 +21,8 @@ from steelyard.sampling.neighbour_kernels import (
     search_index,
     search_tree,
 )
-from steelyard.sampling.space import Space
+from steelyard.sampling.pool import Pool
+from steelyard.sampling.space import Search, Space
 
 Points = NDArray[np.float32]
 
@@ -34,6 +40,38 @@ class Neighbours(NamedTuple):
     distances: Floats
 
 
+def neighbour_count(neighbours: Any, counts_self: bool = True) -> int:
+    """How many other rows a count or an estimator asks for."""
+    if is_count(neighbours):
+        return int(neighbours)
+    if not is_count(neighbours.n_neighbors, 1 + counts_self):
+        raise InputError(f"The estimator needs n_neighbors of {1 + counts_self} or more. Raise it.")
+    return int(neighbours.n_neighbors - counts_self)
+
+
+def searching(
+    pool: Pool, space: Space, neighbours: Any, counts_self: bool = True
+) -> tuple[Space, int]:
+    """The space and the count that a parameter such as `k_neighbors` stands for."""
+    if not is_count(neighbours):
+        layout = NumericLayout.learn(space.features.take(pool.rows))
+        space = replace(space, search=Search(neighbours, layout))
+    return space, neighbour_count(neighbours, counts_self)
+
+
+def fitted_search(space: Space, rows: Integers, y: Integers) -> Any:
+    """The user's estimator, fitted on these rows, and asking for no more than there are."""
+    assert space.search
+    estimator = clone(space.search.estimator)
+    estimator.set_params(n_neighbors=min(estimator.n_neighbors, len(rows)))
+    return estimator.fit(plain_numbers(space, rows), y)
+
+
+def plain_numbers(space: Space, rows: Integers) -> Any:
+    assert space.search
+    return space.search.layout.matrix(space.features.take(rows))
+
+
 def nearest(space: Space, queries: Integers, among: Integers, k: int) -> Neighbours:
     """The `k` rows of `among` nearest to each query, or as many as there are.
 
@@ -42,6 +80,8 @@ def nearest(space: Space, queries: Integers, among: Integers, k: int) -> Neighbo
     if k >= len(among):
         k = len(among) - int(np.isin(queries, among).any())
     shape = (len(queries), k)
+    if space.search and k and len(queries):
+        return _search_foreign(space, queries, among, k)
     found = Found(queries.astype(np.int64), np.zeros(shape, np.int64), np.full(shape, np.inf, "f4"))
     if found.rows.size:
         wide = space.features.sparse.shape[1] or space.n_numbers > _MOST_TREE_NUMBERS
@@ -71,6 +111,13 @@ def _squared_norms(points: Any) -> Any:
     if not sp.issparse(points):
         return np.einsum("ij,ij->i", points, points)
     return sp.csr_array((points.data**2, points.indices, points.indptr), points.shape).sum(axis=1)
+
+
+def _search_foreign(space: Space, queries: Integers, among: Integers, k: int) -> Neighbours:
+    estimator = fitted_search(space, among, np.zeros(len(among), np.int64))
+    distances, places = estimator.kneighbors(plain_numbers(space, queries), min(k + 1, len(among)))
+    others = np.argsort(among[places] == queries[:, None], axis=1, kind="stable")[:, :k]
+    return Neighbours(*(np.take_along_axis(it, others, 1) for it in (among[places], distances)))
 
 
 def _search_narrow(space: Space, among: Integers, found: Found) -> None:

@@ -10,7 +10,7 @@ from steelyard.features.blocks import Features
 from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError
 from steelyard.sampling.balance import Counts
-from steelyard.sampling.base import OverSampler, container_of
+from steelyard.sampling.base import OverSampler, container_of, unread_container
 from steelyard.sampling.containers import Container
 from steelyard.sampling.parents import (
     draw_evenly,
@@ -48,14 +48,19 @@ class RandomOverSampler(OverSampler):
     shrinkage: Any = None
 
     def _container(self, X: Any) -> Container:
-        return container_of(X) if self.shrinkage else container_of(X).unread()
+        return container_of(X) if self.shrinkage not in (None, 0) else unread_container(X)
+
+    def _attributes(self, pool: Pool) -> dict[str, Any]:
+        if self.shrinkage is None or isinstance(self.shrinkage, Mapping):
+            return {"shrinkage_": self.shrinkage}
+        return {"shrinkage_": dict.fromkeys(self.sampling_strategy_, self.shrinkage)}
 
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
         codes = np.flatnonzero(extra).tolist()
         drawn = [draw_evenly(pool.members[code], extra[code], pool.rng) for code in codes]
         parents = np.concatenate(drawn)
         count = len(parents)
-        if self.shrinkage:
+        if self.shrinkage not in (None, 0):
             first, *rest = (self._noisy(pool, *pair) for pair in zip(codes, drawn, strict=True))
             each = np.arange(count)
             targets = Targets.of(first.stacked_on(rest), each, np.ones(count, np.int64))
@@ -99,8 +104,9 @@ class SMOTE(OverSampler):
         counts by class, or a function of y that returns one.
     random_state : int, generator or None
         A seed, or a NumPy generator.
-    k_neighbors : int
-        How many nearest rows a partner is drawn from.
+    k_neighbors : int or estimator
+        How many nearest rows a partner is drawn from. An estimator such as `NearestNeighbors`
+        searches by its own distance, on unscaled numbers, and counts the row itself.
     categorical_features : list or None
         Names, positions or a mask of categories that are stored as numbers.
     standardize : bool
@@ -111,7 +117,7 @@ class SMOTE(OverSampler):
 
     sampling_strategy: Any = "auto"
     random_state: Any = None
-    k_neighbors: int = 5
+    k_neighbors: Any = 5
     categorical_features: Any = None
     standardize: bool = True
     n_jobs: int | None = -1
@@ -124,46 +130,3 @@ class SMOTE(OverSampler):
             parents = draw_evenly(rows, extra[code], pool.rng)
             pairs.append(toward_neighbours(pool, space, parents, rows, self.k_neighbors))
         return synthesised(pool, pairs)
-
-
-class SMOTENC(SMOTE):
-    """`SMOTE`, with `categorical_features` as its first parameter."""
-
-    def __init__(
-        self,
-        categorical_features: Any = "auto",
-        *,
-        sampling_strategy: Any = "auto",
-        random_state: Any = None,
-        k_neighbors: int = 5,
-        standardize: bool = True,
-        n_jobs: int | None = -1,
-    ) -> None:
-        super().__init__(
-            sampling_strategy=sampling_strategy,
-            random_state=random_state,
-            k_neighbors=k_neighbors,
-            categorical_features=categorical_features,
-            standardize=standardize,
-            n_jobs=n_jobs,
-        )
-
-
-class SMOTEN(SMOTE):
-    """`SMOTE`, with every column a category. New rows repeat combinations that exist."""
-
-    def __init__(
-        self,
-        *,
-        sampling_strategy: Any = "auto",
-        random_state: Any = None,
-        k_neighbors: int = 5,
-        n_jobs: int | None = -1,
-    ) -> None:
-        super().__init__(
-            sampling_strategy=sampling_strategy,
-            random_state=random_state,
-            k_neighbors=k_neighbors,
-            categorical_features="all",
-            n_jobs=n_jobs,
-        )

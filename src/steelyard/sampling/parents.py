@@ -1,7 +1,7 @@
 """The steps that oversamplers share: drawing parents, finding partners, and making the rows."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse as sp
@@ -9,7 +9,7 @@ from scipy import sparse as sp
 from steelyard.features.blocks import Features
 from steelyard.runtime.arrays import Floats, Integers
 from steelyard.sampling.balance import Counts
-from steelyard.sampling.neighbours import nearest, regions
+from steelyard.sampling.neighbours import nearest, neighbour_count, regions, searching
 from steelyard.sampling.pool import Pool, Resampled
 from steelyard.sampling.space import Space, extremes
 from steelyard.sampling.synthesis import Targets, distinct, synthesise
@@ -34,11 +34,12 @@ def draw_evenly(rows: Integers, count: int, rng: np.random.Generator) -> Integer
     return np.concatenate([np.tile(rows, rounds), rng.choice(rows, rest, replace=False)])
 
 
-def neighbourhoods(pool: Pool, space: Space, rows: Integers, among: Integers, k: int) -> Integers:
+def neighbourhoods(pool: Pool, space: Space, rows: Integers, among: Integers, k: Any) -> Integers:
     """The nearest others of each of the sorted `rows`. A row that has none is its own.
 
     An exact search takes time in the square of the rows, so a learner looks within regions.
     """
+    space, k = searching(pool, space, k)
     size = max(_REGION_ROWS, k + 1)
     if not pool.in_learner or len(among) < 2 * size:
         found = nearest(space, rows, among, k).rows
@@ -53,7 +54,7 @@ def neighbourhoods(pool: Pool, space: Space, rows: Integers, among: Integers, k:
 
 
 def toward_neighbours(
-    pool: Pool, space: Space, parents: Integers, among: Integers, k: int, reach: float = 1.0
+    pool: Pool, space: Space, parents: Integers, among: Integers, k: Any, reach: float = 1.0
 ) -> Pairs:
     """Pair each parent with one of its `k` nearest rows, at a random step of at most `reach`."""
     used, position = distinct(parents, len(pool.codes))
@@ -126,8 +127,9 @@ def within_range(pool: Pool, new: Features) -> Features:
     return new
 
 
-def note_copies(pool: Pool, extra: Counts, k: int = 0) -> None:
+def note_copies(pool: Pool, extra: Counts, k: Any = 0, steps: bool = True) -> None:
     """Say where there is too little to step between, or fewer than `k` neighbours."""
+    k = k and neighbour_count(k)
     lone = (extra > 0) & (pool.counts == 1)
     few = (extra > 0) & (pool.counts > 1) & (pool.counts <= k)
     if lone.any():
@@ -136,5 +138,5 @@ def note_copies(pool: Pool, extra: Counts, k: int = 0) -> None:
         pool.note(
             f"There are too few rows of {pool.sizes.named(few)} for {k} neighbours: used fewer."
         )
-    if pool.columns.all_copied:
+    if steps and pool.columns.all_copied:
         pool.note("No column holds numbers to step between, so the new rows are copies.")

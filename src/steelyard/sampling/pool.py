@@ -1,7 +1,7 @@
 """What a sampler is given, and what it gives back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -30,8 +30,11 @@ class Pool:
     budget: int | None = None
     """The most new rows that may be made, or None to make all that are asked for."""
 
-    copies_whole_numbers: bool = False
-    """Whether any column of whole numbers may be a category."""
+    copied_sparse: NDArray[np.bool_] | None = None
+    """Which columns of the sparse block are categories."""
+
+    findings: dict[str, Any] = field(default_factory=dict)
+    """Fitted attributes that come to light in resampling, which must not change the sampler."""
 
     room: Callable[[int], Floats | None] = lambda n_rows: None
     """Where the dense block of so many new rows could be written, to save copying it later."""
@@ -49,7 +52,7 @@ class Pool:
     @cached_property
     def columns(self) -> ColumnKinds:
         columns = ColumnKinds.of(self.features, self.rows)
-        return columns.with_whole_numbers_copied() if self.copies_whole_numbers else columns
+        return columns if self.copied_sparse is None else columns.with_copied(self.copied_sparse)
 
     @property
     def sizes(self) -> ClassCounts:

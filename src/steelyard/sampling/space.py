@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse as sp
 
 from steelyard.features.blocks import Features
+from steelyard.features.numeric import NumericLayout
 from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.threads import blocks, map_threads
 from steelyard.sampling.column_kinds import ColumnKinds
@@ -36,6 +37,13 @@ class ColumnScaling(NamedTuple):
     scale: Floats
 
 
+class Search(NamedTuple):
+    """A user's neighbours estimator, and how it is given plain numbers."""
+
+    estimator: Any
+    layout: NumericLayout
+
+
 @dataclass(frozen=True)
 class Space:
     features: Features
@@ -45,6 +53,8 @@ class Space:
     """Which sparse columns are scaled together, by row."""
 
     n_jobs: int | None
+    search: Search | None = None
+    """If set, it finds the neighbours, by its own distance."""
 
     @classmethod
     def of(cls, pool: Pool, standardize: bool = True) -> Self:

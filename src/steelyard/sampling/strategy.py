@@ -66,6 +66,16 @@ def cleaned_classes(strategy: Any, sizes: ClassCounts) -> NDArray[np.bool_]:
     return np.isin(np.arange(len(sizes.classes)), _codes_of(list(strategy), sizes))
 
 
+def targeted_classes(strategy: Any, auto: str, sizes: ClassCounts) -> NDArray[np.bool_]:
+    """The classes that a valid strategy speaks of, whether or not their counts change."""
+    if isinstance(strategy, str | Real):
+        return _named_by_word(strategy if isinstance(strategy, str) else "auto", auto, sizes)
+    if callable(strategy):
+        strategy = strategy(sizes.classes.repeat(sizes.counts))
+    named = np.isin(np.arange(len(sizes.classes)), _codes_of(list(strategy), sizes))
+    return named & (sizes.counts > 0)
+
+
 def _ratio(ratio: Any) -> float:
     if not 0 < ratio <= 1:
         raise InputError(f"As a ratio, sampling_strategy must be in (0, 1], and is {ratio}.")

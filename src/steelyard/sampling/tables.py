@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 from scipy import sparse as sp
 
 from steelyard.cells.frames import CellTypeError, column_labels, is_numpy_number, to_polars
+from steelyard.cells.levels import tidied
+from steelyard.cells.roles import Role, infer_role
 from steelyard.features.blocks import Features, empty_block
 from steelyard.features.matrices import dense_block, number_features
 from steelyard.runtime.arrays import Floats, Integers, take_rows
@@ -66,8 +68,10 @@ class _Table(Container):
         levels = np.zeros(self.shape[1], np.int32)
         for position, column in enumerate(self._columns()):
             dtype = column.dtype
+            if dtype == pl.String and not self.categorical[position]:
+                column = _in_role(column.alias(str(self.names[position]) if self.names else ""))
             if self.categorical[position] or not (
-                dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean
+                column.dtype.is_numeric() or column.dtype.is_temporal() or dtype == pl.Boolean
             ):
                 column = _codes(column)
                 levels[position] = int(column.to_numpy().max(initial=0)) + 1
@@ -77,7 +81,17 @@ class _Table(Container):
             )
             if exact and not levels[position] and not self._holds_decimals(position):
                 self.blended.append(position)
+        self.holds_levels = levels > 0
+        if self.encoder is not None and levels.any():
+            dense[:, levels > 0] = codes = self._as_encoded(self._category_columns())
+            levels[levels > 0] = codes.max(axis=0) + 1
         return Features(dense, levels, empty_block(self.shape[0]), False)
+
+    def _category_columns(self) -> Any:
+        positions = np.flatnonzero(self.holds_levels)
+        if isinstance(self.table, np.ndarray):
+            return self.table[:, positions]
+        return nw.from_native(self.table, eager_only=True)[:, positions.tolist()].to_native()
 
     def _holds_decimals(self, position: int) -> bool:
         """Python's exact numbers, which are read as floats."""
@@ -117,6 +131,19 @@ class _Table(Container):
         return take_rows(self.table, np.concatenate([result.kept, result.parents]), renumber=True)
 
 
+def _in_role(strings: pl.Series) -> pl.Series:
+    """Strings as a classifier reads them, for distances. IDs and texts take no part."""
+    match infer_role(strings):
+        case Role.CATEGORY:
+            return tidied(strings)
+        case Role.NUMBER:
+            return strings.str.strip_chars().cast(pl.Float64, strict=False)
+        case Role.DATE:
+            clock = (strings + " 00:00").str.replace("T", " ").str.head(16)
+            return clock.str.to_datetime("%Y-%m-%d %H:%M", strict=False)
+    return pl.repeat(None, len(strings), eager=True)
+
+
 def _codes(column: pl.Series) -> pl.Series:
     """Levels numbered from 1, with 0 for a missing one."""
     if column.dtype.is_nested() or column.dtype in (pl.Null, pl.Object):
@@ -137,7 +164,7 @@ class _Frame(_Table):
     def _write(self, result: Resampled) -> Any:
         frame = nw.from_native(self.table, eager_only=True)
         new, backend = frame[result.parents], frame.implementation
-        changed = []
+        changed = [frame[:, position][rows] for position, rows in self._donors(result).items()]
         for position, values in self._changes(result).items():
             own, missing = new[:, position], np.isnan(values)
             filled = np.where(missing, 0, values)
@@ -165,11 +192,14 @@ class _Pandas(_Table):
         import pandas as pd
 
         rows, n_kept = np.concatenate([result.kept, result.parents]), len(result.kept)
-        changes = self._changes(result)
+        changes, donors = self._changes(result), self._donors(result)
         columns = {}
         for position, (_, column) in enumerate(self.table.items()):
             dtype = column.dtype
-            if position not in changes or dtype.name == "category":
+            if position in donors:
+                sources = np.concatenate([result.kept, donors[position]])
+                columns[position] = take_rows(column, sources, renumber=True)
+            elif position not in changes or dtype.name == "category":
                 columns[position] = take_rows(column, rows, renumber=True)
             elif dtype.name == "object":
                 cells = column.to_numpy()[rows]
@@ -234,11 +264,14 @@ class _Cells(_Table):
     """Lists, texts, and arrays that floats cannot stand for."""
 
     def _write(self, result: Resampled) -> Any:
-        if not self.blended:
+        donors = self._donors(result)
+        if not (self.blended or donors):
             return self._take(np.concatenate([result.kept, result.parents]), renumber=True)
         cells, n_kept = self._copies(result), len(result.kept)
         for position, values in self._changes(result).items():
             _replace_cells(cells[n_kept:, position], values)
+        for position, rows in donors.items():
+            cells[n_kept:, position] = self.table[rows, position]
         if np.ma.isMaskedArray(self.X):
             masked = np.equal(cells, None)  # type: ignore[call-overload]
             return np.ma.array(np.where(masked, 0, cells).astype(self.X.dtype), mask=masked)

@@ -1,7 +1,9 @@
 """Undersamplers that bring each class down to an exact count."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,10 @@ from sklearn.base import clone
 from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import blocks, map_threads
-from steelyard.sampling.base import UnderSampler, container_of
+from steelyard.sampling.base import UnderSampler, unread_container
 from steelyard.sampling.clusters import cluster_labels
-from steelyard.sampling.containers import Container
-from steelyard.sampling.neighbours import nearest, squared_distances
+from steelyard.sampling.containers import Container, label_vector
+from steelyard.sampling.neighbours import nearest, searching, squared_distances
 from steelyard.sampling.parents import stepped
 from steelyard.sampling.pool import Pool, Resampled
 from steelyard.sampling.space import Space
@@ -47,7 +49,10 @@ class RandomUnderSampler(UnderSampler):
     replacement: bool = False
 
     def _container(self, X: Any) -> Container:
-        return container_of(X).unread()
+        return unread_container(X)
+
+    def _changing(self, pool: Pool) -> dict[int, int]:
+        return self._plan(pool) if self.replacement else super()._changing(pool)
 
     def _choose(self, pool: Pool, wanted: dict[int, int]) -> list[Integers]:
         return [
@@ -57,13 +62,30 @@ class RandomUnderSampler(UnderSampler):
 
 
 def make_imbalance(
-    X: Any, y: Any, *, sampling_strategy: Any, random_state: Any = None
+    X: Any,
+    y: Any,
+    *,
+    sampling_strategy: Any = None,
+    random_state: Any = None,
+    verbose: bool = False,
+    **kwargs: Any,
 ) -> tuple[Any, Any]:
-    """Cut classes at random to the counts in a dict, or in one that a function of y returns."""
-    if not (isinstance(sampling_strategy, Mapping) or callable(sampling_strategy)):
+    """Cut classes at random to the counts in a dict, or in one that a function of y returns.
+
+    That function is also given the `kwargs`. With `verbose`, the counts are printed.
+    """
+    if callable(sampling_strategy):
+        sampling_strategy = sampling_strategy(y, **kwargs)
+    elif kwargs:
+        raise InputError(f"Only a function as sampling_strategy can take {', '.join(kwargs)}.")
+    if not isinstance(sampling_strategy, Mapping):
         raise InputError("sampling_strategy must be a dict of counts by class, or return one.")
     sampler = RandomUnderSampler(sampling_strategy=sampling_strategy, random_state=random_state)
-    return sampler.fit_resample(X, y)
+    X_cut, y_cut = sampler.fit_resample(X, y)
+    if verbose:
+        for when, labels in (("before", y), ("after", y_cut)):
+            print(f"Rows {when}: {dict(Counter(np.asarray(label_vector(labels)).tolist()))}")
+    return X_cut, y_cut
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -80,42 +102,46 @@ class NearMiss(UnderSampler):
         1 keeps the rows closest to their nearest rows of the smallest class, and 2 those closest to
         their farthest. 3 lists the rows nearest to each row of the smallest class, and keeps the
         most distant of them; a short list is filled as in version 1.
-    n_neighbors : int
+    n_neighbors : int or estimator
         How many rows a distance is summed over.
-    n_neighbors_ver3 : int
+    n_neighbors_ver3 : int or estimator
         How many rows each row adds to version 3's list.
     """
 
     sampling_strategy: Any = "auto"
     version: int = 1
-    n_neighbors: int = 3
-    n_neighbors_ver3: int = 3
+    n_neighbors: Any = 3
+    n_neighbors_ver3: Any = 3
     categorical_features: Any = None
     standardize: bool = True
     n_jobs: int | None = -1
 
     def _choose(self, pool: Pool, wanted: dict[int, int]) -> list[Integers]:
         space, rare = self._space(pool), pool.members[pool.sizes.minority]
-        measure = self._to_farthest if self.version == 2 else self._to_nearest
+        list_space, n_listed = searching(pool, space, self.n_neighbors_ver3, counts_self=False)
+        space, k = searching(pool, space, self.n_neighbors, counts_self=False)
+        measure = partial(self._to_farthest if self.version == 2 else self._to_nearest, k=k)
         kept = []
         for code, count in wanted.items():
             rows = pool.members[code]
             if self.version == 3:
-                listed = np.unique(nearest(space, rare, rows, self.n_neighbors_ver3).rows)
+                listed = np.unique(nearest(list_space, rare, rows, n_listed).rows)
                 kept.append(lowest(listed, -measure(space, listed, rare), min(count, len(listed))))
                 rows, count = rows[~np.isin(rows, listed)], count - len(listed)
             if count > 0:
                 kept.append(lowest(rows, measure(space, rows, rare), count))
         return kept
 
-    def _to_nearest(self, space: Space, rows: Integers, rare: Integers) -> Floats:
-        totals: Floats = np.einsum("ij->i", nearest(space, rows, rare, self.n_neighbors).distances)
+    def _to_nearest(self, space: Space, rows: Integers, rare: Integers, k: int) -> Floats:
+        totals: Floats = np.einsum("ij->i", nearest(space, rows, rare, k).distances)
         return totals
 
-    def _to_farthest(self, space: Space, rows: Integers, rare: Integers) -> Floats:
-        k, points = min(self.n_neighbors, len(rare)), space.matrix(rare)
+    def _to_farthest(self, space: Space, rows: Integers, rare: Integers, k: int) -> Floats:
+        k, points = min(k, len(rare)), space.matrix(rare)
 
         def measure(block: slice) -> Any:
+            if space.search:
+                return nearest(space, rows[block], rare, len(rare)).distances[:, -k:].sum(axis=1)
             squares = squared_distances(space.matrix(rows[block]), points)
             return np.sqrt(np.partition(squares, -k)[:, -k:]).sum(axis=1)
 
@@ -151,11 +177,13 @@ class ClusterCentroids(UnderSampler):
     n_jobs: int | None = -1
 
     def _resample(self, pool: Pool) -> Resampled:
-        wanted, space = self._plan(pool), self._space(pool)
+        wanted, space = self._changing(pool), self._space(pool)
         kept = [rows for code, rows in enumerate(pool.members) if code not in wanted]
         medoids, members, sizes = [], [], []
         for code, count in wanted.items():
             rows = pool.members[code]
+            if self.estimator is not None and "n_clusters" not in self.estimator.get_params():
+                raise InputError("estimator must have the parameter n_clusters, as KMeans has.")
             clusterer = self.estimator and clone(self.estimator).set_params(n_clusters=count)
             labels = cluster_labels(pool, space, rows, clusterer or count)
             sizes.append(np.bincount(labels))
@@ -164,8 +192,10 @@ class ClusterCentroids(UnderSampler):
             # Repeated rows can make fewer clusters than were asked for.
             others = rows[~np.isin(rows, medoids[-1])]
             kept.append(pool.rng.choice(others, count - len(sizes[-1]), replace=False))
-        sparse = space.features.sparse.shape[1] > 0
-        if not wanted or self.voting == "hard" or (self.voting == "auto" and sparse):
+        sparse = pool.features.sparse.shape[1] > 0
+        voting = ("hard" if sparse else "soft") if self.voting == "auto" else self.voting
+        pool.findings["voting_"] = voting
+        if not wanted or voting == "hard":
             return Resampled.selection(pool, np.sort(np.concatenate(kept + medoids)))
         parents = np.concatenate(medoids)
         targets = Targets.of(pool.features, np.concatenate(members), np.concatenate(sizes))
