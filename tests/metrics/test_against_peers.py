@@ -182,5 +182,5 @@ def test_the_report_reads_as_imbalanced_learns():
 def test_functions_refuse_what_is_ambiguous_and_say_what_is_undefined():
     with pytest.raises(steelyard.InputError, match="more than two"):
         steelyard.sensitivity_score([0, 1, 2], [0, 1, 1])
-    with pytest.warns(steelyard.Note, match="no rows of 1"):
-        assert np.isnan(steelyard.sensitivity_score([0, 0], [0, 1]))
+    with pytest.warns(UserWarning, match="has no rows: 1"):
+        assert steelyard.sensitivity_score([0, 0], [0, 1]) == 0

@@ -2,15 +2,23 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 from steelyard.metrics.evaluation import evaluate
 from steelyard.metrics.registry import find_metric
+from steelyard.metrics.result import Evaluation
 from steelyard.runtime.errors import InputError, note
 
 
 @dataclass(frozen=True)
 class Scorer:
+    """Unlike scikit-learn's scorers, it reads the classes and the positive one from the model.
+
+    What else scikit-learn asks of a scorer, to route weights or to try thresholds, is answered
+    by one of its own for the same metric.
+    """
+
     name: str
     positive: Any
     costs: Any
@@ -38,6 +46,26 @@ class Scorer:
             sample_weight=sample_weight,
             costs=self.costs,
         )
+        return self._signed_value(result)
+
+    def set_score_request(self, **requests: Any) -> Self:
+        """With metadata routing on: whether, or under what name, to be given ``sample_weight``."""
+        self._delegate.set_score_request(**requests)
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or name == "_delegate":
+            raise AttributeError(name)
+        return getattr(self._delegate, name)
+
+    @cached_property
+    def _delegate(self) -> Any:
+        from sklearn.metrics import make_scorer
+
+        options = {"name": self.name, "pos_label": self.positive, "costs": self.costs, "k": self.k}
+        return make_scorer(_score_labels, **options)
+
+    def _signed_value(self, result: Evaluation) -> float:
         if self.k:
             value = getattr(result.top_k(self.k), self.name)
             return math.nan if value is None else float(value)
@@ -45,7 +73,18 @@ class Scorer:
         if value is None:
             note(f"{self.name} is undefined, and scores NaN: {result.why_undefined(self.name)}.")
             return math.nan
-        return value if metric.greater_is_better else -value
+        return value if find_metric(self.name).greater_is_better else -value
+
+
+def _score_labels(
+    y_true: Any, y_pred: Any, *, pos_label: Any, sample_weight: Any = None, **options: Any
+) -> float:
+    own = Scorer(positive=pos_label, **options)
+    if own.k or find_metric(own.name).needs != "labels":
+        raise InputError(f"No threshold changes this {own.name}. Use a metric of labels, like f1.")
+    return own._signed_value(
+        evaluate(y_true, y_pred, positive=pos_label, sample_weight=sample_weight, costs=own.costs)
+    )
 
 
 def scorer(name: str, *, positive: Any = None, costs: Any = None, k: int | None = None) -> Scorer:
