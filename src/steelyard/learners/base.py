@@ -1,7 +1,7 @@
 """What the learners share: the frame of a fit, checked parameters, seeds and class weights."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,13 @@ from steelyard.features.blocks import Features
 from steelyard.forest.settings import Settings
 from steelyard.runtime.allowed import (
     COUNT,
+    FLAG,
     NONE,
     POSITIVE,
     SHARE,
     Allowed,
     check_allowed,
+    count_from,
     is_count,
     one_of,
 )
@@ -32,6 +34,9 @@ _CELLS_AT_ONCE = 2**19
 # A name means the same in every learner that has it.
 _RULES = {
     "C": POSITIVE,
+    "algorithm": one_of("deprecated", "SAMME"),
+    "bootstrap": FLAG,
+    "bootstrap_features": FLAG,
     "detector": one_of("isolation", "svm"),
     "gamma": POSITIVE,
     "k_bins": COUNT,
@@ -43,12 +48,18 @@ _RULES = {
     "n_landmarks": COUNT,
     "nu": Allowed(lambda value: SHARE.holds(value) and value < 1, "a number in (0, 1)"),
     "num_leaves": Allowed(lambda value: is_count(value, 2) and value <= 2**17, "from 2 to 131,072"),
+    "oob_score": FLAG,
+    "replacement": FLAG,
     "time_budget": NONE | POSITIVE,
+    "verbose": FLAG | count_from(0),
+    "warm_start": FLAG,
 }
 
 
 class Learner(Classifier):
     """A subclass implements `_learn`, which sets ``trained_sizes_``, and `_probabilities`."""
+
+    _own_rules: ClassVar[dict[str, Allowed]] = {}
 
     trained_sizes_: NDArray[np.float64]
     """Per class: the rows trained on, real and new, times their weights."""
@@ -72,6 +83,11 @@ class Learner(Classifier):
         features = self._encode(X)
         with single_threaded_blas(), at_most(self._text_jobs()):
             return self._probabilities(features)
+
+    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
 
     @property
     def balance_(self) -> float:
@@ -109,7 +125,7 @@ class Learner(Classifier):
 
 
 def check_parameters(estimator: Any) -> None:
-    check_allowed(vars(estimator), _RULES)
+    check_allowed(vars(estimator), _RULES | getattr(estimator, "_own_rules", {}))
 
 
 def seeded(random_state: Any) -> np.random.Generator:

@@ -11,6 +11,7 @@ from steelyard.archive.state import Reader, State
 from steelyard.base.classifier import Classifier
 from steelyard.features.blocks import Features
 from steelyard.features.numeric import NumericLayout
+from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError
 from steelyard.validation.examples import Examples, takes_parsed
 from steelyard.validation.scoring import class_scores, over_all
@@ -48,6 +49,21 @@ class Member:
         X = features if self.layout is None else self.layout.matrix(features)
         return over_all(class_scores(self.model, X), self.model.classes_, self.classes)
 
+    def margins(self, features: Features) -> NDArray[np.float64]:
+        """The model's ``decision_function``."""
+        if isinstance(self.model, OnFeatures):
+            return self.model.member.margins(features_among(features, self.model.features))
+        if len(self.model.classes_) < len(self.classes):
+            raise InputError(
+                "A member never met some class, so it has no margin. Use predict_proba."
+            )
+        X = features if self.layout is None else self.layout.matrix(features)
+        return np.asarray(self.model.decision_function(X), np.float64)
+
+    @property
+    def innermost(self) -> "Member":
+        return self.model.member if isinstance(self.model, OnFeatures) else self
+
     def to_state(self) -> State:
         return {"model": self.model}
 
@@ -59,3 +75,25 @@ class Member:
         known = set(model.classes_.tolist()) <= set(owner.classes_.tolist())
         state.require(same_input and known, "a member must suit the model that holds it")
         return cls(model, owner.classes_)
+
+
+@dataclass(frozen=True)
+class OnFeatures:
+    """A member that sees only some features, as the model of a member that is given all."""
+
+    member: Member
+    features: Integers
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self.member.classes
+
+    def predict_proba(self, features: Features) -> NDArray[np.float64]:
+        return self.member.probabilities(features_among(features, self.features))
+
+
+def features_among(features: Features, chosen: Integers) -> Features:
+    width = len(features.levels)
+    dense, sparse = chosen[chosen < width], features.sparse[:, chosen[chosen >= width] - width]
+    sparse.sort_indices()
+    return Features(features.dense[:, dense], features.levels[dense], sparse, features.terms)

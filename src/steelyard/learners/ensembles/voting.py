@@ -1,5 +1,7 @@
-"""Weak learners: how one is recruited on weighted rows, and how they vote together."""
+"""Weak learners: how one is fitted on weighted rows, and how they vote together."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -72,6 +74,8 @@ class Voting:
     members: list[Member]
     weights: NDArray[np.float64]
     boosted: bool
+    chain_sizes: tuple[int, ...] = ()
+    """If the voters come from several chains of boosting, how many from each."""
 
     @classmethod
     def averaging(cls, voters: list[Voter]) -> Self:
@@ -89,20 +93,62 @@ class Voting:
         joined = build_trees(picking, trees[0].n_features, trees[0].n_outputs)
         return cls(joined, [], np.empty(0), True)
 
-    def probabilities(self, features: Features, n_jobs: int | None) -> NDArray[np.float64]:
-        votes: Any = 0 if self.trees is None else self.trees.totals(features, n_jobs)
-        for member, weight in zip(self.members, self.weights, strict=True):
-            said = member.probabilities(features)
+    def voters(self) -> tuple[list[Voter], list[float]]:
+        """What `averaging` or `boosting` would join into this."""
+        if self.trees is None:
+            return list(self.members), self.weights.tolist()
+        trees = [self.trees[number] for number in range(len(self.trees))]
+        if not self.boosted:
+            return list(trees), [1.0] * len(trees)
+        weights = [
+            next(
+                max(node.values.values()) for node in read_nodes(tree, 0) if isinstance(node, Leaf)
+            )
+            for tree in trees
+        ]
+        sizes = self.trees.n_features, self.trees.n_outputs
+        return [build_trees([_picking(tree, 1.0)], *sizes) for tree in trees], weights
+
+    def chains(self) -> list[tuple[list[Voter], list[float]]]:
+        """The voters of each chain. Without boosting, each voter stands alone."""
+        voters, weights = self.voters()
+        sizes = self.chain_sizes or ((len(voters),) if self.boosted else (1,) * len(voters))
+        ends = np.cumsum(sizes).tolist()
+        return [(voters[e - n : e], weights[e - n : e]) for e, n in zip(ends, sizes, strict=True)]
+
+    def votes(self, features: Features, n_jobs: int | None) -> NDArray[np.float64]:
+        if self.trees is not None:
+            return self.trees.totals(features, n_jobs)
+        return np.asarray(sum(self._each(list(self.members), self.weights, features, n_jobs)))
+
+    def staged_votes(self, features: Features, n_jobs: int | None) -> Iterator[NDArray[np.float64]]:
+        """The votes after each voter in turn."""
+        return itertools.accumulate(self._each(*self.voters(), features, n_jobs))
+
+    def _each(
+        self, voters: list[Voter], weights: Any, features: Features, n_jobs: int | None
+    ) -> Iterator[NDArray[np.float64]]:
+        for voter, weight in zip(voters, weights, strict=True):
+            said = voter_scores(voter, features, n_jobs)
             picked = said.argmax(axis=1)[:, None] == np.arange(said.shape[1])
-            votes = votes + weight * (picked if self.boosted else said)
+            yield weight * (picked if self.boosted else said)
+
+    def probabilities(self, features: Features, n_jobs: int | None) -> NDArray[np.float64]:
+        votes = self.votes(features, n_jobs)
         if self.boosted:
             return normalised_exp(votes)
         return np.asarray(votes / votes.sum(axis=1, keepdims=True))
+
+    def margins(self, features: Features, n_jobs: int | None) -> NDArray[np.float64]:
+        if self.boosted:
+            return boosted_margins(self.votes(features, n_jobs))
+        return np.asarray(sum(it.margins(features) for it in self.members) / len(self.members))
 
     def to_state(self) -> State:
         return {
             "weights": self.weights,
             "boosted": self.boosted,
+            "chain_sizes": list(self.chain_sizes),
             "trees": self.trees and self.trees.to_state(),
             "members": [member.to_state() for member in self.members],
         }
@@ -115,7 +161,17 @@ class Voting:
         weights = state.array("weights", np.float64, (len(members),))
         usable = (trees is None) == bool(members) and ((weights > 0) & (weights < 1e6)).all()
         state.require(usable, "an ensemble needs trees or weighted members")
-        return cls(trees, members, weights, state.value("boosted", bool))
+        chains = tuple(state.values("chain_sizes", int)) if "chain_sizes" in state else ()
+        whole = not chains or (min(chains) > 0 and sum(chains) == len(trees or members))
+        state.require(whole, "the chains must hold every voter")
+        return cls(trees, members, weights, state.value("boosted", bool), chains)
+
+
+def boosted_margins(votes: NDArray[np.float64]) -> NDArray[np.float64]:
+    """SAMME's: a voter adds 1 to its pick and takes 1 from the other classes together."""
+    n_classes = votes.shape[1]
+    margins = (n_classes * votes / votes.sum(axis=1, keepdims=True) - 1) / (n_classes - 1)
+    return np.asarray(margins[:, 1] - margins[:, 0] if n_classes == 2 else margins)
 
 
 def _picking(tree: Trees, weight: float) -> list[Any]:
