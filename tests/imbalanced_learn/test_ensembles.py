@@ -165,6 +165,6 @@ def test_scikit_learn_checks(model):
     }
     if getattr(model, "detector", None) == "svm":
         excused["check_methods_subset_invariance"] = "a float32 product rounds by its batch's shape"
-    if hasattr(model, "class_weight") and not hasattr(model, "min_weight_fraction_leaf"):
+    if isinstance(model, sy.ForestClassifier) and not hasattr(model, "min_weight_fraction_leaf"):
         excused["check_class_weight_classifiers"] = "weights cannot change a pure leaf"
     check_estimator(model, expected_failed_checks=excused, on_skip=None)

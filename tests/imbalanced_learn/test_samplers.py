@@ -192,6 +192,15 @@ def test_a_function_is_a_sampler():
         sy.FunctionSampler(accept_sparse=False).fit_resample(sp.csr_array(X), Y)
 
 
+def test_a_function_in_a_learner_decides_the_counts_of_a_large_table():
+    def redraw(X, y):
+        rows = np.concatenate([np.flatnonzero(y == label)[:20].repeat(2) for label in (0, 1)])
+        return X[rows], y[rows]
+
+    model = sy.ResampledClassifier(Spy(), sy.FunctionSampler(func=redraw))
+    assert len(model.fit(*blobs([9000, 50])).estimator_.X_) == 80
+
+
 def test_batches_are_balanced_and_keep_rows_with_their_labels_and_weights():
     options = {"sample_weight": np.arange(200), "batch_size": 32, "random_state": 0}
     batches, steps = sy.balanced_batch_generator(sp.csr_array(X), Y, **options)

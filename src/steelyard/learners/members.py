@@ -65,6 +65,11 @@ class Member:
         return self.model.member if isinstance(self.model, OnFeatures) else self
 
     def to_state(self) -> State:
+        if isinstance(self.model, OnFeatures):
+            raise InputError(
+                "Bagging that draws features can be saved only with the default tree. Leave out "
+                "estimator, or max_features and bootstrap_features."
+            )
         return {"model": self.model}
 
     @classmethod

@@ -81,7 +81,7 @@ class Container:
         check_two_dimensional(shape)
         if not shape[1]:
             raise InputError(
-                f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+                f"X has no columns: 0 feature(s) (shape={shape}) while a minimum of 1 is required."
             )
         self.X, self.shape, self.names = X, shape, names or []
         self.holds_levels = np.zeros(shape[1], bool)

@@ -37,6 +37,9 @@ def _resample_foreign(sampler: Any, pool: Pool) -> Resampled:
     level = filled[counts > 0].min()
     if level == counts.max() or isinstance(getattr(sampler, "sampling_strategy", None), Mapping):
         return _run(sampler, pool)
+    if hasattr(sampler, "func"):
+        # A function may choose its counts by the class sizes, so it must see the true ones.
+        return _run(sampler, pool)
     shuffled = [pool.rng.permutation(rows) for rows in pool.members]
     shown = pool.narrowed(np.sort(np.concatenate([rows[:level] for rows in shuffled])))
     result = _run(sampler, shown)

@@ -5,6 +5,7 @@ texts, dates, decimals, lists) is copied, so it is valid, and consistent with th
 """
 
 import copy
+import re
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
@@ -26,6 +27,9 @@ from steelyard.runtime.errors import InputError
 from steelyard.runtime.limits import check_dense_size
 from steelyard.sampling.containers import EXACT_INTEGERS, Container, SparseContainer, chosen_columns
 from steelyard.sampling.pool import Resampled
+
+_FEW_LEVELS = 20
+_PLAIN_LEVEL = re.compile(r"(?!\d{4}-)[!-~]+( [!-~]+){0,2}")
 
 
 def table_container(X: Any, categorical: Any) -> Container:
@@ -133,6 +137,10 @@ class _Table(Container):
 
 def _in_role(strings: pl.Series) -> pl.Series:
     """Strings as a classifier reads them, for distances. IDs and texts take no part."""
+    levels = strings.drop_nulls().unique()
+    # Inference costs more than the sampling of a small table, and a few short words need none.
+    if len(levels) < _FEW_LEVELS and all(map(_PLAIN_LEVEL.fullmatch, levels.to_list())):
+        return strings
     match infer_role(strings):
         case Role.CATEGORY:
             return tidied(strings)
