@@ -28,7 +28,12 @@ from .metrics.evaluation import evaluate_confusion as evaluate_confusion
 from .metrics.evaluator import Evaluator as Evaluator
 from .metrics.functions import classification_report_imbalanced as classification_report_imbalanced
 from .metrics.functions import geometric_mean_score as geometric_mean_score
+from .metrics.functions import (
+    macro_averaged_mean_absolute_error as macro_averaged_mean_absolute_error,
+)
+from .metrics.functions import make_index_balanced_accuracy as make_index_balanced_accuracy
 from .metrics.functions import sensitivity_score as sensitivity_score
+from .metrics.functions import sensitivity_specificity_support as sensitivity_specificity_support
 from .metrics.functions import specificity_score as specificity_score
 from .metrics.result import Evaluation as Evaluation
 from .metrics.scorers import scorer as scorer
@@ -37,6 +42,7 @@ from .runtime.errors import Note as Note
 from .sampling.arsa import ARSABM as ARSABM
 from .sampling.balance import balance_degree as balance_degree
 from .sampling.balance import balance_gain as balance_gain
+from .sampling.batches import balanced_batch_generator as balanced_batch_generator
 from .sampling.cleaning import AllKNN as AllKNN
 from .sampling.cleaning import EditedNearestNeighbours as EditedNearestNeighbours
 from .sampling.cleaning import NeighbourhoodCleaningRule as NeighbourhoodCleaningRule
@@ -46,13 +52,16 @@ from .sampling.combined import SMOTEENN as SMOTEENN
 from .sampling.combined import SMOTETomek as SMOTETomek
 from .sampling.condensing import CondensedNearestNeighbour as CondensedNearestNeighbour
 from .sampling.condensing import OneSidedSelection as OneSidedSelection
+from .sampling.function import FunctionSampler as FunctionSampler
 from .sampling.guided import ADASYN as ADASYN
 from .sampling.guided import SVMSMOTE as SVMSMOTE
 from .sampling.guided import BorderlineSMOTE as BorderlineSMOTE
 from .sampling.guided import KMeansSMOTE as KMeansSMOTE
+from .sampling.keras_batches import BalancedBatchGenerator as BalancedBatchGenerator
+from .sampling.nominal import SMOTEN as SMOTEN
+from .sampling.nominal import SMOTENC as SMOTENC
+from .sampling.nominal import ValueDifferenceMetric as ValueDifferenceMetric
 from .sampling.over import SMOTE as SMOTE
-from .sampling.over import SMOTEN as SMOTEN
-from .sampling.over import SMOTENC as SMOTENC
 from .sampling.over import RandomOverSampler as RandomOverSampler
 from .sampling.pipeline import Pipeline as Pipeline
 from .sampling.pipeline import make_pipeline as make_pipeline
@@ -63,6 +72,7 @@ from .sampling.under import RandomUnderSampler as RandomUnderSampler
 from .sampling.under import make_imbalance as make_imbalance
 from .selection.cross_validation import CrossValidation as CrossValidation
 from .selection.cross_validation import cross_validate as cross_validate
+from .selection.hardness_folds import InstanceHardnessCV as InstanceHardnessCV
 from .selection.learning_curve import LearningCurve as LearningCurve
 from .selection.learning_curve import learning_curve as learning_curve
 from .validation.schemes import Validation as Validation

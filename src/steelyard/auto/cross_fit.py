@@ -129,4 +129,4 @@ def _judge(estimator: Any, examples: Examples, split: TrainTest) -> NDArray[np.f
 
 
 def _has_votes(estimator: Any) -> bool:
-    return isinstance(estimator, ForestClassifier) and estimator.bootstrap
+    return isinstance(estimator, ForestClassifier) and estimator.settings().bootstrap

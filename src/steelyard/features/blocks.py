@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse as sp
 
 from steelyard.runtime.arrays import Floats, Integers
+
+if TYPE_CHECKING:
+    from steelyard.features.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,9 @@ class Features:
 
     terms: bool
     """Whether the sparse block holds the terms of texts, and not numbers stored sparsely."""
+
+    schema: "Schema | None" = None
+    """Of training rows: the columns that they were encoded from, which a sampler may name."""
 
     def __len__(self) -> int:
         return len(self.dense)

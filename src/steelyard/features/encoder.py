@@ -1,5 +1,6 @@
 """What is learned from training rows to turn them, and later rows, into Features."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -69,7 +70,8 @@ class Encoder:
 
     def fit_transform(self, X: Any) -> Features:
         parsed = parse(X, n_jobs=self.n_jobs)
-        return self.fit(parsed).transform(parsed)
+        features = self.fit(parsed).transform(parsed)
+        return replace(features, schema=self.schema) if self.roles else features
 
     def transform(self, X: Any) -> Features:
         """Features pass through, as rows that are already encoded."""

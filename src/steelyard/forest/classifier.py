@@ -85,6 +85,8 @@ class ForestClassifier(ExplainingClassifier):
     trees_ : steelyard.forest.trees.Trees
     """
 
+    _trainer_type = ForestTrainer
+
     n_estimators: int = 250
     _: KW_ONLY
     criterion: str = "gini"
@@ -177,13 +179,13 @@ class ForestClassifier(ExplainingClassifier):
     def _fit(self, examples: Examples) -> None:
         settings = self.settings()
         check_allowed({"n_estimators": self.n_estimators}, {"n_estimators": COUNT})
-        if (self.oob_score or self.oob_importance) and not self.bootstrap:
+        if (self.oob_score or self.oob_importance) and not settings.bootstrap:
             raise InputError("Out-of-bag estimates need bootstrap=True, which holds rows out.")
         earlier = getattr(self, "trees_", None) if self.warm_start else None
         examples = self._begin_fit(examples) if earlier is None else self._resume_fit(examples)
         if earlier is None or not hasattr(self, "_seed"):
             self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        trainer = ForestTrainer(
+        trainer = self._trainer_type(
             examples.features,
             examples.codes,
             self.classes_,

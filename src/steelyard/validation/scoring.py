@@ -108,8 +108,8 @@ def _uses_votes(estimator: Any, examples: Examples, validation: Validation) -> b
     # Other forests' votes know nothing of copies and groups, and may never leave a rare row out.
     honest = (
         takes_parsed(estimator)
-        and hasattr(estimator, "oob_score")
-        and getattr(estimator, "bootstrap", True)
+        and hasattr(estimator, "settings")
+        and estimator.settings().bootstrap
     )
     if validation.method == "oob" and not honest:
         raise InputError(
