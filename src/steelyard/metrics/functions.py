@@ -118,12 +118,9 @@ def _positive_counts(y_true: Any, y_pred: Any, sample_weight: Any, positive: Any
     counts = _Counts.of(y_true, y_pred, sample_weight)
     if len(counts.labels) > 2:
         raise InputError('There are more than two classes. Pass an average, such as "macro".')
-    if positive in counts.labels:
-        return counts.among([positive])
-    if len(counts.labels) == 2:
+    if len(counts.labels) == 2 and positive not in counts.labels:
         raise InputError(f"pos_label is {positive!r}. Pass one of {quoted(counts.labels)}.")
-    # With no trace of the positive class, both figures count as undefined.
-    return _Counts([positive], *np.zeros((4, 1)))
+    return _Counts.of(y_true, y_pred, sample_weight, [positive])
 
 
 def _support(counts: _Counts, sample_weight: Any) -> Any:
