@@ -1,15 +1,21 @@
 """Time zones, and the fixed offsets such as +05:30 that Polars has no name for."""
 
+from __future__ import annotations
+
 import datetime
 import re
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
-
-import polars as pl
 
 from steelyard.cells.conventions import MIXED_ZONES
 
+if TYPE_CHECKING:
+    import polars as pl
+
 WRITTEN_ZONE = r"(:\d\d(?:\.\d+)?)\s?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)\s*$"
 _OFFSET = re.compile(r"(?:GMT|UTC)?([-+])(\d\d?):?(\d\d)?")
+# Files that lie among the zones, but that Polars has no zone for.
+_NO_PLACE = ("posix", "right/", "localtime", "Factory")
 
 
 def offset_of(zone: str) -> datetime.timedelta | None:
@@ -21,17 +27,19 @@ def offset_of(zone: str) -> datetime.timedelta | None:
 
 
 def is_zone(zone: str) -> bool:
+    """Loading a model calls this. Using Polars here would make it hang in a forked child."""
     if zone in ("", MIXED_ZONES) or offset_of(zone) is not None:
         return True
     try:
-        pl.Series([0], dtype=pl.Datetime).dt.convert_time_zone(ZoneInfo(zone).key)
-    except (KeyError, ValueError, OSError, pl.exceptions.PolarsError):
+        return not ZoneInfo(zone).key.startswith(_NO_PLACE)
+    except (KeyError, ValueError, OSError):
         return False
-    return True
 
 
 def zone_of(column: pl.Series) -> str:
     """Of dates, or of dates as written: their zone, MIXED_ZONES, or "" if they have none."""
+    import polars as pl
+
     if isinstance(column.dtype, pl.Datetime):
         return column.dtype.time_zone or ""
     if column.dtype != pl.String or not column.str.contains(WRITTEN_ZONE).any():

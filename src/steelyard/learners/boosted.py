@@ -18,7 +18,7 @@ from steelyard.learners.reasons import ExplainedByParts
 from steelyard.metrics.costs import cost_matrix
 from steelyard.runtime.arrays import Integers, normalised_exp
 from steelyard.runtime.errors import InputError
-from steelyard.runtime.threads import map_threads, worker_count
+from steelyard.runtime.threads import map_threads, on_new_thread, worker_count
 from steelyard.validation.examples import Examples
 
 _MOST_SPARSE_COLUMNS = 5_000
@@ -70,21 +70,28 @@ class BoostedClassifier(Learner, ExplainedByParts):
     random_state: Any = None
 
     def _learn(self, examples: Examples, rng: np.random.Generator) -> None:
-        booster, sparse_columns = self._boost(examples, rng)
-        width = len(examples.features.levels)
-        columns = np.append(np.arange(width), sparse_columns + width)
-        self.trees_ = convert(booster, columns, self.encoder_.n_features, len(self.classes_))
+        def grown() -> Trees:
+            booster, sparse_columns = self._boost(examples, rng)
+            width = len(examples.features.levels)
+            columns = np.append(np.arange(width), sparse_columns + width)
+            return convert(booster, columns, self.encoder_.n_features, len(self.classes_))
+
+        self.trees_ = on_new_thread(grown)
 
     def fit_and_judge(self, examples: Examples, unseen: Features) -> NDArray[np.float64]:
         """What ``fit`` and ``predict_proba`` would give, sooner, since no trees are kept."""
-        booster, columns = self._boost(self._begin_fit(examples), seeded(self.random_state))
-        matrix = _matrix(self._encode(unseen), columns)
-        logits = booster.predict(matrix, raw_score=True, num_threads=worker_count(self.n_jobs))
+        examples = self._begin_fit(examples)
+
+        def scored() -> Any:
+            booster, columns = self._boost(examples, seeded(self.random_state))
+            matrix = _matrix(self._encode(unseen), columns)
+            return booster.predict(matrix, raw_score=True, num_threads=worker_count(self.n_jobs))
+
+        logits = on_new_thread(scored)
         return normalised_exp(logits if logits.ndim == 2 else np.outer(logits, [0, 1]))
 
     def _boost(self, examples: Examples, rng: np.random.Generator) -> tuple[Any, Integers]:
-        import lightgbm
-
+        lightgbm = _import_lightgbm()
         features, codes, weights = self._thinned(examples, self._class_weight(), self.max_rows, rng)
         n_classes = len(self.classes_)
         columns = commonest_columns(features.sparse, _MOST_SPARSE_COLUMNS)
@@ -131,6 +138,18 @@ class BoostedClassifier(Learner, ExplainedByParts):
         super().restore(state)
         sizes = self.encoder_.n_features, len(self.classes_)
         self.trees_ = Trees.from_state(state.section("trees"), *sizes)
+
+
+def _import_lightgbm() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise InputError(
+            "Boosted trees need LightGBM, which needs an OpenMP runtime. Install one: apt install "
+            "libgomp1, dnf install libgomp, apk add libgomp, or brew install libomp on macOS. "
+            f"Loading it failed with: {str(error).splitlines()[0]}"
+        ) from error
+    return lightgbm
 
 
 def weights_for_costs(costs: NDArray[np.float64], classes: NDArray[Any]) -> dict[Any, float]:

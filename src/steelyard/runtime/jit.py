@@ -6,12 +6,14 @@ import os
 import re
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 from steelyard.runtime import progress
 
@@ -35,16 +37,36 @@ class _CompileListener(event.Listener):
 event.register("numba:compile", _CompileListener())
 
 
+class _OptionalCache(FunctionCache):
+    """A file that cannot be read or written costs a compilation, and never stops the job."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # Unpickling damaged bytes can raise any error.
+            # Saving reads the index too, so a damaged one must be replaced first.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
+
+
 def kernel(function: Function, **options: bool) -> Function:
     """Compile a function that Python calls. It releases the GIL and checks no bounds."""
-    folder = _cache_folder(function.__module__)
-    with _cache_setting:
-        # Numba reads this setting as it decorates; other code in the process keeps its own.
-        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
-        try:
-            return cast(Function, numba.njit(cache=bool(folder), **_OPTIONS, **options)(function))
-        finally:
-            numba.config.CACHE_DIR = previous
+    compiled = numba.njit(**_OPTIONS, **options)(function)
+    if folder := _cache_folder(function.__module__):
+        # Numba raises RuntimeError if it can write in no folder, as on a full disk.
+        with _cache_setting, suppress(RuntimeError):
+            # The cache reads this setting once; other code in the process keeps its own.
+            previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+            try:
+                compiled._cache = _OptionalCache(function)
+            finally:
+                numba.config.CACHE_DIR = previous
+    return cast(Function, compiled)
 
 
 def step(function: Function, **options: bool) -> Function:
@@ -78,11 +100,12 @@ def _cache_folder(module: str) -> str:
         digest.update(source)
         imported = dict.fromkeys(found.decode() for found in _OWN_IMPORT.findall(source))
         reached.extend(other for other in imported if other not in reached)
-    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir())
-    folder = root / "steelyard" / digest.hexdigest()[:16]
     try:
+        # With no home folder, "~" stays as it is, and expanduser raises RuntimeError.
+        root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir()).expanduser()
+        folder = root / "steelyard" / digest.hexdigest()[:16]
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
+    except (OSError, RuntimeError):
         return ""
     return str(folder) if os.access(folder, os.W_OK) else ""
 

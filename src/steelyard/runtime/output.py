@@ -3,6 +3,8 @@
 import os
 import secrets
 import shutil
+import signal
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,6 +38,14 @@ def check_outputs(paths: Iterable[PathLike | None], inputs: Iterable[PathLike | 
         check_output(path, sources)
     if len({Path(path).resolve() for path in outputs}) < len(outputs):
         raise InputError(f"Two outputs are both named {outputs[0]}. Give each its own file.")
+
+
+def exit_on_signals() -> None:
+    """End by an exception, so that an unfinished output is removed. nohup still holds."""
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, lambda number, frame: sys.exit(128 + number))
 
 
 def partial_beside(target: Path) -> Path:

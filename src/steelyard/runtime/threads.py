@@ -1,5 +1,6 @@
 """Work shared among threads. No pool outlives a call, so forks and concurrent calls are safe."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
@@ -26,8 +27,17 @@ def worker_count(n_jobs: int | None) -> int:
         raise InputError(f"The number of jobs cannot be {n_jobs!r}. Use -1 for every core.")
     if n_jobs is None or n_jobs > 0:
         return min(n_jobs or 1, _most_workers.get())
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(max(1, (cores or 1) + 1 + n_jobs), _most_workers.get())
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    cores = _usable_cores(allowed, os.environ.get("LOKY_MAX_CPU_COUNT"))
+    return min(max(1, cores + 1 + n_jobs), _most_workers.get())
+
+
+@functools.cache
+def _usable_cores(*settings: object) -> int:
+    """joblib reads a container's quota from files, so it is asked only when a setting changes."""
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
 @contextmanager
@@ -77,6 +87,14 @@ def map_threads(
         raise
     pool.shutdown()
     return results
+
+
+def on_new_thread(function: Callable[[], Result]) -> Result:
+    """For OpenMP, whose workers belong to the calling thread and end with it.
+
+    A forked child that reused the calling thread's workers would wait for them forever.
+    """
+    return map_threads(lambda _: function(), [None], 1, on_abort=lambda: None)[0]
 
 
 def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
