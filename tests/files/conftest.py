@@ -18,6 +18,6 @@ def saved(tmp_path):
 def small_blocks(monkeypatch):
     """Make a few rows span several batches."""
     monkeypatch.setattr("steelyard.files.source.BLOCK_CHARACTERS", 40)
-    monkeypatch.setattr("steelyard.files.records._BATCH_BYTES", 200)
-    monkeypatch.setattr("steelyard.files.records._MAPPED_BYTES", 1000)
+    monkeypatch.setattr("steelyard.files.parquet._BATCH_BYTES", 200)
+    monkeypatch.setattr("steelyard.files.parquet._MAPPED_BYTES", 1000)
     monkeypatch.setattr("steelyard.files.corpus._BATCH_BYTES", 10)

@@ -21,7 +21,7 @@ CELLS = pl.DataFrame(
     {
         "=name": FORMULAS,
         "x": ["-1.5", "2", None, "-1e-3", "+4", "0.10", "7"],
-        "zip": ["007"] * 7,
+        "steelyard_row": ["007"] * 7,
         "label": ["-1", "1"] * 3 + ["1"],
     }
 )
@@ -49,9 +49,11 @@ def test_text_is_no_formula_and_numbers_are_untouched(tmp_path):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
 @given(st.lists(st.text("'=-+@1a \t\n\",", min_size=1, max_size=5), min_size=1, max_size=5))
 def test_any_text_reads_back(tmp_path, texts):
-    frame = pl.DataFrame({"n": ["1"] * len(texts), "text": texts})
+    frame = pl.DataFrame({"probability_a": ["1"] * len(texts), "text": texts})
     write_table([frame], tmp_path / "out.csv")
-    assert read_table(tmp_path / "out.csv", ReadOptions(expected=("n", "text"))).cells.equals(frame)
+    assert read_table(
+        tmp_path / "out.csv", ReadOptions(expected=("probability_a", "text"))
+    ).cells.equals(frame)
 
 
 def test_types_with_no_cell_are_spelled(capsys):

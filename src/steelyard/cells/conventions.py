@@ -24,6 +24,9 @@ class Style:
     spellings: tuple[str, ...] = ()
     """Of levels: those that were rewritten, for ONNX, which can match only whole strings."""
 
+    clock: bool = False
+    """Of numbers: whether they are seconds, which a file writes as 22:15 or 1:05:30."""
+
     def to_state(self) -> State:
         return {
             "decimal": self.decimal and self.decimal.value,
@@ -31,6 +34,7 @@ class Style:
             "unit": self.unit,
             "zone": self.zone,
             "spellings": list(self.spellings),
+            "clock": self.clock,
         }
 
     @classmethod
@@ -41,6 +45,7 @@ class Style:
             state.value("unit", str),
             state.value("zone", str),
             tuple(state.values("spellings", str)),
+            "clock" in state and state.value("clock", bool),
         )
 
 

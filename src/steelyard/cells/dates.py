@@ -1,5 +1,7 @@
 """Dates as people write them. Each is rewritten year first, and Polars parses that."""
 
+import re
+
 import polars as pl
 
 from steelyard.cells.options import DateOrder
@@ -9,19 +11,28 @@ TIMESTAMP = pl.Datetime("us")
 
 _END = r"(?:,?\s+|T|$)"
 _NUMBERED = rf"^(\d{{1,2}})[-/.](\d{{1,2}})[-/.](\d{{4}}|\d\d){_END}"
-_MONTH = r"([A-Za-z]{3})[A-Za-z]{0,6}\.?"
+_MONTH = r"(?i:(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})\.?"
 _DAY = r"(\d{1,2})(?:st|nd|rd|th|\.)?"
 _WEEKDAY = r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+"
 _PLAIN_REWRITES = {
     rf"^(\d{{4}})\s?[-/.年년]\s?(\d{{1,2}})\s?[-/.月월]\s?(\d{{1,2}})[日일]?{_END}": "$1-$2-$3 ",
     rf"^{_DAY}[-/ ]?{_MONTH}[-/, ]*(\d{{4}}|\d\d){_END}": "$3-$2-$1 ",
     rf"^{_MONTH}[-/ ]{_DAY}[-/, ]+(\d{{4}}){_END}": "$3-$1-$2 ",
+    # A month is read as its first day.
+    rf"^{_MONTH}[-/, ]+((?:19|20)\d\d)$": "$2-$1-01 ",
+    r"^((?:19|20)\d\d)[-/](0[1-9]|1[0-2])$": "$1-$2-01 ",
+    r"^(0[1-9]|1[0-2])[-/]((?:19|20)\d\d)$": "$2-$1-01 ",
+    r"^(\d{4})年(\d{1,2})月$": "$1-$2-01 ",
 }
 _ORDERS = {DateOrder.DAY: "$3-$2-$1 ", DateOrder.MONTH: "$3-$1-$2 ", DateOrder.YEAR: "$1-$2-$3 "}
 _DAYS = {r"^\d{4}-\d": "%Y-%m-%d", r"^\d{4}-\D": "%Y-%b-%d"}
 _DAYS |= {r"^\d\d-\d": "%y-%m-%d", r"^\d\d-\D": "%y-%b-%d"}
 _CLOCKS = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p"]
 _CLOCKS += [" %H:%M:%S%.f%#z", " %H:%M%#z"]
+_DATE_NAME = re.compile(
+    r"(?i:(^|[^a-z])(date|datetime|datum|dob|fecha)|^day$|ed[_ ](at|on)$)($|[^a-z])|[a-z]Date$|日期"
+)
+_SPAN_NAME = re.compile(r"(?i)to.?date|since|until|days|hours|minutes|seconds")
 
 
 def parse_dates(cells: pl.Series, order: DateOrder) -> pl.Series:
@@ -80,6 +91,16 @@ def possible_orders(cells: pl.Series) -> list[DateOrder]:
     if DateOrder.DAY in best and cells.str.contains(".", literal=True).all():
         return [DateOrder.DAY]
     return best
+
+
+def are_numbered_dates(column: pl.Series) -> bool:
+    """Whether numbers are named as a date, and each is a day from 1927 to 2099."""
+    name = column.name
+    if not column.dtype.is_numeric() or not _DATE_NAME.search(name) or _SPAN_NAME.search(name):
+        return False
+    numbers = column.cast(pl.Float64).fill_nan(None).drop_nulls()
+    years = dates_from_numbers(numbers).dt.year()
+    return len(years) > 0 and not years.has_nulls() and years.is_between(1927, 2099).all()
 
 
 def dates_from_numbers(numbers: pl.Series) -> pl.Series:

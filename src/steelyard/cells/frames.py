@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import json
 import numbers
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -17,6 +18,9 @@ from steelyard.cells.zones import in_zone, offset_of
 from steelyard.runtime.errors import InputError, quoted
 
 _NUMBERS = (numbers.Real, decimal.Decimal, np.bool_)
+_PERIOD = "pandas.period"
+# pandas counts periods from 1970. These are their lengths.
+_PERIODS = {"Y-DEC": "Y", "Q-DEC": "3M", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s"}
 
 
 class CellTypeError(InputError, TypeError):
@@ -62,16 +66,51 @@ def to_polars(
 
 
 def from_arrow(table: Any) -> pl.DataFrame:
-    """An Arrow table or batch. Polars refuses a zone such as +05:30, so it is put back after."""
-    import pyarrow as pa
+    """An Arrow table or batch."""
+    columns = zip(table.column_names, table.columns, strict=True)
+    return pl.DataFrame({name: _from_arrow(name, column) for name, column in columns})
 
-    fields, zones = list(table.schema), {}
-    for place, field in enumerate(fields):
-        if offset_of(getattr(field.type, "tz", None) or "") is not None:
-            zones[place] = field.type.tz
-            fields[place] = field.with_type(pa.timestamp(field.type.unit, "UTC"))
-    frame = pl.DataFrame(table.cast(pa.schema(fields)) if zones else table)
-    return frame.with_columns(in_zone(frame.to_series(at), zone) for at, zone in zones.items())
+
+def _from_arrow(name: str, column: Any) -> pl.Series:
+    """Types that Polars refuses, or panics on, become the nearest that it takes."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    kind = column.type
+    if pa.types.is_run_end_encoded(kind):
+        return _from_arrow(name, pc.run_end_decode(column))
+    if pa.types.is_dictionary(kind) and kind.value_type not in (pa.string(), pa.large_string()):
+        whole = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        return _from_arrow(name, whole.dictionary).gather(pl.Series(whole.indices))
+    if isinstance(kind, pa.BaseExtensionType) and kind.extension_name != _PERIOD:
+        return _from_arrow(name, column.cast(kind.storage_type))
+    if pa.types.is_decimal(kind) and (kind.bit_width > 128 or kind.scale < 0):
+        return pl.Series(name, column.cast(pa.float64()))
+    if offset_of(getattr(kind, "tz", None) or "") is not None:
+        return in_zone(pl.Series(name, column.cast(pa.timestamp(kind.unit, "UTC"))), kind.tz)
+    try:
+        return pl.Series(name, column)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, ValueError, TypeError):
+        raise InputError(
+            f"Column {name!r} holds {kind}, which cannot be read. Convert it, or leave it out."
+        ) from None
+
+
+def without_extension(column: pl.Series) -> pl.Series:
+    """An extension type as what it is stored in, and pandas' periods as their starts."""
+    dtype = column.dtype
+    if not isinstance(dtype, pl.BaseExtension):
+        return column
+    stored = column.ext.storage()
+    if dtype.ext_name() != _PERIOD:
+        return stored
+    length = json.loads(dtype.ext_metadata() or "{}").get("freq")
+    if length not in _PERIODS:
+        raise InputError(
+            f"Column {column.name!r} holds periods of {length}. Convert them with to_timestamp()."
+        )
+    counts = stored.fill_null(np.iinfo(np.int64).min).to_numpy()
+    return from_numpy(column.name, counts.view(f"M8[{_PERIODS[length]}]"))
 
 
 def from_numpy(name: str, values: NDArray[Any]) -> pl.Series:
@@ -93,7 +132,7 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     if isinstance(dtype, np.dtype):
         return from_numpy(name, column.to_numpy())
     if getattr(dtype, "storage", None) == "pyarrow":
-        return pl.Series(name, column.array.__arrow_array__())
+        return _from_arrow(name, column.array.__arrow_array__())
     if dtype.name == "category":
         levels = spelled(_from_pandas(name, dtype.categories.to_series()))
         codes = pl.Series(column.array.codes)
@@ -130,7 +169,9 @@ def from_objects(name: str, cells: list[Any]) -> pl.Series:
     if all_are(bool, np.bool_):
         return pl.Series(name, [cell if cell is None else bool(cell) for cell in cells])
     if all_are(numbers.Integral) and all(abs(cell or 0) < 2**127 for cell in cells):
-        return pl.Series(name, [cell if cell is None else int(cell) for cell in cells])
+        wide = any(abs(int(cell or 0)) >= 2**63 for cell in cells)
+        whole = [cell if cell is None else int(cell) for cell in cells]
+        return pl.Series(name, whole, pl.Int128 if wide else pl.Int64)
     if all_are(*_NUMBERS):
         return pl.Series(name, [cell if cell is None else float(cell) for cell in cells])
     if all_are(datetime.date) or all_are(datetime.time) or all_are(datetime.timedelta):

@@ -5,13 +5,19 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from steelyard.cells import dates, numbers
+from steelyard.cells import clocks, dates, numbers
 from steelyard.cells.levels import cleaned, tidied
 from steelyard.cells.missing import spelled_missing
 from steelyard.cells.names import position_name
 from steelyard.cells.options import DecimalMark
 from steelyard.cells.reader import ColumnReader
-from steelyard.cells.roles import Role, infer_roles
+from steelyard.cells.roles import (
+    Role,
+    are_padded_amounts,
+    counts_rows,
+    infer_roles,
+    is_pandas_index,
+)
 from steelyard.cells.table import Table
 from steelyard.cells.zones import zone_of
 from steelyard.runtime.errors import InputError, note, quoted
@@ -20,7 +26,10 @@ _SAMPLE_CELLS = 500
 _FEW_LEVELS = 12
 _MOST_SPELLINGS = 2000
 _PROSE_BYTES = 60
-_CODE = r"^\s*(0\d+|\d{19,})\s*$"
+_PADDED = r"^\s*0\d+\s*$"
+_LETTERED = r"^\s*\d+[A-Z]{1,3}\s*$"
+"""As in seat 12A, where a capital is no unit."""
+_CODE = r"^\s*(\d{19,}|\d+E\d+|0\d+\p{L}+)\s*$"
 
 
 def typed_columns(
@@ -28,7 +37,17 @@ def typed_columns(
 ) -> tuple[pl.DataFrame, dict[str, Role]]:
     """The columns as numbers, booleans, dates or strings, and their roles."""
     schema = table.cells.schema
-    free = [name for name in names if given.get(name, Role.NUMBER) is Role.NUMBER]
+    declared = table.origin.declared
+    if indexes := [name for name in names if is_pandas_index(name) and name not in given]:
+        note(f"Set aside as IDs, since they are pandas' index: {quoted(indexes)}.")
+        given = {**given, **dict.fromkeys(indexes, Role.ID)}
+    free = [
+        name
+        for name in names
+        if given.get(name, Role.NUMBER) is Role.NUMBER
+        and schema[name] == pl.String
+        and declared.get(name) is not str
+    ]
     plain = reader.plain_numbers(table, free) if table.untyped else {}
     roles, columns, unusable = dict(given), [], []
     for name in names:
@@ -38,8 +57,19 @@ def typed_columns(
             column = _in_role(table, name, given[name], reader)
         elif schema[name] in (pl.Categorical, pl.Enum):
             column, roles[name] = tidied(reader.cells(table, name)), Role.CATEGORY
+        elif declared.get(name) is float:
+            column = _narrowed(reader.numbers(table, name))
         else:
             column = _inferred(table, name, reader)
+        if name not in given and dates.are_numbered_dates(column):
+            remedy = table.remedy(
+                f"pass --role {name}=number",
+                f"train with `steelyard.parse(X, roles={{{name!r}: 'number'}})`",
+            )
+            note(f"Going by its name, column {name!r} is read as dates. For numbers, {remedy}.")
+            column = dates.dates_from_numbers(column).alias(name)
+        if column.dtype in (pl.Time, pl.Duration):
+            reader.styles[name].clock = True
         if _is_empty(column) or column.dtype.is_nested() or column.dtype == pl.Binary:
             unusable += [] if name in given else [name]
             roles[name] = given.get(name, Role.ID)
@@ -49,7 +79,8 @@ def typed_columns(
     frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
     if (index := _index_column(table, frame)) and index not in roles:
         note(
-            f"The first column has no name and no repeats, so it is set aside as {index!r}, an ID."
+            f"The first column only names the rows, so it is set aside as {index!r}, an ID. "
+            f"To learn from it, pass --role {index}=number."
         )
         roles[index] = Role.ID
     roles = infer_roles(frame, {name: roles[name] for name in names if name in roles})
@@ -77,13 +108,14 @@ def _rewritten(cells: pl.Series, levels: pl.Series) -> tuple[str, ...]:
 
 
 def _index_column(table: Table, frame: pl.DataFrame) -> str | None:
-    """pandas and R write row names, under an empty header."""
-    name = position_name(0)
-    if not (table.origin.unnamed_first and name in frame):
+    """A file's first column, if it names the rows. pandas and R leave its header empty."""
+    name = table.cells.columns[0] if table.origin.format and frame.width > 1 else None
+    if name is None or name not in frame:
         return None
     column = frame[name]
-    distinct = not column.dtype.is_float() and column.n_unique() == len(column)
-    return name if distinct and frame.width > 1 else None
+    if table.origin.unnamed_first and name == position_name(0):
+        return name if not column.dtype.is_float() and column.n_unique() == len(column) else None
+    return name if counts_rows(column) else None
 
 
 def _in_role(table: Table, name: str, role: Role, reader: ColumnReader) -> pl.Series:
@@ -93,7 +125,9 @@ def _in_role(table: Table, name: str, role: Role, reader: ColumnReader) -> pl.Se
     if cells.dtype != pl.String:
         return cells
     if role is Role.NUMBER:
-        reader.styles[name].unit = numbers.shared_unit(_sample(cells))
+        sample = _sample(cells)
+        reader.styles[name].clock = _are_clocks(cells, sample)
+        reader.styles[name].unit = numbers.shared_unit(sample)
         return _narrowed(reader.numbers(table, name))
     return tidied(cells) if role is Role.CATEGORY else cells
 
@@ -115,7 +149,10 @@ def _inferred(table: Table, name: str, reader: ColumnReader) -> pl.Series:
             if table.origin.format:
                 raise
             note(f"{error} The column is not read as dates.")
-    if table.untyped:
+    if _are_clocks(cells, sample):
+        reader.styles[name].clock = True
+        return _narrowed(reader.numbers(table, name))
+    if table.untyped and table.origin.declared.get(name) is not str:
         if _are_truths(sample) and _are_truths(_present(cells.unique())):
             return reader.numbers(table, name).cast(pl.Boolean)
         if _are_numbers(table, cells, sample, reader):
@@ -137,6 +174,15 @@ def _sample(cells: pl.Series) -> pl.Series:
     return sample.unique(maintain_order=True)
 
 
+def _are_clocks(cells: pl.Series, sample: pl.Series) -> bool:
+    """Among many times, a stray word is then refused. Among a few, it makes them levels."""
+    if not sample.str.contains(r"\d[:：]\d\d|^-?P.*T\d").any():
+        return False
+    if len(sample) > _FEW_LEVELS:
+        return clocks.parse_clocks(sample).count() >= 0.95 * len(sample)
+    return not clocks.parse_clocks(_present(cells.unique())).has_nulls()
+
+
 def _are_truths(cells: pl.Series) -> bool:
     return cells.str.strip_chars().str.to_lowercase().is_in(["true", "false"]).all()
 
@@ -155,10 +201,12 @@ def _are_numbers(table: Table, cells: pl.Series, sample: pl.Series, reader: Colu
     name = cells.name
     if sample.str.contains(r"\d").sum() < 0.3 * len(sample):
         return False
-    unit = numbers.shared_unit(sample) if len(sample) > _FEW_LEVELS else ""
+    has_unit = len(sample) > _FEW_LEVELS and not sample.str.contains(_LETTERED).all()
+    unit = numbers.shared_unit(sample) if has_unit else ""
     if len(_words(sample, unit)) > 0.7 * len(sample):
         return False
-    if len(codes := cells.str.contains(_CODE).arg_true()):
+    code = _CODE if are_padded_amounts(cells) else f"{_CODE}|{_PADDED}"
+    if len(codes := cells.str.contains(code).arg_true()):
         note(
             f"{table.place(name, codes[0])}, so it is read as codes and not as numbers. "
             f"For numbers, pass --role {name}=number."

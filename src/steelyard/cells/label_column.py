@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -10,6 +11,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from steelyard.cells.frames import spelled, without_extension
+from steelyard.cells.labels import FEW_CLASSES
 from steelyard.cells.levels import tidied
 from steelyard.cells.matching import label_key
 from steelyard.cells.missing import is_missing_spelling
@@ -21,11 +24,11 @@ from steelyard.runtime.errors import InputError, note, quoted
 from steelyard.runtime.limits import MAX_CLASSES
 
 _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
-_CODE = re.compile(r"0\d+|\d+\.\d*[1-9]\d*")
+_CODE = re.compile(r"0\d+|\d+\.\d*[1-9]\d*|\d+[eE]\d+")
 _WHOLE = r"^(0|-?[1-9][0-9]{0,17})$"
 _SURE_NAMES = {"label", "labels", "target", "标签"}
 _LIKELY_NAMES = {"class", "y", "outcome", "category", "类别", "分类"}
-_FEW_CLASSES = 30
+_MOST_GUESSED_CLASSES = 30
 
 
 class UnknownLabelError(InputError):
@@ -42,10 +45,21 @@ def read_labels(
     """
     name = table.find(name)
     cells = ColumnReader(options).cells(table, name)
+    known = [] if classes is None else list(classes)
+    # As strings, codes are never taken for measurements.
+    codes = any(isinstance(label, str) for label in known) or (
+        not known and options.roles.get(name) == "category" and cells.n_unique() > FEW_CLASSES
+    )
+    if cells.dtype in (pl.Int128, pl.UInt128) or getattr(cells.dtype, "scale", None) == 0:
+        narrow = cells.cast(pl.Int64, strict=False)
+        cells = narrow if narrow.count() == cells.count() else cells.cast(pl.String)
+    if codes and cells.dtype.is_numeric():
+        cells = spelled(cells)
     if cells.dtype == pl.String:
-        known = [] if classes is None else list(classes)
+        if _is_nominal(table, name) and not known:
+            options = replace(options, similar_labels=options.similar_labels or SimilarLabels.KEEP)
         cells = _text_labels(table, tidied(cells), options, list(map(str, known)))
-        if table.untyped and not any(isinstance(label, str) for label in known):
+        if table.untyped and not codes:
             whole = cells.unique().str.contains(_WHOLE).all()
             cells = cells.cast(pl.Int64) if whole else cells
     elif cells.dtype.is_float():
@@ -55,6 +69,11 @@ def read_labels(
     elif not (cells.dtype.is_integer() or cells.dtype == pl.Boolean):
         cells = cells.cast(pl.String)
     return _to_numpy(cells.drop_nulls()), cells.is_not_null().to_numpy()
+
+
+def _is_nominal(table: Table, name: str) -> bool:
+    """Whether the file's header lists the column's values."""
+    return table.origin.format is Format.ARFF and table.cells[name].dtype == pl.Categorical
 
 
 def _to_numpy(labels: pl.Series) -> NDArray[Any]:
@@ -75,8 +94,8 @@ def _text_labels(
     as_written = options.roles.get(cells.name) == "category" or table.origin.format is Format.FOLDER
     gaps = [] if as_written else _gaps(cells.name, counts, known)
     labels = [label for label in counts if label not in gaps]
-    spelled = dict.fromkeys(gaps) | _merged(table, cells, labels, options.similar_labels, known)
-    return cells.replace(spelled) if spelled else cells
+    changes = dict.fromkeys(gaps) | _merged(table, cells, labels, options.similar_labels, known)
+    return cells.replace(changes) if changes else cells
 
 
 def _gaps(name: str, labels: Collection[str], known: Collection[str]) -> list[str]:
@@ -139,7 +158,10 @@ def choose_label(table: Table, others: Collection[str]) -> str:
     columns = [name for name in table.cells.columns if name not in others]
     sample = picked(table.cells, columns).gather_every(len(table) // 5000 + 1)
     classes = {column.name: n for column in sample if (n := _count_classes(column))}
-    found = _named_label(columns, classes) or _placed_label(table, columns, classes)
+    found = _named_label(columns, classes) or _placed_label(table, sample, classes)
+    if found and _is_nominal(table, columns[-1]) and found[0] != columns[-1]:
+        # ARFF's custom is the last attribute, so there are two plausible ones.
+        found = None
     if found is None:
         hint = f"Likely ones are {quoted(list(classes)[::-1])}" if classes else ""
         raise UnknownLabelError(
@@ -148,6 +170,10 @@ def choose_label(table: Table, others: Collection[str]) -> str:
         )
     note(f"The label is {found[0]!r}, {found[1]}. To choose another column, pass --label.")
     return found[0]
+
+
+def is_label_name(name: str) -> bool:
+    return bool(match_names(_SURE_NAMES | _LIKELY_NAMES, [name]))
 
 
 def _named_label(columns: list[str], classes: dict[str, int]) -> tuple[str, str] | None:
@@ -160,11 +186,14 @@ def _named_label(columns: list[str], classes: dict[str, int]) -> tuple[str, str]
 
 
 def _placed_label(
-    table: Table, columns: list[str], classes: dict[str, int]
+    table: Table, sample: pl.DataFrame, classes: dict[str, int]
 ) -> tuple[str, str] | None:
-    if len(columns) < 2:
+    if sample.width < 2:
         return None
-    first, last = columns[0], columns[-1]
+    first, last = sample.columns[0], sample.columns[-1]
+    # After a column of names, a number with several values is as often a score.
+    if classes.get(last, 0) > 2 and _holds_names(sample[:, -2]) and not _holds_names(sample[last]):
+        return None
     if list(classes) in ([first], [last]):
         return next(iter(classes)), "the only column that looks like classes"
     if last in classes and all(n > classes[last] for name, n in classes.items() if name != last):
@@ -174,11 +203,21 @@ def _placed_label(
     return None
 
 
+def _holds_names(column: pl.Series) -> bool:
+    """Whether it holds short words that repeat."""
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return False
+    values = column.drop_nulls().unique().cast(pl.String)
+    named = values.str.contains(r"^\s*\p{L}.{0,40}$").sum() > len(values) / 2
+    return named and 2 <= len(values) <= max(2, len(column) / 2)
+
+
 def _count_classes(column: pl.Series) -> int:
     """How many classes a column would make, or 0 if it does not look like classes."""
+    column = without_extension(column)
     if column.dtype.is_nested() or column.dtype.is_temporal() or column.dtype == pl.Binary:
         return 0
     values = column.drop_nulls().unique().cast(pl.String).str.strip_chars().unique()
-    if not 2 <= len(values) <= min(_FEW_CLASSES, max(2, len(column) / 2)):
+    if not 2 <= len(values) <= min(_MOST_GUESSED_CLASSES, max(2, len(column) / 2)):
         return 0
     return 0 if values.str.contains(r"^[-+]?\d*[.,]\d*[1-9]\d*$").any() else len(values)

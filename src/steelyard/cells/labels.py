@@ -15,13 +15,23 @@ from steelyard.runtime.threads import blocks
 
 Codes = NDArray[np.int32]
 
-_FEW_CLASSES = 20
+FEW_CLASSES = 20
 _MANY_CLASSES = 100
 _ROWS_PER_GRADE = 5
+_HEAD_CLASSES, _HEAD_SHARE = 10, 0.15
 _SAMPLE = 4096
 _BLOCK = 2**16
 _SAVED_DTYPES = {"str", "object"} | {np.dtype(code).name for code in "?bBhHiIqQefd"}
-_MEASUREMENT_REMEDY = "A classifier needs classes: cut it into ranges, or name another column."
+
+
+class MeasurementError(InputError):
+    """Labels that look like measurements. The remedy differs between a file and Python."""
+
+    def __init__(self, cause: str, for_codes: str = "make them strings") -> None:
+        super().__init__(cause, for_codes)
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} If the numbers are codes, {self.args[1]}."
 
 
 def encode_labels(y: Any) -> tuple[NDArray[Any], Codes]:
@@ -30,8 +40,8 @@ def encode_labels(y: Any) -> tuple[NDArray[Any], Codes]:
     Missing labels, measurements such as prices, and labels of mixed types are refused.
     """
     classes, codes = distinct_labels(y)
-    _refuse_measurements(classes, codes)
-    check_limit(len(classes), MAX_CLASSES, "classes", "Merge rare ones, or check the label column.")
+    if len(classes) > FEW_CLASSES or classes.dtype.kind == "f":
+        check_classes(classes, np.bincount(codes))
     return classes, codes
 
 
@@ -113,6 +123,8 @@ def _encode_categorical(y: Any) -> tuple[NDArray[Any], Codes]:
 
 
 def _as_vector(y: Any) -> NDArray[Any]:
+    if str(getattr(y, "dtype", "")) in ("Int128", "UInt128"):
+        y = np.array(y.to_list(), dtype=object)
     vector = np.asarray(y)
     if isinstance(y, list | tuple) and vector.dtype.kind == "U":
         # NumPy would spell a stray number or NaN as one more string.
@@ -198,14 +210,26 @@ def _encode_objects(labels: list[Any]) -> tuple[NDArray[Any], Codes]:
         raise InputError("Unknown label type: a row has several labels. Give it one.") from None
     if any(map(is_missing, distinct)):
         _refuse_missing(sum(map(is_missing, labels)))
+    if any(isinstance(label, Decimal) for label in distinct):
+        return _encode_objects([*map(_plain_number, labels)])
     if all(isinstance(label, numbers.Real | np.bool_) for label in distinct):
-        return _encode_array(np.array(labels))
+        array = np.array(labels)
+        whole = all(isinstance(label, numbers.Integral) for label in distinct)
+        if array.dtype == object or (whole and labels and array.dtype.kind == "f"):
+            raise InputError("Unknown label type: numbers past 64 bits. Make the labels strings.")
+        return _encode_array(array)
     if not all(isinstance(label, str) for label in distinct):
         kinds = " and ".join(sorted({type(label).__name__ for label in distinct}))
         raise InputError(f"Unknown label type: {kinds}. Make them all strings, or all numbers.")
     position = {label: code for code, label in enumerate(sorted(distinct))}
     codes = np.fromiter(map(position.__getitem__, labels), np.int32, len(labels))
     return np.array(list(position), dtype=object), codes
+
+
+def _plain_number(label: Any) -> Any:
+    if not isinstance(label, Decimal):
+        return label
+    return int(label) if label.is_finite() and label == int(label) else float(label)
 
 
 def _refuse_missing(count: int) -> None:
@@ -215,25 +239,38 @@ def _refuse_missing(count: int) -> None:
         )
 
 
-def _refuse_measurements(classes: NDArray[Any], codes: Codes) -> None:
-    """Grades such as 3.5 are classes when few and repeated; whole-number prices are not."""
-    n_classes, n_rows = len(classes), len(codes)
-    numeric = classes.dtype.kind in "iuf"
-    if numeric and classes.dtype.kind == "f" and (classes != np.floor(classes)).any():
-        continuous = n_classes > min(_FEW_CLASSES, n_rows / _ROWS_PER_GRADE)
-    elif numeric and n_classes > _FEW_CLASSES:
-        scattered = float(classes[-1]) - float(classes[0]) > 2 * n_classes
-        lone = int(np.count_nonzero(np.bincount(codes) == 1)) > n_classes / 3
-        continuous = scattered and lone and n_classes > min(_MANY_CLASSES, n_rows / 2)
-    else:
-        continuous = False
-    if continuous:
-        raise InputError(
+def check_classes(classes: NDArray[Any], counts: NDArray[Any]) -> None:
+    """Refuse sorted values that, by how many rows each has, are measurements or IDs."""
+    n_classes, n_rows = len(classes), int(counts.sum())
+    if classes.dtype.kind in "iuf" and n_classes and _are_measurements(classes, counts):
+        raise MeasurementError(
             f"Unknown label type: continuous. The label has {n_classes:,} distinct values in "
-            f"{n_rows:,} rows, from {classes[0]} to {classes[-1]}. {_MEASUREMENT_REMEDY}"
+            f"{n_rows:,} rows, from {classes[0]} to {classes[-1]}. A classifier needs classes: cut "
+            "it into ranges, or name another column."
         )
     if n_classes > max(_MANY_CLASSES, 0.9 * n_rows):
         raise InputError(
             f"The label has {n_classes:,} distinct values in {n_rows:,} rows, as an ID or a "
             "continuous measurement would. Name the column that holds the classes."
         )
+    check_limit(n_classes, MAX_CLASSES, "classes", "Merge rare ones, or check the label column.")
+
+
+def _are_measurements(values: NDArray[Any], counts: NDArray[Any]) -> bool:
+    """Grades such as 3.5 are few, and codes such as 400.1 repeat. Prices are neither."""
+    n_values, n_rows = len(values), int(counts.sum())
+    span = float(values[-1]) - float(values[0])
+    fractions = values.dtype.kind == "f" and bool((values != np.floor(values)).any())
+    seldom_repeat = n_rows < _ROWS_PER_GRADE * n_values
+    if n_values <= FEW_CLASSES:
+        return fractions and seldom_repeat
+    if fractions and span < n_values:
+        return True
+    # A long tail of codes has large classes too. The largest is left out: many amounts are 0.
+    others = np.sort(counts)[:-1]
+    if (others[-_HEAD_CLASSES:] - 1).sum() >= _HEAD_SHARE * others.sum():
+        return False
+    lone = bool(np.count_nonzero(counts == 1) > n_values / 3)
+    if fractions:
+        return lone or seldom_repeat
+    return lone and span > 2 * n_values and n_values > min(_MANY_CLASSES, n_rows / 2)

@@ -85,6 +85,7 @@ def _parse_styled(cells: pl.Series, decimal: DecimalMark, unit: str) -> pl.Serie
     grouped = rf"^[-+]?[1-9]\d{{0,2}}({gap}\d{{2,3}})*{gap}\d{{3}}([{point}]\d*)?$"
     text = text.str.replace_all(gap, "").zip_with(text.str.contains(grouped), text)
     text = text.str.replace_many([point, group], [".", ","])
+    text = text.str.to_lowercase().replace({"true": "1", "false": "0"})
     # An exponent divides exactly, where 12.3 / 100 is not the float that 0.123 is.
     return (text + "e-2").zip_with(percent, text).cast(pl.Float64, strict=False)
 

@@ -12,6 +12,7 @@ class Format(StrEnum):
     JSONL = "jsonl"
     ARFF = "arff"
     LIBSVM = "libsvm"
+    FASTTEXT = "fasttext"
     FOLDER = "folder"
 
 

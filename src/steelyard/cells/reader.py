@@ -7,19 +7,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steelyard.cells import dates, numbers
+from steelyard.cells import clocks, dates, numbers
 from steelyard.cells.conventions import MIXED_ZONES, Conventions, Style, TrainingFile
-from steelyard.cells.frames import spelled
+from steelyard.cells.frames import spelled, without_extension
 from steelyard.cells.missing import first_unread
 from steelyard.cells.names import picked
 from steelyard.cells.options import DateOrder, DecimalMark, ReadOptions
 from steelyard.cells.roles import Role
 from steelyard.cells.table import Table
 from steelyard.cells.zones import WRITTEN_ZONE, zone_of
-from steelyard.runtime.errors import InputError, note
+from steelyard.runtime.errors import InputError, note, quoted
 
 _EVIDENCE_ROWS = 1000
-_TRUTH = {"true": 1.0, "false": 0.0}
+_CONVERT_DATES = "To say which, convert the column to dates, as `pandas.to_datetime` does."
 
 
 class ColumnReader:
@@ -51,7 +51,7 @@ class ColumnReader:
 
     def cells(self, table: Table, name: str) -> pl.Series:
         """A column, less what the user calls missing. Categories become strings."""
-        column, words = table.cells[name], list(self._markers.missing)
+        column, words = without_extension(table.cells[name]), list(self._markers.missing)
         if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
             column = column.cast(pl.String)
         if not words or not (column.dtype == pl.String or column.dtype.is_numeric()):
@@ -60,11 +60,25 @@ class ColumnReader:
         if column.dtype == pl.String:
             text = column.str.strip_chars()
             values = text.cast(pl.Float64, strict=False)
-            absent = text.is_in(words) | values.is_in(numbers.implode())
+            absent = text.is_in(words) | (values.is_in(numbers.implode()) & values.is_finite())
         else:
             width = pl.Float32 if column.dtype == pl.Float32 else pl.Float64
             absent = column.cast(width).is_in(numbers.cast(width).implode())
-        return column.set(absent.fill_null(False), None)
+        return column.zip_with(~absent.fill_null(False), column.clear(len(column)))
+
+    def without_infinities(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Training columns with infinity as a missing value, as it then is in new rows too."""
+        infinite = [it.name for it in frame if it.dtype.is_float() and it.is_infinite().any()]
+        if not infinite:
+            return frame
+        note(f"Infinity is read as a missing value, in {quoted(infinite)}.")
+        self._markers = Conventions((*self._markers.missing, "+inf", "-inf"))
+        return frame.with_columns(self._finite(frame[name]) for name in infinite)
+
+    def _finite(self, parsed: pl.Series) -> pl.Series:
+        """Infinity is a marker among numbers only, since INF may be a level of a category."""
+        markers = [number for number in self._markers.missing_numbers if np.isinf(number)]
+        return parsed.replace(markers, None) if markers and parsed.dtype.is_float() else parsed
 
     def plain_numbers(self, table: Table, names: Sequence[str]) -> dict[str, pl.Series]:
         """Those of the columns that need none of the care that `numbers` takes."""
@@ -85,7 +99,7 @@ class ColumnReader:
                 and (self.options.decimal or self.styles[column.name].decimal) in (None, mark)
             ]
             for name, column in numbers.plain_fractions(pl.DataFrame(left), mark).items():
-                found[name], self.styles[name].decimal = column, mark
+                found[name], self.styles[name].decimal = self._finite(column), mark
         return found
 
     def numbers(self, table: Table, name: str) -> pl.Series:
@@ -93,19 +107,21 @@ class ColumnReader:
         if cells.dtype != pl.String:
             return cells
         unit = self.styles[name].unit or self.trained.style(name).unit
-        parsed = numbers.parse_numbers(cells, self._decimal_mark(table, cells, unit), unit)
+        is_clock = self.styles[name].clock or self.trained.style(name).clock
+        if is_clock:
+            parsed = clocks.parse_clocks(cells)
+        else:
+            parsed = numbers.parse_numbers(cells, self._decimal_mark(table, cells, unit), unit)
         if (unread := first_unread(cells, parsed)) is None:
-            return parsed
-        truths = cells.str.strip_chars().str.to_lowercase().replace_strict(_TRUTH, default=None)
-        if first_unread(cells, truths) is None:
-            return truths
+            return self._finite(parsed)
         remedy = (
             f"Correct it, or pass --missing {cells[unread].strip()[:40]!r} if it means no value"
         )
         if numbers.decimal_mark_shown(cells.slice(unread, 1), unit):
             remedy = "Use one decimal mark throughout, and name it with --decimal point or comma"
+        kind = "time such as 22:15" if is_clock else "number"
         raise InputError(
-            f"{table.place(name, unread)}, which is not a number. {table.remedy(remedy + '.')}"
+            f"{table.place(name, unread)}, which is not a {kind}. {table.remedy(remedy + '.')}"
         )
 
     def dates(self, table: Table, name: str) -> pl.Series:
@@ -188,7 +204,10 @@ class ColumnReader:
             return DecimalMark.POINT
         raise InputError(
             f"{place}, which may be {point[example]:g} or {comma[example]:g}. "
-            + table.remedy("Pass --decimal point for the first, or --decimal comma for the second.")
+            + table.remedy(
+                "Pass --decimal point for the first, or --decimal comma for the second.",
+                "Convert the column to numbers.",
+            )
         )
 
     def _date_order(self, table: Table, cells: pl.Series) -> DateOrder:
@@ -210,11 +229,12 @@ class ColumnReader:
             return None
         place = table.place(cells.name, differing[0])
         if (trained := self.trained.style(cells.name).date_order) in orders:
-            note(f"{place}, read {trained} as in training. For another order, pass --date-order.")
+            remedy = table.remedy("For another order, pass --date-order.", _CONVERT_DATES)
+            note(f"{place}, read {trained} as in training. {remedy}")
             return trained
         raise InputError(
             f"{place}, and no date shows which part is the day. "
-            + table.remedy(f"Pass --date-order {' or '.join(orders)}.")
+            + table.remedy(f"Pass --date-order {' or '.join(orders)}.", _CONVERT_DATES)
         )
 
 

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from steelyard.runtime.errors import InputError, note, quoted
 
 if TYPE_CHECKING:
@@ -29,6 +27,17 @@ _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|uuid|guid)$|^id[^a-z]|^(index|idx|row|row.?(id|no|num|number))$"
     r"|^unnamed: 0$)|[a-z](Id|ID)$|[编序单]号$"
 )
+# These name counts as well, so they mean an ID only where nearly every value is distinct.
+_SERIAL_NAME = re.compile(
+    r"(?i:(^|[^a-z])(serial|key|code|no|nr|num|number)\.?$|^(#|sn|s/n|sno|pk|level_0|row.?names"
+    r"|obs|observation|instance|instant|case|sample|record|customer|account|patient|subject|user"
+    r"|order|invoice|ticket|transaction|phone)$)|[a-z](No|Nr|Num|Number|Key)$|号$"
+)
+_ORDER_NAME = re.compile(
+    r"(?i)rank|position|cycle|step|epoch|time|second|minute|hour|day|week|month|year|date|age$"
+)
+_POSTCODE_NAME = re.compile(r"(?i)zip|postal|postcode|plz|邮编")
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 _TEXT_NAME = re.compile(
     r"(?i)(comment|feedback|message|remark|review|\btext|_text)s?$|评论|评价|留言"
 )
@@ -75,8 +84,8 @@ def infer_role(column: "pl.Series") -> Role:
     import polars as pl
 
     dtype = column.dtype
-    if dtype.is_integer() or (dtype.is_float() and _ID_NAME.search(column.name)):
-        return Role.ID if _is_serial_number(column) else Role.NUMBER
+    if dtype.is_numeric() and _is_serial_number(column):
+        return Role.ID
     if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null, pl.Duration, pl.Time):
         return Role.NUMBER
     if dtype in (pl.Date, pl.Datetime):
@@ -92,22 +101,31 @@ def infer_role(column: "pl.Series") -> Role:
 
 
 def _is_serial_number(column: "pl.Series") -> bool:
-    """Whole numbers named as an ID, or packed so closely that measurements would repeat."""
-    n_rows = len(column)
-    if n_rows < _ROWS_TO_TELL_AN_ID:
+    """Whole numbers named as an ID. Values alone cannot tell one from a rank or an odometer."""
+    named = _ID_NAME.search(column.name)
+    if len(column) < _ROWS_TO_TELL_AN_ID or not (named or _SERIAL_NAME.search(column.name)):
         return False
-    if _ID_NAME.search(column.name):
-        whole = column.dtype.is_integer() or bool((column == column.floor()).all())
-        return whole and column.n_unique() >= n_rows / 2
-    head = column.head(_SAMPLE_ROWS)
-    if head.n_unique() < 0.95 * len(head) or column.has_nulls():
+    whole = column.dtype.is_integer() or bool((column.cast(float).fill_nan(None) % 1 == 0).all())
+    return whole and column.n_unique() >= (0.5 if named else _NEARLY_ALL) * len(column)
+
+
+def counts_rows(column: "pl.Series") -> bool:
+    """Whether it goes up by one from row to row, and is not named as a rank or a time."""
+    if not column.dtype.is_integer() or len(column) < _ROWS_TO_TELL_AN_ID:
         return False
-    values = np.sort(column.cast(float).to_numpy())
-    middle = values[n_rows // 4 : n_rows - n_rows // 4]
-    repeats = np.count_nonzero(middle[1:] == middle[:-1])
-    span = middle[-1] - middle[0] + 1
-    repeats_by_chance = len(middle) + span * np.expm1(-len(middle) / span)
-    return bool(repeats_by_chance > 10 * (repeats + 1))
+    steps = column.cast(float).diff()
+    return not _ORDER_NAME.search(column.name) and (steps == 1).sum() >= 0.9 * len(column)
+
+
+def is_pandas_index(name: str) -> bool:
+    return _PANDAS_INDEX.fullmatch(name) is not None
+
+
+def are_padded_amounts(cells: "pl.Series") -> bool:
+    """Whether digits such as 00348932 are numbers of a fixed width: codes would repeat."""
+    if any(name.search(cells.name) for name in (_ID_NAME, _SERIAL_NAME, _POSTCODE_NAME)):
+        return False
+    return cells.count() >= _ROWS_TO_TELL_AN_ID and cells.n_unique() > cells.count() / 2
 
 
 def _role_of_strings(column: "pl.Series") -> Role:

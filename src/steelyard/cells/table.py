@@ -1,6 +1,7 @@
 """Cells as they were written, from a file or a frame."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +31,9 @@ class Origin:
     separator: str | None = None
     label: str | None = None
     """The column that the format itself marks as the label."""
+
+    declared: Mapping[str, type[float] | type[str]] = field(default_factory=dict)
+    """Columns of strings as written, whose type the file's header gives."""
 
 
 @dataclass(frozen=True)
@@ -80,11 +84,13 @@ class Table:
         in_folder = self.origin.format is Format.FOLDER
         return self.cells.to_series(0) if in_folder else pl.Series(self.rows)
 
-    def remedy(self, for_files: str) -> str:
+    def remedy(self, for_files: str, for_python: str = "") -> str:
         """Advice that names options of the command line, or what stands for it in Python."""
         if self.origin.format:
             return for_files
-        return "Correct it, or train with `steelyard.parse(X, roles=..., missing=...)`."
+        return (
+            for_python or "Correct it, or train with `steelyard.parse(X, roles=..., missing=...)`."
+        )
 
     def place(self, column: str, position: int) -> str:
         """A cell, in words that open a message."""

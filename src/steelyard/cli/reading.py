@@ -57,7 +57,7 @@ def _read_options(
         typer.Option(
             "--format",
             metavar="NAME",
-            help="The input is csv, jsonl, arff, libsvm, parquet, excel.",
+            help="The input is csv, jsonl, arff, libsvm, fasttext, parquet, excel.",
         ),
     ] = None,
 ) -> ReadOptions:

@@ -42,7 +42,8 @@ class Graph:
 
     def input(self, name: str, dtype: DTypeLike, width: int) -> "Tensor":
         """Declare every input before any other step, so that each keeps its column's name."""
-        name = self._unused(name)
+        # To ONNX, an empty name means that an input is left out.
+        name = self._unused(name or "_")
         declared = helper.make_tensor_value_info(name, _element_type(dtype), [_ROWS, width])
         self._graph.input.append(declared)
         kind = "string" if dtype is object else np.dtype(dtype).name

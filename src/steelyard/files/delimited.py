@@ -15,13 +15,16 @@ from typing import IO
 import polars as pl
 
 from steelyard.files.dialect import SPACES, Dialect, best_separator, unquoted, unquoted_cells
-from steelyard.files.formulas import unguarded
+from steelyard.files.formulas import is_our_output, unguarded
 from steelyard.files.layout import SAMPLE_ROWS, Layout, settle
+from steelyard.files.rows import MOST_FOOTER_ROWS, is_footer, note_footer
 from steelyard.files.source import BLOCK_CHARACTERS, Source, undecodable
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.limits import check_dense_size
 
 _SAMPLE_CHARACTERS = 2**20
+# A program that quotes cells would have quoted one with a quote inside it.
+_BARE_QUOTE = re.compile(r'(?:^|\t)(?! *")[^\t"]*"')
 
 
 class DelimitedFile:
@@ -45,7 +48,9 @@ class DelimitedFile:
             )
         padding = re.compile(re.escape(separator) + r' +"[^"]')
         self.dialect = Dialect(separator, separator != SPACES and any(map(padding.search, lines)))
+        self._keeps_quotes = self._is_line_per_row(lines) and any(map(_BARE_QUOTE.search, lines))
         self.layout = self._settle(lines)
+        self._guarded = is_our_output(self.layout.names)
         self.width = len(self.layout.names)
         check_dense_size(1, self.width)
 
@@ -59,7 +64,7 @@ class DelimitedFile:
                 if frame is None:
                     frame, n_lines = self._read_carefully(block, stream, line)
                 line += n_lines
-                yield unguarded(frame) if "'" in block else frame
+                yield unguarded(frame) if self._guarded and "'" in block else frame
 
     def _lines(self, stream: IO[str]) -> Iterator[str]:
         return iter(lambda: self.source.line(stream), "")
@@ -77,7 +82,8 @@ class DelimitedFile:
 
     def _settle(self, lines: list[str]) -> Layout:
         if self._is_line_per_row(lines):
-            rows = [[*map(unquoted, line.rstrip("\r\n").split("\t"))] for line in lines]
+            rows = [line.rstrip("\r\n").split("\t") for line in lines]
+            rows = rows if self._keeps_quotes else [[*map(unquoted, row)] for row in rows]
             ends = list(range(1, len(lines) + 1))
         else:
             rows, ends = [], []
@@ -89,6 +95,8 @@ class DelimitedFile:
             raise InputError(f"{self.source.name} is empty. Name a file that has rows.")
         layout = settle(rows, self.source.options)
         self._skipped += ends[layout.start - 1] if layout.start else 0
+        if not is_our_output(layout.names):
+            return layout
         names = unguarded(pl.DataFrame({"name": layout.names}))["name"].to_list()
         return Layout(names, layout.start, layout.has_header)
 
@@ -130,7 +138,7 @@ class DelimitedFile:
                 infer_schema=False,
             )
             if frame.width == self.width and not self._has_short_rows(frame, block):
-                return unquoted_cells(frame) if literal else frame
+                return unquoted_cells(frame) if literal and not self._keeps_quotes else frame
         return None
 
     def _has_short_rows(self, frame: pl.DataFrame, block: str) -> bool:
@@ -159,12 +167,16 @@ class DelimitedFile:
                 taken += 1
                 yield text
 
-        rows = []
+        rows: list[list[str]] = []
+        records = self.dialect.records(counted(), strict=True)
         try:
-            for row in self.dialect.records(counted(), strict=True):
+            for row in records:
                 if len(row) != self.width:
                     if "".join(row[self.width :] if len(row) >= fewest else row).strip():
-                        raise self._ragged(line + start + 1, row)
+                        after_blank = bool(rows) and not any(rows[-1])
+                        if not self._skip_footer(row, records, after_blank):
+                            raise self._ragged(line + start + 1, row)
+                        break
                     row = row[: self.width] + [""] * (self.width - len(row))
                 rows.append(row)
                 start = taken
@@ -175,8 +187,18 @@ class DelimitedFile:
                 f"Line {line + start + 1:,} of {self.source.name} has a quote that is not closed "
                 'at the end of its cell. Put the cell in quotes, and double ("") those inside it.'
             ) from error
-        frame = pl.DataFrame(list(zip(*rows, strict=True)), self._schema(), orient="col")
+        frame = pl.DataFrame(list(zip(*rows, strict=True)) or None, self._schema(), orient="col")
         return frame.select(pl.all().replace("", None)), taken
+
+    def _skip_footer(self, row: list[str], rest: Iterator[list[str]], after_blank: bool) -> bool:
+        """Whether a few short lines of words end the file. A row that was cut short is not one."""
+        if not (is_footer(row[0]) or (after_blank and len(row) == 1 and len(row[0].split()) > 1)):
+            return False
+        footer = [row, *islice((it for it in rest if any(it)), MOST_FOOTER_ROWS)]
+        if len(footer) > MOST_FOOTER_ROWS or any(len(it) >= self.width for it in footer):
+            return False
+        note_footer(len(footer), row[0])
+        return True
 
     def _schema(self) -> dict[str, type[pl.String]]:
         return dict.fromkeys(map(str, range(self.width)), pl.String)

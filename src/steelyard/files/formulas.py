@@ -1,5 +1,7 @@
 """Text that a spreadsheet would run as a formula is written behind an apostrophe, and read back."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from steelyard.cells.names import picked
@@ -20,6 +22,11 @@ def guarded(frame: pl.DataFrame) -> pl.DataFrame:
     cells = pl.all()
     marked = pl.when(_is_formula(cells)).then("'" + cells).otherwise(cells).name.keep()
     return frame.with_columns(picked(frame, [it.name for it in doubtful if it[0]]).select(marked))
+
+
+def is_our_output(header: Iterable[str]) -> bool:
+    """Whether it has columns that we add. In any other file, an apostrophe is part of its cell."""
+    return any(name.startswith(("probability_", "steelyard_")) for name in header)
 
 
 def unguarded(frame: pl.DataFrame) -> pl.DataFrame:

@@ -12,8 +12,10 @@ from steelyard.files import corpus, libsvm
 from steelyard.files.arff import ArffFile
 from steelyard.files.delimited import DelimitedFile
 from steelyard.files.excel import read_sheet
+from steelyard.files.fasttext import fasttext_frames
+from steelyard.files.json_lines import json_frames
 from steelyard.files.layout import Layout
-from steelyard.files.records import is_untyped_parquet, json_frames, parquet_frames
+from steelyard.files.parquet import is_untyped_parquet, parquet_frames
 from steelyard.files.rows import data_rows, without_blank_columns
 from steelyard.files.source import Source, open_source
 from steelyard.runtime import progress
@@ -72,9 +74,11 @@ def _open(source: Source, whole: bool) -> tuple[Origin, Layout | None, Iterator[
             frames = json_frames(source)
         case Format.ARFF:
             arff = ArffFile(source)
-            origin, frames = replace(origin, label=arff.label), arff.frames()
+            origin, frames = replace(origin, label=arff.label, declared=arff.types), arff.frames()
         case Format.LIBSVM:
             origin, frames = replace(origin, label=libsvm.LABEL), libsvm.libsvm_frames(source)
+        case Format.FASTTEXT:
+            origin, frames = replace(origin, label=corpus.LABEL), fasttext_frames(source)
         case Format.FOLDER:
             origin, frames = replace(origin, label=corpus.LABEL), corpus.corpus_frames(source)
     if layout:

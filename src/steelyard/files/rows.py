@@ -9,9 +9,17 @@ from steelyard.cells.names import usable_names
 from steelyard.files.layout import Layout, is_numeric
 from steelyard.runtime.errors import note
 
+MOST_FOOTER_ROWS = 10
+
 _ROWS_FOR_TOTALS = 3
+_ROWS_HELD = 2 * _ROWS_FOR_TOTALS
+_FOOTER = re.compile(
+    r"\s*((grand |sub)?totals?\b.*\d|(sources?|notes?|来源|数据来源|备注|注|合计|总计)\s*[:：]"
+    r"|\(\d+ rows?( affected)?\))",
+    re.IGNORECASE,
+)
 _TOTAL = re.compile(
-    r"((grand )?totals?|sum|summe|gesamt|合计|总计|合計|總計)\s*[:：]?", re.IGNORECASE
+    r"((grand |sub)?totals?|sum|summe|gesamt|合计|总计|合計|總計)\s*[:：]?", re.IGNORECASE
 )
 
 
@@ -27,9 +35,9 @@ def data_rows(frames: Iterable[pl.DataFrame], layout: Layout) -> Iterator[pl.Dat
         data = _without_header(filled, layout.names) if layout.has_header else filled
         blank += frame.height - filled.height
         repeated += filled.height - data.height
-        if held.height >= _ROWS_FOR_TOTALS and data.height:
+        if held.height >= _ROWS_HELD and data.height:
             # A row of totals is known by the rows above it, so a few wait for the next block.
-            waiting = max(0, _ROWS_FOR_TOTALS - data.height)
+            waiting = max(0, _ROWS_HELD - data.height)
             yield held[: held.height - waiting]
             held, alone = held.tail(waiting), False
         held = pl.concat([held, data]) if held.height else data
@@ -37,7 +45,7 @@ def data_rows(frames: Iterable[pl.DataFrame], layout: Layout) -> Iterator[pl.Dat
         note(f"Skipped {blank:,} empty row(s).")
     if repeated:
         note(f"Skipped {repeated:,} row(s) that repeat the header.")
-    held = _without_totals(held)
+    held = _without_footer(held)
     yield without_blank_columns(held, layout) if alone and held.height else held
 
 
@@ -72,6 +80,32 @@ def _without_header(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
         if not same.any():
             return frame
     return frame.filter(~same)
+
+
+def is_footer(cell: str) -> bool:
+    """Whether a line's first cell reads as "Total lent: 900" or "Source: ..." does."""
+    return _FOOTER.match(cell) is not None
+
+
+def note_footer(n_rows: int, first: str) -> None:
+    note(f"Skipped {n_rows} line(s) below the table, from {first.strip()[:60]!r}.")
+
+
+def _without_footer(frame: pl.DataFrame) -> pl.DataFrame:
+    """Lines of one cell at the end, and then rows of totals."""
+    lines = []
+    # With one or two columns, such a row may be a text that has no label.
+    for row in reversed(frame.tail(MOST_FOOTER_ROWS).rows() if frame.width > 2 else []):
+        filled = [cell for cell in row if cell and cell.strip()]
+        if len(filled) != 1 or not is_footer(filled[0]):
+            break
+        lines.append(filled[0])
+    if lines:
+        note_footer(len(lines), lines[-1])
+        frame = frame.head(-len(lines))
+    while (above := _without_totals(frame)).height < frame.height:
+        frame = above
+    return frame
 
 
 def _without_totals(frame: pl.DataFrame) -> pl.DataFrame:

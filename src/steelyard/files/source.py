@@ -46,13 +46,16 @@ _PACKING = {
 }
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, zstd.ZstdError)
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_HIDDEN_FOLDER = re.compile(r"\.|_[^=]*$")
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _TELLING_ENDINGS = {".jsonl": Format.JSONL, ".ndjson": Format.JSONL, ".arff": Format.ARFF}
 _OPENINGS = {
     Format.ARFF: re.compile(r"\s*(%[^\r\n]*[\r\n]\s*)*@(relation|attribute)\s", re.IGNORECASE),
     Format.JSONL: re.compile(r'\s*(\[\s*)?\{\s*"'),
+    Format.FASTTEXT: re.compile(r"\s*__label__[^\s,;]+\s|[^\r\n]*[^,;]\s__label__\S+ *[\r\n]"),
     Format.LIBSVM: re.compile(
-        r"\s*((#[^\r\n]*|[-+.\d]+[ \t]*)[\r\n]\s*)*[^\s,;]+([ \t]+(\d+|qid):[-+.\deE]+)+ *[\r\n#]"
+        r"\s*((#[^\r\n]*|[-+.\d]+[ \t]*)[\r\n]\s*)*[^\s,;]+"
+        r"([ \t]+(\d+|qid):([-+.\deE]+|[-+]?(?i:nan|inf|infinity)))+[ \t]*[\r\n#]"
     ),
 }
 
@@ -131,14 +134,15 @@ class Source:
             opening += self.line(text) + "\n"
         return next((form for form, shape in _OPENINGS.items() if shape.match(opening)), Format.CSV)
 
+    def visible_files(self) -> Iterator[Path]:
+        """Those of a folder, at any depth, less what Spark and editors hide behind . or _."""
+        for folder, subfolders, names in os.walk(self.path):
+            subfolders[:] = [it for it in subfolders if not _HIDDEN_FOLDER.match(it)]
+            yield from (Path(folder, name) for name in names if not name.startswith((".", "_")))
+
     def parquet_parts(self) -> list[Path]:
         """The files of a folder that holds one Parquet table in parts."""
-        files = (
-            Path(folder, name)
-            for folder, _, names in os.walk(self.path)
-            for name in names
-            if not name.startswith((".", "_"))
-        )
+        files = self.visible_files()
         first = next(files, None)
         if first is None or first.suffix != ".parquet":
             return []

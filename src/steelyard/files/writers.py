@@ -1,6 +1,7 @@
 """Tables to files, a batch at a time, whole or not at all."""
 
 import io
+import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -11,8 +12,9 @@ from typing import IO, Any
 
 import polars as pl
 
+from steelyard.cells.frames import without_extension
 from steelyard.files.formulas import guarded
-from steelyard.files.records import UNTYPED_MARK
+from steelyard.files.parquet import UNTYPED_MARK, type_without_names
 from steelyard.files.source import COMPRESSORS
 from steelyard.runtime import progress
 from steelyard.runtime.errors import InputError
@@ -80,12 +82,18 @@ def _endings(path: PathLike) -> tuple[str, str]:
 
 
 def _without_bytes(frame: pl.DataFrame) -> pl.DataFrame:
+    """For formats of text, which have no extension types either."""
+    extended = (name for name, it in frame.schema.items() if isinstance(it, pl.BaseExtension))
+    frame = frame.with_columns(without_extension(frame[name]) for name in extended)
+    for name, dtype in frame.schema.items():
+        if dtype.is_nested() and re.search("Binary|Extension", type_without_names(dtype)):
+            raise InputError(f"Column {name!r} holds {dtype}, which is not text. Write Parquet.")
     return frame.with_columns(pl.col(pl.Binary).bin.encode("hex"))
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     """With strings in place of the types that a spreadsheet has no cell for."""
-    spelled = []
+    frame, spelled = _without_bytes(frame), []
     for name, dtype in frame.schema.items():
         if dtype.is_nested():
             lines = frame[[name]].rename({name: "v"}).write_ndjson().split("\n")[:-1]
@@ -95,7 +103,7 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
             spelled.append(frame[name].dt.to_string())
         elif dtype in (pl.Categorical, pl.Enum):
             spelled.append(frame[name].cast(pl.String))
-    return _without_bytes(frame).with_columns(spelled)
+    return frame.with_columns(spelled)
 
 
 def _write_delimited(

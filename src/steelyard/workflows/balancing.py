@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from steelyard.cells.clocks import written_clocks
 from steelyard.cells.conventions import Style
 from steelyard.cells.labels import encode_labels
 from steelyard.cells.options import DecimalMark
@@ -60,8 +61,10 @@ def balance_dataset(dataset: Dataset, sampler: Sampler) -> BalancedFile:
 
 def _as_cells(numbers: pl.Series, parents: pl.Series, style: Style) -> pl.Series:
     """Numbers with the decimal mark of their column, and its unit where the parent has it."""
-    if parents.dtype.is_numeric():
+    if parents.dtype.is_numeric() or parents.dtype.is_temporal():
         return numbers.cast(parents.dtype)
+    if style.clock:
+        return written_clocks(numbers, not parents.str.contains(r"^[^:]*:[^:]*$").all())
     cells = numbers.cast(pl.String)
     if style.decimal is DecimalMark.COMMA:
         cells = cells.str.replace(".", ",", literal=True)

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steelyard.cells import dates
+from steelyard.cells import clocks, dates
 from steelyard.cells.conventions import Conventions, TrainingFile
 from steelyard.cells.frames import spelled
 from steelyard.cells.inference import typed_columns
 from steelyard.cells.label_column import UnknownLabelError, choose_label, read_labels
-from steelyard.cells.labels import encode_labels
+from steelyard.cells.labels import MeasurementError, encode_labels
 from steelyard.cells.levels import tidied
 from steelyard.cells.numbers import parse_numbers
 from steelyard.cells.options import DecimalMark, Format, ReadOptions
@@ -132,7 +132,9 @@ def dataset_of(
     else:
         unused = {label, *aside, *steering.difference(given)}
         if table.origin.format is Format.FOLDER:
-            unused, given = unused | {corpus.FILE}, {corpus.TEXT: Role.TEXT} | given
+            unused.add(corpus.FILE)
+        if table.origin.format in (Format.FOLDER, Format.FASTTEXT):
+            given = {corpus.TEXT: Role.TEXT} | given
         names = [name for name in table.cells.columns if name not in unused]
         if not names:
             raise InputError(
@@ -140,6 +142,7 @@ def dataset_of(
                 "If its cells were not told apart, pass --separator."
             )
         X, roles = typed_columns(table, names, given, reader)
+        X = reader.without_infinities(X)
     origin = table.origin
     file = TrainingFile(
         label, tuple(table.cells.columns), origin.has_header, origin.separator, first_index
@@ -181,7 +184,12 @@ def _labelled(table: Table, label: str, options: ReadOptions) -> tuple[NDArray[A
         note(f"Left out {len(table) - len(y):,} row(s) with no label, such as row {first!r}.")
         table = table.take(labelled)
     try:
-        encode_labels(_as_measured(table, label, y))
+        encode_labels(
+            y if options.roles.get(label) == Role.CATEGORY else _as_measured(table, label, y)
+        )
+    except MeasurementError as error:
+        cause = f"Column {label!r} cannot be the label. {error.args[0]}"
+        raise MeasurementError(cause, f"pass --role {label}=category") from None
     except InputError as error:
         raise InputError(f"Column {label!r} cannot be the label. {error}") from None
     return y, table
@@ -189,7 +197,7 @@ def _labelled(table: Table, label: str, options: ReadOptions) -> tuple[NDArray[A
 
 def _as_measured(table: Table, label: str, y: NDArray[Any]) -> Any:
     """The labels as numbers if they all are, since a price is no class however it is spelled."""
-    if y.dtype != object:
+    if y.dtype != object or table.cells[label].dtype in (pl.Categorical, pl.Enum):
         return y
     cells = spelled(table.cells[label])
     if cells.head(100).str.contains(r"\d").all() and cells.str.contains("[.,]").any():
@@ -218,6 +226,8 @@ def read_times(table: Table, name: str, options: ReadOptions) -> NDArray[Any]:
     ):
         column = reader.dates(table, name)
     else:
+        if column.dtype == pl.String:
+            reader.styles[name].clock = clocks.parse_clocks(column.head(100)).count() > 0
         column = reader.numbers(table, name)
     _refuse_gaps(table, name, column.is_null().to_numpy(), "time")
     return column.to_numpy()

@@ -1,86 +1,21 @@
-"""Formats that name and type their own columns: Parquet and JSON Lines."""
+"""JSON Lines, or one JSON array of objects."""
 
 import json
-import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from typing import Any
 
 import polars as pl
 
 from steelyard.cells.frames import check_names
-from steelyard.cells.zones import in_zone, offset_of
 from steelyard.files.source import BLOCK_CHARACTERS, Source
 from steelyard.runtime.errors import InputError
-from steelyard.runtime.limits import check_dense_size
-from steelyard.runtime.threads import blocks
 
-UNTYPED_MARK = {"steelyard.cells": "as written"}
-"""In a Parquet file whose strings are the cells of a text file, still to be typed."""
-
-_BATCH_BYTES = 2**25
-_MAPPED_BYTES = 2**27
-_ROWS_TO_MEASURE = 1000
 _ARRAY = re.compile(r"\s*\[")
 # Python writes these, though JSON lacks them. Strings are matched too, so as to be passed over.
 _CONSTANTS = {"NaN": "null", "Infinity": '"inf"', "-Infinity": '"-inf"'}
 _CONSTANT = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|NaN|-?Infinity')
-
-
-@contextmanager
-def _refusing_damage(source: Source) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise source.damaged(error) from error
-
-
-def is_untyped_parquet(source: Source) -> bool:
-    if source.path.is_dir():
-        return False
-    with _refusing_damage(source), source.path.open("rb") as stream:
-        return UNTYPED_MARK.items() <= pl.read_parquet_metadata(stream).items()
-
-
-def parquet_frames(source: Source, whole: bool) -> Iterator[pl.DataFrame]:
-    with _refusing_damage(source):
-        # Or Polars panics on a zone such as +05:30.
-        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
-        in_parts = source.path.is_dir()
-        files = source.parquet_parts() if in_parts else [source.path.resolve()]
-        table = pl.scan_parquet(files, glob=False, hive_partitioning=in_parts)
-        n_rows, width = table.select(pl.len()).collect().item(), table.collect_schema().len()
-        check_names(table.collect_schema())
-        if whole or not n_rows:
-            check_dense_size(n_rows, width)
-            yield _with_known_zones(table.collect())
-            return
-        # For any slice Polars maps a whole row group, and some writers make a file just one.
-        n_groups = max(file.stat().st_size for file in files) // _MAPPED_BYTES + 1
-        groups = [pl.nth(range(width)[part]) for part in blocks(width, -(-width // n_groups))]
-
-        def rows(start: int, size: int) -> pl.DataFrame:
-            parts = (table.select(group).slice(start, size).collect() for group in groups)
-            return _with_known_zones(pl.DataFrame([column for part in parts for column in part]))
-
-        start, size = 0, _rows_in_batch(rows(0, _ROWS_TO_MEASURE))
-        while start < n_rows:
-            frame = rows(start, size)
-            yield frame
-            start, size = start + size, _rows_in_batch(frame)
-
-
-def _with_known_zones(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(
-        in_zone(frame[name].to_physical().cast(pl.Datetime(dtype.time_unit)), dtype.time_zone)
-        for name, dtype in frame.schema.items()
-        if isinstance(dtype, pl.Datetime) and dtype.time_zone and offset_of(dtype.time_zone)
-    )
-
-
-def _rows_in_batch(frame: pl.DataFrame) -> int:
-    row_bytes = frame.estimated_size() / max(1, frame.height) + 16 * max(1, frame.width)
-    return max(1, int(_BATCH_BYTES / row_bytes))
 
 
 def json_frames(source: Source) -> Iterator[pl.DataFrame]:
@@ -131,8 +66,8 @@ def _json_blocks(source: Source) -> Iterator[tuple[int, str]]:
 
 def _parsed(source: Source, block: str, line: int, schema: pl.Schema | None) -> pl.DataFrame:
     in_array = not line and _ARRAY.match(block)
+    read = pl.read_json if in_array else pl.read_ndjson
     try:
-        read = pl.read_json if in_array else pl.read_ndjson
         return read(block.encode(), schema=schema, infer_schema_length=None)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         for number, text in enumerate([] if in_array else block.split("\n"), line + 1):
@@ -141,7 +76,28 @@ def _parsed(source: Source, block: str, line: int, schema: pl.Schema | None) -> 
                     f"Line {number:,} of {source.name} is not one JSON object: {text[:60]!r}. "
                     "Mend or remove it."
                 ) from error
+        # Polars finds no common type for a key that holds true and 2, or a list and a word.
+        with suppress(ValueError, TypeError, RecursionError, pl.exceptions.PolarsError):
+            lines = filter(str.strip, block.split("\n"))
+            rows = json.loads(block) if in_array else [*map(json.loads, lines)]
+            types = schema or _json_types(rows)
+            return pl.read_ndjson("\n".join(map(json.dumps, rows)).encode(), schema=types)
         raise source.damaged(error) from error
+
+
+def _json_types(rows: list[Any]) -> pl.Schema:
+    values: dict[str, list[Any]] = {}
+    for row in rows:
+        for key, value in dict.items(row):
+            values.setdefault(key, []).append(value)
+    types = pl.Schema(dict.fromkeys(values, pl.String()))
+    for key, cells in values.items():
+        kinds = set(map(type, cells)) - {type(None)}
+        if len(kinds) <= 1 or kinds == {int, float}:
+            with suppress(pl.exceptions.PolarsError):
+                lines = "\n".join(json.dumps({"value": cell}) for cell in cells)
+                types[key] = pl.read_ndjson(lines.encode(), infer_schema_length=None).dtypes[0]
+    return types
 
 
 def _is_object(text: str) -> bool:
