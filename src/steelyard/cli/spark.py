@@ -16,7 +16,7 @@ Spark = Annotated[
     str | None,
     typer.Option(
         metavar="MASTER",
-        help="Run on Spark, such as local[8] or spark://host:7077. DATA is a folder of Parquet.",
+        help="Run on Spark: local[8], spark://host:7077 or sc://host. DATA is Parquet.",
     ),
 ]
 
@@ -26,7 +26,7 @@ _METHOD = "arsa-forest"
 def spark_session(master: str) -> "AbstractContextManager[SparkSession]":
     from steelyard.spark.requirements import require_spark
 
-    require_spark()
+    require_spark(master)
     from steelyard.spark.session import command_session
 
     return command_session(master)

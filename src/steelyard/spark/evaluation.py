@@ -18,7 +18,14 @@ from steelyard.spark.forest import CLASSES
 from steelyard.spark.frame_columns import Labels
 from steelyard.spark.params import TEXT, Labelled, param
 from steelyard.spark.resampling import real_rows
-from steelyard.spark.tasks import Batches, column, from_batches, merged, relayed, require_columns
+from steelyard.spark.tasks import (
+    Batches,
+    column,
+    merged_batches,
+    refuse_stream,
+    relayed,
+    require_columns,
+)
 from steelyard.spark.vectors import VectorForm, holds_vectors
 from steelyard.spark.votes import MOST_SCORES
 
@@ -48,6 +55,7 @@ class ClassificationEvaluator(Labelled, evaluation.Evaluator):
         needed = [label, prediction or score or self._value("predictionCol"), weight, score]
         names = list(dict.fromkeys(filter(None, needed)))
         require_columns(dataset, names)
+        refuse_stream(dataset)
         frame = real_rows(dataset).select([*map(column, names)])
         vectors = score is not None and holds_vectors(frame.schema[score].dataType)
         classes = None
@@ -79,7 +87,7 @@ class ClassificationEvaluator(Labelled, evaluation.Evaluator):
             yield evaluator
 
         with relayed(dataset.sparkSession):
-            return merged(from_batches(frame, judged), Evaluator.merge).result()
+            return merged_batches(frame, judged, Evaluator.merge).result()
 
     def isLargerBetter(self) -> bool:
         return find_metric(self._value("metricName")).greater_is_better

@@ -22,7 +22,7 @@ from steelyard.spark.growing import TASK_MEGABYTES, grow_forest
 from steelyard.spark.params import NUMBER, TEXT, WHOLE, Featured, HoldsLocal, param
 from steelyard.spark.resampling import local_sampler, real_rows, recipe_behind
 from steelyard.spark.statistics import DatasetStatistics
-from steelyard.spark.tasks import relayed, shipped, with_answers
+from steelyard.spark.tasks import relayed, require_classic, shipped, with_answers
 from steelyard.spark.vectors import VectorForm, to_vectors
 from steelyard.spark.votes import out_of_bag
 
@@ -68,10 +68,7 @@ class ForestClassificationModel(_Predicting, HoldsLocal, Model):
         return DenseVector(getattr(self.local, "estimator_", self.local).feature_importances_)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        features, model = (
-            self._features(dataset),
-            shipped(dataset.sparkSession.sparkContext, self.local),
-        )
+        features, model = self._features(dataset), shipped(dataset.sparkSession, self.local)
         kind = {str: T.StringType(), bool: T.BooleanType()}.get(
             type(self.classes[0]), T.DoubleType()
         )
@@ -138,6 +135,7 @@ class ForestClassifier(_Predicting, Estimator[ForestClassificationModel]):
     taskMegabytes = param("taskMegabytes", TASK_MEGABYTES, NUMBER, "The most data in one task.")
 
     def _fit(self, dataset: DataFrame) -> ForestClassificationModel:
+        require_classic(dataset.sparkSession, "Fitting")
         label, weight, group = map(self._value, ("labelCol", "weightCol", "groupCol"))
         recipe = self._value("sampler") or recipe_behind(dataset)
         if recipe_behind(dataset):

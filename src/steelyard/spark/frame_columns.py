@@ -15,19 +15,19 @@ from pyspark.sql import types as T
 
 from steelyard.cells.frames import from_arrow
 from steelyard.cells.inference import typed_columns
-from steelyard.cells.labels import encode_labels
+from steelyard.cells.labels import check_classes, distinct_labels
 from steelyard.cells.options import ReadOptions
 from steelyard.cells.reader import ColumnReader
-from steelyard.cells.roles import Role, infer_roles
+from steelyard.cells.roles import Role, counts_rows
 from steelyard.cells.table import Table
 from steelyard.features.parsed import Parsed
 from steelyard.features.parsing import parse
 from steelyard.features.schema import Schema
 from steelyard.features.tables import parse_typed
 from steelyard.files.reading import DEFAULTS
-from steelyard.runtime.errors import InputError
+from steelyard.runtime.errors import InputError, note
 from steelyard.runtime.limits import MAX_CLASSES, check_limit
-from steelyard.spark.tasks import column, in_one_task, require_columns
+from steelyard.spark.tasks import column, in_one_task, refuse_stream, require_columns
 from steelyard.spark.vectors import VectorForm, holds_vectors
 
 Result = TypeVar("Result")
@@ -35,7 +35,6 @@ Result = TypeVar("Result")
 _SAMPLE_ROWS = 10_000
 _SAMPLE_CELLS = 2_000_000
 _SAMPLE_CHARACTERS = 200
-_ROWS_THAT_MAKE_A_CLASS = 100
 
 
 @dataclass(frozen=True)
@@ -61,6 +60,7 @@ class Labels:
     ) -> Self:
         """``read`` gives the labels that distinct values mean, and which values mean one."""
         require_columns(frame, [name])
+        refuse_stream(frame)
         kind = frame.schema[name].dataType
         if not isinstance(kind, T.NumericType | T.StringType | T.BooleanType):
             raise InputError(f"Column {name!r} holds {kind.simpleString()}, and not plain labels.")
@@ -71,13 +71,13 @@ class Labels:
         labels, meant = read(values) if read else (np.array(values), np.ones(len(values), bool))
         if not len(labels):
             raise InputError(f"No row has a label in {name!r}.")
-        encode_labels(np.repeat(labels, np.minimum(sizes[meant], _ROWS_THAT_MAKE_A_CLASS)))
-        classes, own = np.unique(labels, return_inverse=True)
+        classes, own = distinct_labels(labels)
         if len(classes) < 2:
             raise InputError(f"Column {name!r} has only one class, {classes.tolist()[0]!r}.")
         codes = np.full(len(values), -1, np.int32)
         codes[meant] = own
         counts = np.bincount(own, sizes[meant]).astype(np.int64)
+        check_classes(classes, counts)
         return cls(values, codes, classes, counts, sum(n for _, n in counted) - int(counts.sum()))
 
     def coded(self, labels: pa.Array) -> NDArray[np.int32]:
@@ -105,7 +105,6 @@ class FeatureColumns:
             return cls(names, VectorForm.of(frame, names[0]))
         if given is None:
             return cls(names)
-        given = serial_numbers(frame, names) | dict(given)
         return cls(names, None, on_a_sample(frame, names, lambda rows: parse(rows, given).schema))
 
     def X(self, batch: pa.RecordBatch | pa.Table) -> Any:
@@ -168,18 +167,15 @@ def on_a_sample(
 
 
 def serial_numbers(frame: DataFrame, names: list[str]) -> dict[str, str]:
-    """Only rows that lie together show that a column counts them."""
-    whole = [it.name for it in frame.schema if isinstance(it.dataType, T.IntegralType)]
-    whole = [name for name in whole if name in names]
-    if not whole or len(names) == 1:
+    """A file's first column, if it counts the rows. Only rows that lie together show that."""
+    first = frame.schema[0]
+    if first.name not in names or len(names) == 1 or not isinstance(first.dataType, T.IntegralType):
         return {}
-
-    def found(table: pa.Table) -> dict[str, str]:
-        # With one more column, these are not all that there is to learn from.
-        roles = infer_roles(pl.DataFrame(table).with_columns(pl.lit(0.0).alias("")))
-        return {name: role for name, role in roles.items() if role is Role.ID}
-
-    return in_one_task(frame.select([*map(column, whole)]).limit(_sample_size(whole)), found) or {}
+    top = frame.select(column(first.name)).head(_SAMPLE_ROWS)
+    is_counter = counts_rows(pl.Series(first.name, [row[0] for row in top]))
+    if is_counter:
+        note(f"The first column, {first.name!r}, counts the rows, so it is set aside as an ID.")
+    return {first.name: Role.ID} if is_counter else {}
 
 
 def _sample_size(names: list[str]) -> int:

@@ -16,6 +16,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from steelyard.archive.model_file import load
 from steelyard.sampling.provenance_columns import PROVENANCE_COLUMNS
+from steelyard.spark.tasks import require_classic
 
 MODEL_FILE = "model.steelyard"
 TEXT, WHOLE, NUMBER = TypeConverters.toString, TypeConverters.toInt, TypeConverters.toFloat
@@ -99,6 +100,7 @@ class HoldsLocal(PipelineStage):
 
 class _Writer(DefaultParamsWriter):
     def saveImpl(self, path: str) -> None:
+        require_classic(self.sparkSession, "Saving a model's folder")
         super().saveImpl(path)
         with tempfile.TemporaryDirectory() as folder:
             self.instance.local.save(Path(folder, MODEL_FILE))  # type: ignore[attr-defined]
@@ -110,6 +112,7 @@ class _Reader(DefaultParamsReader[Any]):
     def load(self, path: str) -> Any:
         if Path(path).is_file():
             return self.cls(load(path))  # type: ignore[call-arg]
+        require_classic(self.sparkSession, "Loading a model's folder")
         model = super().load(path)
         with tempfile.TemporaryDirectory() as folder:
             files, near, far = _hadoop(self.sparkSession, folder, path)

@@ -4,29 +4,40 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Self, TypeVar
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from steelyard.cells.frames import from_arrow
-from steelyard.cells.options import Format
+from steelyard.cells.options import Format, ReadOptions
 from steelyard.cells.table import Origin, Table
+from steelyard.files.partitions import partition_columns
+from steelyard.files.source import Source
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.output import PathLike
-from steelyard.spark.tasks import from_batches, in_one_task, merged
+from steelyard.spark.tasks import in_one_task, merged_batches
 
 Result = TypeVar("Result")
 
 FILE, ROW = "steelyard file", "steelyard row"
 _GLOB = re.compile(r"([\\*?\[\]{}])")
 _ROWS_TO_PEEK_AT = 2000
+_PARTITION_TYPES: dict[object, T.DataType] = {
+    pl.String: T.StringType(),
+    pl.Int64: T.LongType(),
+    pl.Float64: T.DoubleType(),
+    pl.Boolean: T.BooleanType(),
+}
 
 
 def _as_table(
@@ -47,6 +58,25 @@ def _types_lost(frame: DataFrame) -> dict[str, pa.DataType]:
     }
 
 
+def _require_parquet(source: Source) -> None:
+    for file in islice(source.visible_files(), 1) if source.path.is_dir() else [source.path]:
+        with file.open("rb") as stream:
+            if stream.read(3) != b"PAR":
+                raise InputError(
+                    f"--spark reads only Parquet, which {file} is not. "
+                    "Convert it, or leave out --spark."
+                )
+
+
+def _with_local_partitions(schema: T.StructType, source: Source) -> T.StructType:
+    """Spark would read the folder zip=007 as 7."""
+    keys = partition_columns(source.path, source.parquet_parts())
+    kinds = {key.name: _PARTITION_TYPES[key.dtype] for key in keys}
+    return T.StructType(
+        [T.StructField(it.name, kinds[it.name]) if it.name in kinds else it for it in schema]
+    )
+
+
 @dataclass(frozen=True)
 class ParquetFolder:
     frame: DataFrame
@@ -60,9 +90,13 @@ class ParquetFolder:
         """Spark reads the largest files first, so the rows' own order costs a sort."""
         if not Path(path).exists():
             raise InputError(f"There is no file or folder {path}. Check the name.")
+        source = Source(Path(path), str(path), ReadOptions())
+        _require_parquet(source)
+        address = "file://" + _GLOB.sub(r"\\\1", str(Path(path).resolve()))
         try:
-            reader = spark.read.option("mergeSchema", "true")
-            frame = reader.parquet("file://" + _GLOB.sub(r"\\\1", str(Path(path).resolve())))
+            frame = spark.read.option("mergeSchema", "true").parquet(address)
+            if (schema := _with_local_partitions(frame.schema, source)) != frame.schema:
+                frame = spark.read.schema(schema).parquet(address)
         except AnalysisException as error:
             raise InputError(
                 f"Spark finds no Parquet table in {path}: {error.getMessage()}"
@@ -96,5 +130,4 @@ class ParquetFolder:
     ) -> Result:
         """A function of each partition's tables, merged."""
         as_table = self.as_table
-        parts = from_batches(self.frame, lambda rows: [function(as_table(it) for it in rows)])
-        return merged(parts, merge)
+        return merged_batches(self.frame, lambda rows: [function(map(as_table, rows))], merge)

@@ -50,7 +50,7 @@ def predict_folder(
 ) -> int:
     """Write the rows in order, and return how many. The folder appears whole or not at all."""
     target = check_output_folder(output, data)
-    model = shipped(spark.sparkContext, load(model_path))
+    model = shipped(spark, load(model_path))
 
     def answers(table: Table) -> pa.Table:
         batches = batches_for(model.value, iter([table]), options)

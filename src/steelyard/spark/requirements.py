@@ -7,6 +7,7 @@ from pathlib import Path
 
 from steelyard.runtime.errors import InputError
 
+CONNECT_SCHEME = "sc://"
 MISSING_PYSPARK = "Spark needs PySpark, pandas and pyarrow: pip install 'steelyard[spark]'."
 MISSING_JAVA = (
     "Spark needs Java 17 or newer. Install it (apt install openjdk-17-jre-headless, or brew "
@@ -18,9 +19,13 @@ def has_pyspark() -> bool:
     return all(map(find_spec, ("pyspark", "pandas", "pyarrow")))
 
 
-def require_spark() -> None:
+def require_spark(master: str = "") -> None:
     if not has_pyspark():
         raise InputError(MISSING_PYSPARK)
+    if master.startswith(CONNECT_SCHEME):
+        if not all(map(find_spec, ("grpc", "grpc_status", "zstandard"))):
+            raise InputError("Spark Connect needs its client: pip install 'pyspark[connect]'.")
+        return
     home = os.environ.get("JAVA_HOME")
     if not shutil.which("java", path=Path(home, "bin") if home else None):
         raise InputError(MISSING_JAVA)

@@ -12,7 +12,7 @@ from pyspark.errors import PySparkException, PySparkRuntimeError
 from pyspark.sql import SparkSession
 
 from steelyard.runtime.errors import InputError
-from steelyard.spark.requirements import MISSING_JAVA
+from steelyard.spark.requirements import CONNECT_SCHEME, MISSING_JAVA
 from steelyard.spark.tasks import relayed
 
 _THIS_MACHINE = re.compile(r"local|spark://(127\.0\.0\.1|localhost):")
@@ -30,6 +30,9 @@ _LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.
 
 def start_session(master: str, settings: dict[str, str] | None = None) -> SparkSession:
     """With the master on this machine, nothing listens on the network."""
+    if master.startswith(CONNECT_SCHEME):
+        own = {key: value for key, value in _SETTINGS.items() if key.startswith("spark.sql.")}
+        return SparkSession.builder.remote(master).config(map={**own, **(settings or {})}).create()
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     settings = _SETTINGS | (settings or {})
     if _THIS_MACHINE.match(master):

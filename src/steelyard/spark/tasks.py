@@ -4,15 +4,17 @@ import copy
 import pickle
 import re
 import warnings
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import reduce
+from dataclasses import dataclass
+from functools import cached_property, reduce
 from typing import Any, TypeVar
 
 import pyarrow as pa
 from py4j.protocol import Py4JJavaError
-from pyspark import RDD, Accumulator, AccumulatorParam, Broadcast, SparkContext
+from pyspark import RDD, Accumulator, AccumulatorParam, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -26,6 +28,7 @@ Batches = Iterator[pa.RecordBatch]
 Step = Callable[[Iterator[Item]], Iterable[Result]]
 
 _REFUSAL = re.compile(r"^steelyard\.[\w.]+(?:Error|HoldOut): (.*)", re.MULTILINE)
+_NO_ROWS = "There are no rows, or none with a label and a weight above zero."
 _MOST_NOTES = 10
 _MERGED_ON_THE_DRIVER = 16
 _notes: ContextVar[Accumulator[set[str]] | None] = ContextVar("notes", default=None)
@@ -39,10 +42,31 @@ class _FewNotes(AccumulatorParam[set[str]]):
         return set(sorted(value1 | value2)[:_MOST_NOTES])
 
 
+def is_connect(spark: SparkSession) -> bool:
+    return type(spark).__module__.startswith("pyspark.sql.connect")
+
+
+def require_classic(spark: SparkSession, job: str) -> None:
+    if is_connect(spark):
+        raise InputError(
+            f"{job} needs a classic Spark session, and this one is Spark Connect. Do it in a "
+            "classic session or locally, save `model.local`, and load that file here to predict."
+        )
+
+
+def refuse_stream(frame: DataFrame) -> None:
+    if frame.isStreaming:
+        raise InputError(
+            "A streaming frame can be predicted on, but not fitted or evaluated. "
+            "Use a static frame, or each batch in foreachBatch."
+        )
+
+
 @contextmanager
 def relayed(spark: SparkSession) -> Iterator[None]:
     """Raise the tasks' InputErrors, and give their notes, as if the work were done here."""
-    notes = spark.sparkContext.accumulator(set[str](), _FewNotes())
+    # Spark Connect has no accumulators, so there the tasks' notes are not heard.
+    notes = None if is_connect(spark) else spark.sparkContext.accumulator(set[str](), _FewNotes())
     token = _notes.set(notes)
     try:
         yield
@@ -52,7 +76,7 @@ def relayed(spark: SparkSession) -> Iterator[None]:
         raise
     finally:
         _notes.reset(token)
-    for message in sorted(notes.value):
+    for message in sorted(notes.value if notes else ()):
         note(message)
 
 
@@ -86,19 +110,22 @@ def require_columns(frame: DataFrame, names: Iterable[str]) -> None:
         )
 
 
-def from_batches(frame: DataFrame, step: Step[pa.RecordBatch, Result]) -> RDD[Result]:
-    """What ``step`` yields for the Arrow batches of each partition. It sees no empty batch."""
+def _pickled(frame: DataFrame, step: Step[pa.RecordBatch, Result]) -> DataFrame:
+    """A row for each result that ``step`` yields. It sees no empty batch."""
+    refuse_stream(frame)
     run, names = noting(step), frame.columns
 
     def pickled(batches: Batches) -> Batches:
         for result in run(batch.rename_columns(names) for batch in batches if batch.num_rows):
             yield pa.record_batch({"result": pa.array([pickle.dumps(result)], pa.binary())})
 
-    return (
-        by_position(frame)
-        .mapInArrow(pickled, "result binary")
-        .rdd.map(lambda row: pickle.loads(row[0]))
-    )
+    return by_position(frame).mapInArrow(pickled, "result binary")
+
+
+def from_batches(frame: DataFrame, step: Step[pa.RecordBatch, Result]) -> RDD[Result]:
+    """What ``step`` yields for the Arrow batches of each partition."""
+    require_classic(frame.sparkSession, "Fitting")
+    return _pickled(frame, step).rdd.map(lambda row: pickle.loads(row[0]))
 
 
 def in_one_task(frame: DataFrame, function: Callable[[pa.Table], Result]) -> Result | None:
@@ -108,7 +135,27 @@ def in_one_task(frame: DataFrame, function: Callable[[pa.Table], Result]) -> Res
         if whole := list(batches):
             yield function(pa.Table.from_batches(whole))
 
-    return next(iter(from_batches(frame.coalesce(1), step).collect()), None)
+    return next((pickle.loads(row[0]) for row in _pickled(frame.coalesce(1), step).collect()), None)
+
+
+def merged_batches(
+    frame: DataFrame, step: Step[pa.RecordBatch, Result], merge: Callable[[Result, Result], Result]
+) -> Result:
+    """`from_batches` and then `merged`, also on Spark Connect, which has no RDDs."""
+    if not is_connect(frame.sparkSession):
+        return merged(from_batches(frame, step), merge)
+
+    def joined(batches: Batches) -> Iterator[Result]:
+        parts = (pickle.loads(part.as_py()) for batch in batches for part in batch["result"])
+        for first in parts:
+            yield reduce(merge, parts, first)
+
+    numbered = _pickled(frame, step).withColumn("part", F.spark_partition_id())
+    fewer = numbered.repartition(_MERGED_ON_THE_DRIVER, "part").sortWithinPartitions("part")
+    if not (rows := _pickled(fewer, joined).collect()):
+        raise InputError(_NO_ROWS)
+    result: Result = reduce(merge, (pickle.loads(row[0]) for row in rows))
+    return result
 
 
 def merged(parts: RDD[Result], merge: Callable[[Result, Result], Result]) -> Result:
@@ -128,7 +175,7 @@ def merged(parts: RDD[Result], merge: Callable[[Result, Result], Result]) -> Res
         parts = fewer.values().mapPartitions(joined)
     for result in joined(parts.collect()):
         return result
-    raise InputError("There are no rows, or none with a label and a weight above zero.")
+    raise InputError(_NO_ROWS)
 
 
 def with_answers(
@@ -151,7 +198,7 @@ def with_answers(
     # Or Spark would call it once for each field.
     udf = F.arrow_udf(answered, bare).asNondeterministic()  # type: ignore[attr-defined]
     # Straight after a Parquet scan Spark keeps the rows in columns, and then fails on ML vectors.
-    as_rows = frame.filter(F.monotonically_increasing_id() >= 0)
+    as_rows = frame.filter(F.spark_partition_id() >= 0)
     both = as_rows.select("*", udf(F.struct(*map(column, inputs))).alias("steelyard answers"))
     added = (
         column("steelyard answers")[field.name].alias(field.name, metadata=field.metadata)
@@ -160,9 +207,25 @@ def with_answers(
     return both.select("*", *added).drop("steelyard answers")
 
 
-def shipped(context: SparkContext, model: Any) -> Broadcast[Any]:
-    """A fitted model for the executors, where a task has one core."""
-    return context.broadcast(_on_one_core(model))
+@dataclass
+class _Enclosed:
+    """Spark Connect has no broadcasts, so the model travels inside the function that uses it."""
+
+    packed: bytes
+
+    @cached_property
+    def value(self) -> Any:
+        return pickle.loads(zlib.decompress(self.packed))
+
+
+def shipped(spark: SparkSession | SparkContext, model: Any) -> Any:
+    """A fitted model for the executors, as the result's ``value``. A task has one core."""
+    model = _on_one_core(model)
+    if isinstance(spark, SparkContext):
+        return spark.broadcast(model)
+    if is_connect(spark):
+        return _Enclosed(zlib.compress(pickle.dumps(model), 1))
+    return spark.sparkContext.broadcast(model)
 
 
 def _on_one_core(model: Any) -> Any:
