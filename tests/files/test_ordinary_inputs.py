@@ -69,6 +69,7 @@ def test_amounts_are_refused_with_a_way_through(saved, gaps):
         ("ship_date", 45_000 + np.arange(N) % 50, "date"),
         ("orderDate", 20240101 + np.arange(N) % 28, "date"),
         ("sales_to_date", 45_000 + np.arange(N) % 50, "number"),
+        ("season", [f"{2000 + n % 13}-{n % 13 + 1:02d}" for n in range(N)], "category"),
         ("seat", [f"{n % 30}A" for n in range(N)], "category"),
         ("part", [f"{n % 30}E{n % 3}" for n in range(N)], "category"),
         ("batch", [f"INV-{2000 + n % 9}" for n in range(N)], "category"),

@@ -68,9 +68,11 @@ def _parse_styled(cells: pl.Series, order: DateOrder) -> pl.Series:
 
 
 def looks_like_date(cells: pl.Series) -> pl.Series:
-    """A quick test of shape alone. It leaves out versions such as 1.2.10."""
+    """A quick test of shape. It leaves out versions such as 1.2.10, and seasons such as 2012-13."""
     text = cells.str.normalize("NFKC").str.strip_chars().str.replace(_WEEKDAY, "")
     version = r"^(\d\.\d+|\d+\.\d)\.\d\d$"
+    if text.str.contains(r"^\d{4}[-/](00|1[3-9]|[2-9]\d)$").any():
+        version += r"|^\d{4}[-/]\d\d$"
     return text.str.contains("|".join([*_PLAIN_REWRITES, _NUMBERED])) & ~text.str.contains(version)
 
 

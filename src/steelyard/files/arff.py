@@ -22,7 +22,7 @@ _SPARSE_CELL = re.compile(rf"\s*+([0-9]{{1,9}})\s++({_QUOTED}|[^,]*+)\s*+(,|$)")
 _WORD = re.compile(rf"{_QUOTED}|[^\s,]+")
 _SPARSE_WORDS = re.compile(rf"[\s,]*+([0-9]{{1,9}})\s++({_QUOTED}|[^\s,]++)[\s,]*+")
 # A % starts a comment, except in quotes or at the end of a value such as 50%.
-_BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|\d%(?=\s*(?:[,}}]|$))|[^%])*+")
+_BEFORE_COMMENT = re.compile(rf"(?:(?<!\w)(?:{_QUOTED})|\d%(?=\s*(?:[,}}]|$))|[^%])*+")
 _DATE_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*|%")
 _DATE_CODES = {"yy": "%y", "y": "%Y", "M": "%m", "MM": "%m", "MMM": "%b", "MMMM": "%B", "d": "%d"}
 _DATE_CODES |= {"D": "%j", "H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p"}

@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
+from itertools import groupby
 from pathlib import Path
 
 import polars as pl
@@ -23,6 +25,9 @@ UNTYPED_MARK = {"steelyard.cells": "as written"}
 _BATCH_BYTES = 2**25
 _MAPPED_BYTES = 2**27
 _ROWS_TO_MEASURE = 1000
+_PATH = "steelyard path"
+# Polars would take columns from the folders above the table too, and read 007 as 7.
+_scan = partial(pl.scan_parquet, glob=False, hive_partitioning=False)
 
 
 @contextmanager
@@ -44,61 +49,51 @@ def parquet_frames(source: Source, whole: bool) -> Iterator[pl.DataFrame]:
     with _refusing_damage(source):
         # Or Polars panics on a zone such as +05:30.
         os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
-        parts = _parquet_parts(source)
-        first = next(iter(parts.values()))
-        counts = pl.collect_all(part.select(pl.len()) for part in parts.values())
-        lengths = [count.item() for count in counts]
+        files = source.parquet_parts() if source.path.is_dir() else [source.path]
+        parts = _scans(source, files)
+        lengths = [part.select(pl.len()).collect().item() for part in parts]
         if whole or not any(lengths):
-            check_dense_size(sum(lengths), first.collect_schema().len())
-            yield _with_known_zones(pl.concat(parts.values()).collect())
+            check_dense_size(sum(lengths), parts[0].collect_schema().len())
+            yield _with_known_zones(pl.concat(parts).collect())
             return
-        # Small parts are joined, since each batch has a fixed cost.
-        waiting, size = [], 0.0
-        for (file, part), n_rows in zip(parts.items(), lengths, strict=True):
-            for frame in _slices(part, n_rows, file.stat().st_size):
-                waiting.append(frame)
-                size += frame.height / _rows_in_batch(frame)
-                if size >= 0.5:
-                    yield _with_known_zones(pl.concat(waiting))
-                    waiting, size = [], 0.0
-        if waiting:
-            yield _with_known_zones(pl.concat(waiting))
+        largest = max(file.stat().st_size for file in files)
+        for part, n_rows in zip(parts, lengths, strict=True):
+            yield from map(_with_known_zones, _slices(part, n_rows, largest))
 
 
-def _parquet_parts(source: Source) -> dict[Path, pl.LazyFrame]:
-    """Each file with the columns of all, in types wide enough for all."""
-    in_parts = source.path.is_dir()
-    files = source.parquet_parts() if in_parts else [source.path]
-    keys = partition_columns(source.path, files) if in_parts else []
+def _scans(source: Source, files: list[Path]) -> list[pl.LazyFrame]:
+    """A scan for each run of like files, with the columns of all, in types wide enough for all."""
+    keys = partition_columns(source.path, files) if source.path.is_dir() else []
+    check_names(key.name for key in keys)
+    paths = pl.Series([file.absolute().as_posix() for file in files])
     scans = []
-    for at, file in enumerate(files):
-        scan = pl.scan_parquet(file.resolve(), glob=False, hive_partitioning=False)
-        own = _readable_schema(scan, file)
-        values = [pl.lit(key[at], key.dtype).alias(key.name) for key in keys if key.name not in own]
-        scans.append(scan.with_columns(values) if values else scan)
+    for own, run in groupby(paths, _readable_schema):
+        added = [
+            pl.col(_PATH).replace_strict(paths, key).alias(key.name)
+            for key in keys
+            if key.name not in own
+        ]
+        scan = _scan(list(run), include_file_paths=_PATH if added else None)
+        scans.append(scan.with_columns(added).drop(_PATH) if added else scan)
+    if len(scans) == 1:
+        return scans
     schemas = [scan.collect_schema() for scan in scans]
-    if all(schema == schemas[0] for schema in schemas):
-        return dict(zip(files, scans, strict=True))
     widest = max(schemas, key=len)
-    for file, schema in zip(files, schemas, strict=True):
-        if odd := [name for name in schema if name not in widest]:
-            raise InputError(
-                f"{source.name} holds several tables: {file.name} has {quoted(odd)}, which other "
-                "files lack. Name one file, or move the others out."
-            )
+    if odd := [name for schema in schemas for name in schema if name not in widest]:
+        raise InputError(
+            f"{source.name} holds several tables: some files have {odd[0]!r}, and others have "
+            "columns that those lack. Name one file, or move the others out."
+        )
     if gaps := [name for name in widest if not all(name in schema for schema in schemas)]:
         note(f"Some files of {source.name} lack {quoted(gaps)}, which is missing in their rows.")
     empty = pl.concat([it.to_frame() for it in (widest, *schemas)], how="diagonal_relaxed")
-    return {
-        file: pl.concat([empty.lazy(), scan], how="diagonal_relaxed")
-        for file, scan in zip(files, scans, strict=True)
-    }
+    return [pl.concat([empty.lazy(), scan], how="diagonal_relaxed") for scan in scans]
 
 
-def _readable_schema(scan: pl.LazyFrame, file: Path) -> pl.Schema:
+def _readable_schema(file: str) -> pl.Schema:
     """Refuses the types that Polars fails on, which would otherwise pass for damage."""
     try:
-        schema = scan.collect_schema()
+        schema = _scan(file).collect_schema()
         types = {name: type_without_names(dtype) for name, dtype in schema.items()}
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         if "not yet implemented" not in str(error) or not find_spec("pyarrow"):
@@ -118,7 +113,7 @@ def _readable_schema(scan: pl.LazyFrame, file: Path) -> pl.Schema:
     return schema
 
 
-def _unreadable(name: str, file: Path, held: str, instead: str) -> InputError:
+def _unreadable(name: str, file: str, held: str, instead: str) -> InputError:
     return InputError(
         f"Column {name!r} of {file} holds {held}, which cannot be read. Save it as {instead}."
     )
