@@ -2,7 +2,6 @@
 
 import io
 import os
-import signal
 import sys
 from typing import Annotated
 
@@ -19,6 +18,7 @@ from steelyard.cli.reproduce import reproduce
 from steelyard.cli.retune import retune
 from steelyard.cli.train import train
 from steelyard.runtime.errors import InputError
+from steelyard.runtime.output import exit_on_signals
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -74,8 +74,7 @@ def steelyard(
 
 
 def main() -> None:
-    # Ending by an exception lets an unfinished output file be removed.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    exit_on_signals()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -23,7 +23,7 @@ def fits_float32(column: pl.Series) -> bool:
 def read_numbers(column: pl.Series) -> NDArray[Any]:
     """Missing values become NaN; durations and times of day, seconds."""
     dtype = column.dtype
-    if dtype.is_float() or (dtype.is_integer() and dtype != pl.Int128):
+    if dtype.is_float() or (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)):
         return column.to_numpy()
     if dtype == pl.Duration:
         return (column.dt.total_microseconds() / 1e6).to_numpy()

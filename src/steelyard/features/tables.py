@@ -105,7 +105,10 @@ def schema_of(
 def _plain_numbers(table: Any) -> Features | None:
     """A frame of numbers converts whole, which is far quicker than a column at a time."""
     if isinstance(table, pl.DataFrame):
-        if not all(dtype.is_float() or dtype.is_integer() for dtype in set(table.dtypes)):
+        dtypes = set(table.dtypes)
+        if dtypes & {pl.Int128, pl.UInt128} or not all(
+            it.is_float() or it.is_integer() for it in dtypes
+        ):
             return None
     elif not hasattr(table, "iloc") or (
         table.size > _FEW_CELLS and not all(map(is_numpy_number, set(table.dtypes)))

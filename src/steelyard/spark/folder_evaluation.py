@@ -30,7 +30,7 @@ def evaluate_folder(
         if model_path is None:
             return evaluate_tables(folder, request, prediction, scores, threshold)
         local = load(model_path)
-        model, file = shipped(spark.sparkContext, local), schema_of_model(local).conventions.file
+        model, file = shipped(spark, local), schema_of_model(local).conventions.file
         label = folder.peek(lambda first: label_column(first, request.label, file))
         named = replace(request, label=label)
         return folder.visit(

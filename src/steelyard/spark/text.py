@@ -35,7 +35,7 @@ class TextVectorizerModel(_TextColumns, HoldsLocal, Model):
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         local, name = (
-            shipped(dataset.sparkSession.sparkContext, self.local),
+            shipped(dataset.sparkSession, self.local),
             self._value("outputCol"),
         )
         size = {"ml_attr": {"num_attrs": self.local.n_features}}
