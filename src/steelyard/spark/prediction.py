@@ -50,7 +50,7 @@ def predict_folder(
 ) -> int:
     """Write the rows in order, and return how many. The folder appears whole or not at all."""
     target = check_output_folder(output, data)
-    model = shipped(spark.sparkContext, load_to_predict(model_path, options, extras))
+    model = shipped(spark, load_to_predict(model_path, options, extras))
 
     def answers(table: Table) -> pa.Table:
         batches = batches_for(model.value, iter([table]), options)
