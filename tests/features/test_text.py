@@ -94,16 +94,13 @@ def test_weights_match_scikit_learn(sublinear):
     np.testing.assert_allclose(vectorizer.transform(TEXTS).toarray(), expected.toarray(), 1e-6)
 
 
-def test_rare_terms_are_damped_in_long_texts_and_hardly_in_short_ones():
-    def unseen_against_known(length):
-        filler = " ".join(f"w{i}" for i in range(length - 1))
-        vectorizer = TextVectorizer().fit([f"known {filler}", f"other {filler}"] * 10)
-        row = vectorizer.transform(["known unseen"])
-        weights = {bool(vectorizer.words(i)): x for i, x in zip(row.indices, row.data, strict=True)}
-        return weights[False] / weights[True]
-
-    assert 0 < unseen_against_known(200) < 0.7
-    assert unseen_against_known(2) > 1
+def test_damped_weights_match_a_worked_example():
+    vectorizer = TextVectorizer().fit(["all most one", "all most", "all"])
+    row = vectorizer.transform(["all most one"])
+    found = {vectorizer.words(i)[0]: x for i, x in zip(row.indices, row.data, strict=True)}
+    weights = np.array([1 * 3 / 4, (1 + np.log(4 / 3)) * 2 / 3, (1 + np.log(4 / 2)) / 2])
+    expected = weights / np.linalg.norm(weights)
+    assert [found["all"], found["most"], found["one"]] == pytest.approx(expected)
 
 
 def test_a_new_text_is_weighted_as_a_training_text_like_it_was():

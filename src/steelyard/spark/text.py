@@ -50,10 +50,12 @@ class TextVectorizerModel(_TextColumns, HoldsLocal, Model):
 class TextVectorizer(_TextColumns, Estimator[TextVectorizerModel]):
     """Chinese, English or mixed texts to hashed TF-IDF, as `steelyard.TextVectorizer` does.
 
-    Parameters: ``inputCol``, ``outputCol``, ``numFeatures``, ``charNgrams`` and ``userWords``.
+    Parameters: ``inputCol``, ``outputCol``, ``numFeatures``, ``subwords``, ``charNgrams`` and
+    ``userWords``.
     """
 
     numFeatures = param("numFeatures", 2**18, WHOLE, "How many hash buckets.")
+    subwords = param("subwords", False, TypeConverters.toBoolean, "Count stems and runs too.")
     charNgrams = param(
         "charNgrams", None, TypeConverters.toListInt, "A shortest and a longest run."
     )
@@ -64,6 +66,7 @@ class TextVectorizer(_TextColumns, Estimator[TextVectorizerModel]):
         require_columns(dataset, [name])
         local = vectorizer.TextVectorizer(
             self._value("numFeatures"),
+            subwords=self._value("subwords"),
             char_ngrams=self._value("charNgrams"),
             user_words=self._value("userWords"),
             n_jobs=1,

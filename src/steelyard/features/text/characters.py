@@ -115,8 +115,8 @@ def _with_phrases(texts: list[str], phrases: re.Pattern[str]) -> tuple[Stream, N
 
 def _entry(character: str) -> int:
     normal = normalise(character)
-    if normal and all(_tagged(part) == SPACE for part in normal):
-        return SPACE
+    if normal and all(_tagged(part) >> KIND_SHIFT == GAP for part in normal):
+        return _tagged(normal[-1])
     if len(normal) == 1 and not _combines(normal):
         return _tagged(normal)
     return _tagged(character) | _IRREGULAR
@@ -135,6 +135,8 @@ def _tagged(character: str) -> int:
         kind = LETTER
     elif category in ("Sc", "So") and character != "\ufffd":
         kind = SYMBOL
+    elif category[0] == "P":
+        kind = GAP
     else:
         return SPACE
     return kind << KIND_SHIFT | ord(character)

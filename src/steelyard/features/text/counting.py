@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse as sp
 
+from steelyard.archive.state import Reader, State
 from steelyard.features.text.characters import (
     HAN_RANGES,
     SPACE,
@@ -19,8 +20,17 @@ from steelyard.features.text.characters import (
     phrase_pattern,
     to_stream,
 )
-from steelyard.features.text.kernels import Positions, find_words, hash_spans
+from steelyard.features.text.kernels import (
+    GAP,
+    KIND_SHIFT,
+    UNSPACED,
+    Positions,
+    find_words,
+    hash_spans,
+)
 from steelyard.features.text.segment import Segmenter
+from steelyard.features.text.subword_kernels import mark_unspaced
+from steelyard.features.text.subwords import LONGEST_NGRAM, Subwords
 from steelyard.features.text.vocabulary import Vocabulary, WordTally, to_buckets
 from steelyard.runtime import progress
 from steelyard.runtime.allowed import is_count
@@ -29,7 +39,6 @@ from steelyard.runtime.errors import InputError
 from steelyard.runtime.limits import MAX_DOCUMENT_CHARACTERS, MAX_SPARSE_COLUMNS, check_limit
 from steelyard.runtime.threads import map_threads, worker_count
 
-_LONGEST_NGRAM = 10
 _BATCH_CHARACTERS = 300_000
 _MOST_WORKERS = 8
 _NGRAMS_NAMED = 2_000_000
@@ -48,6 +57,12 @@ class TermCounter:
     n_buckets: int
     char_ngrams: tuple[int, int] | None
     user_words: tuple[str, ...]
+    subwords: Subwords | None = None
+
+    @property
+    def word_buckets(self) -> int:
+        """Words have the first buckets. Subwords have the rest, and so never hide in a word's."""
+        return self.n_buckets // 2 if self.subwords else self.n_buckets
 
     def count(self, texts: Any, n_jobs: int | None, tally: WordTally | None = None) -> Counted:
         """``texts`` is a list or a Polars series of strings. ``tally`` is told of every term."""
@@ -78,7 +93,48 @@ class TermCounter:
         counted = self.count(texts[::stride], n_jobs, tally)
         if stride > 1:
             counted = self.count(texts, n_jobs)
-        return counted, tally.vocabulary(self.n_buckets)
+        return counted, tally.vocabulary(self.word_buckets)
+
+    def subwords_of(self, words: Sequence[str]) -> sp.csr_array:
+        """Words by buckets: the counts of each one's subwords."""
+        parts = [
+            self._to_matrix(self._subword_cells(*to_stream(words[rows])), rows.stop - rows.start)
+            for rows in _batches(_lengths(words))
+        ]
+        return sp.vstack(parts or [sp.csr_array((0, self.n_buckets))], format="csr")
+
+    def to_state(self) -> State:
+        return {
+            "n_features": self.n_buckets,
+            "char_ngrams": list(self.char_ngrams or ()),
+            "user_words": list(self.user_words),
+            "subwords": self.subwords and self.subwords.to_state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: Reader) -> Self:
+        return cls.checked(
+            state.value("n_features", int),
+            state.values("char_ngrams", int) or None,
+            state.values("user_words", str),
+            Subwords.from_state(state.section("subwords")) if "subwords" in state else None,
+        )
+
+    @classmethod
+    def checked(cls, n_features: Any, lengths: Any, words: Any, subwords: Subwords | None) -> Self:
+        if not (is_count(n_features) and n_features <= MAX_SPARSE_COLUMNS):
+            raise InputError(f"n_features must be a whole number from 1 to {MAX_SPARSE_COLUMNS:,}.")
+        if subwords and n_features < 2:
+            raise InputError("Subwords need n_features of 2 or more. Raise it, or turn them off.")
+        if lengths is not None and not _is_length_range(lengths):
+            raise InputError(
+                f"char_ngrams must be a shortest and a longest length up to {LONGEST_NGRAM}, "
+                f"such as (2, 4), not {lengths!r}."
+            )
+        if words is not None and not _is_word_list(words):
+            raise InputError("user_words must be a list of strings.")
+        ngrams = None if lengths is None else (int(lengths[0]), int(lengths[1]))
+        return cls(int(n_features), ngrams, tuple(sorted(words or ())), subwords)
 
     @cached_property
     def _dictionary(self) -> list[str]:
@@ -96,11 +152,10 @@ class TermCounter:
         self, texts: Sequence[str], segmenter: Segmenter, tally: WordTally | None
     ) -> Counted:
         stream, text_ends = to_stream(texts, self._phrases)
-        starts, ends = np.empty_like(stream), np.empty_like(stream)
-        n_words = find_words(stream, segmenter.word_lengths(stream), starts, ends)
-        cells = [
-            self._cells(stream, text_ends, starts[:n_words], ends[:n_words], _WORD_SEED, tally)
-        ]
+        words = self._word_spans(stream, segmenter)
+        cells = [self._cells(stream, text_ends, *spans, _WORD_SEED, tally) for spans in words]
+        if self.subwords:
+            cells.append(self._subword_cells(stream, text_ends))
         if self.char_ngrams:
             spans = _character_spans(stream, text_ends, *self.char_ngrams)
             cells.extend(self._cells(*span, _NGRAM_SEED, tally) for span in spans)
@@ -109,6 +164,25 @@ class TermCounter:
         bounds[1:] = text_ends
         hash_spans(stream, bounds[:-1], bounds[1:], _WORD_SEED, True, keys)
         return Counted(counts, keys)
+
+    def _word_spans(
+        self, stream: Stream, segmenter: Segmenter
+    ) -> list[tuple[Positions, Positions]]:
+        has_unspaced = self.subwords is not None and mark_unspaced(stream)
+        starts, ends = np.empty_like(stream), np.empty_like(stream)
+        n_words = find_words(stream, segmenter.word_lengths(stream), starts, ends)
+        starts, ends = starts[:n_words], ends[:n_words]
+        if not (self.subwords and has_unspaced):
+            return [(starts, ends)]
+        is_word = stream[starts] >> KIND_SHIFT != UNSPACED
+        return [(starts[is_word], ends[is_word]), *self.subwords.unspaced_runs(stream)]
+
+    def _subword_cells(self, stream: Stream, text_ends: NDArray[np.int64]) -> NDArray[np.int64]:
+        assert self.subwords
+        hashes, sizes = self.subwords.hashes(stream, text_ends)
+        cells = to_buckets(hashes, self.n_buckets - self.word_buckets)
+        cells += ((np.arange(len(text_ends)) << 32) + self.word_buckets).repeat(sizes)
+        return cells
 
     def _cells(
         self,
@@ -126,7 +200,7 @@ class TermCounter:
             tally.add(stream, starts, ends, hashes)
         spans_per_text = starts.searchsorted(text_ends.astype(np.uint32))
         spans_per_text[1:] -= spans_per_text[:-1]
-        cells = to_buckets(hashes, self.n_buckets)
+        cells = to_buckets(hashes, self.word_buckets)
         cells |= (np.arange(len(text_ends)) << 32).repeat(spans_per_text)
         return cells
 
@@ -159,10 +233,13 @@ def _character_spans(
     stream: Stream, text_ends: NDArray[np.int64], shortest: int, longest: int
 ) -> Iterator[tuple[Stream, NDArray[np.int64], Positions, Positions]]:
     """Every n-gram of each length, where any run of gaps counts as one space."""
-    is_gap = stream == SPACE
+    is_gap = stream >> KIND_SHIFT == GAP
     kept = ~is_gap
     kept[1:] |= ~is_gap[:-1]
-    stream, text_ends = stream[kept], kept.cumsum()[text_ends - 1]
+    stream, text_ends = (
+        np.where(is_gap, np.uint32(SPACE), stream)[kept],
+        kept.cumsum()[text_ends - 1],
+    )
     # Each text now ends in just one gap, unless it is empty.
     room = text_ends.repeat(np.diff(text_ends, prepend=0)) - np.arange(len(stream)) - 1
     for length in range(shortest, longest + 1):
@@ -170,23 +247,9 @@ def _character_spans(
         yield stream, text_ends, starts, starts + np.uint32(length)
 
 
-def checked_counter(n_features: Any, lengths: Any, words: Any) -> TermCounter:
-    if not (is_count(n_features) and n_features <= MAX_SPARSE_COLUMNS):
-        raise InputError(f"n_features must be a whole number from 1 to {MAX_SPARSE_COLUMNS:,}.")
-    if lengths is not None and not _is_length_range(lengths):
-        raise InputError(
-            f"char_ngrams must be a shortest and a longest length up to {_LONGEST_NGRAM}, "
-            f"such as (2, 4), not {lengths!r}."
-        )
-    if words is not None and not _is_word_list(words):
-        raise InputError("user_words must be a list of strings.")
-    ngrams = None if lengths is None else (int(lengths[0]), int(lengths[1]))
-    return TermCounter(int(n_features), ngrams, tuple(sorted(words or ())))
-
-
 def _is_length_range(lengths: Any) -> bool:
     pair = isinstance(lengths, tuple | list) and len(lengths) == 2 and all(map(is_count, lengths))
-    return bool(pair and lengths[0] <= lengths[1] <= _LONGEST_NGRAM)
+    return bool(pair and lengths[0] <= lengths[1] <= LONGEST_NGRAM)
 
 
 def _is_word_list(words: object) -> bool:

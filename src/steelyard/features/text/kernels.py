@@ -1,15 +1,15 @@
-"""Compiled passes over a stream of characters, each tagged with its kind in the top byte."""
+"""Compiled passes over term counts, and over characters that have their kind in the top byte."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard.runtime.jit import kernel
+from steelyard.runtime.jit import kernel, step
 
 KIND_SHIFT = 24
 CODE_POINT = (1 << KIND_SHIFT) - 1
 
 GAP = 1
-"""Spaces, punctuation and control characters, which only part words."""
+"""Spaces, punctuation and control characters, which part words. All but punctuation are spaces."""
 LETTER = 2
 """Letters, digits and marks: a run of them is a word."""
 HAN = 3
@@ -18,6 +18,8 @@ SYMBOL = 4
 """A word by itself, such as an emoji or a currency sign."""
 JOINED = 5
 """Belongs to the symbol before it: the rest of a phrase in the user's dictionary."""
+UNSPACED = 6
+"""With subwords, a letter of a script that has neither spaces nor a segmenter."""
 
 Positions = NDArray[np.uint32]
 
@@ -64,6 +66,18 @@ def find_words(
     return int(n_words)
 
 
+@step
+def mixed(state: np.uint64, point: int) -> np.uint64:
+    """A hash's state after one more code point."""
+    state = (state ^ np.uint64(point)) * np.uint64(0x9E3779B97F4A7C15)
+    return state ^ (state >> np.uint64(32))
+
+
+@step
+def finished(state: np.uint64) -> np.uint64:
+    return state * np.uint64(0xD6E8FEB86659FD93)
+
+
 @kernel
 def hash_spans(
     stream: NDArray[np.uint32],
@@ -80,10 +94,8 @@ def hash_spans(
             character = stream[np.uint32(position)]
             if skip_gaps and character >> KIND_SHIFT == GAP:
                 continue
-            state ^= np.uint64(character & CODE_POINT)
-            state *= np.uint64(0x9E3779B97F4A7C15)
-            state ^= state >> np.uint64(32)
-        hashes[span] = state * np.uint64(0xD6E8FEB86659FD93)
+            state = mixed(state, character & CODE_POINT)
+        hashes[span] = finished(state)
 
 
 @kernel
@@ -102,3 +114,26 @@ def add_to_table(
         is_new[item] = table[slot, 1] == 0
         table[slot, 0] = hashes[item]
         table[slot, 1] += amounts[item]
+
+
+@kernel
+def scale_rows(
+    starts: NDArray[np.int32],
+    buckets: NDArray[np.int32],
+    values: NDArray[np.float32],
+    idf: NDArray[np.float32],
+    split: int,
+) -> None:
+    """Weight CSR rows to unit length, shared equally by the buckets before and from ``split``."""
+    for row in range(len(starts) - 1):
+        before = after = 0.0
+        for entry in range(starts[row], starts[row + 1]):
+            values[entry] *= idf[buckets[entry]]
+            if buckets[entry] < split:
+                before += float(values[entry]) ** 2
+            else:
+                after += float(values[entry]) ** 2
+        parts = 2 if before and after else 1
+        lengths = np.float32(np.sqrt(parts * before)), np.float32(np.sqrt(parts * after))
+        for entry in range(starts[row], starts[row + 1]):
+            values[entry] /= lengths[0] if buckets[entry] < split else lengths[1]

@@ -1,7 +1,7 @@
 """The public face of text features."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,9 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from steelyard.archive.model_file import Saveable
 from steelyard.archive.state import Reader, State
-from steelyard.features.text.counting import TermCounter, checked_counter
+from steelyard.features.text.counting import TermCounter
+from steelyard.features.text.subwords import Subwords
 from steelyard.features.text.weighting import TermWeights, Weighting
 from steelyard.runtime.errors import InputError
+
+_FULL_COLUMNS = 4
+"""More text columns than this share the buckets that this many would have."""
 
 
 @dataclass(eq=False, repr=False)
@@ -25,6 +29,10 @@ class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):
     ----------
     n_features : int
         How many hash buckets, and so columns, there are.
+    subwords : bool, optional
+        Also count stems, runs of characters and pairs of words, as suits each script. By default
+        a classifier that is given these settings does, unless ``char_ngrams`` is set, and the
+        vectorizer alone does not.
     char_ngrams : (int, int), optional
         Also count every run of characters from the first length to the second.
     user_words : list of str, optional
@@ -39,6 +47,7 @@ class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):
 
     n_features: int = 2**18
     _: KW_ONLY
+    subwords: bool | None = None
     char_ngrams: tuple[int, int] | None = None
     user_words: Sequence[str] | None = None
     sublinear_tf: bool = True
@@ -76,19 +85,41 @@ class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):
 
     def term_counter(self) -> TermCounter:
         """The settings that decide which terms a text has, checked."""
-        return checked_counter(self.n_features, self.char_ngrams, self.user_words)
+        return self._counter(subwords_by_default=False)
 
-    def weighting(self) -> Weighting:
-        return Weighting(bool(self.sublinear_tf), bool(self.damp_rare))
+    def for_columns(self, n_columns: int) -> tuple[TermCounter, Weighting]:
+        """The settings with which a classifier reads each of this many text columns."""
+        counter = self._counter(subwords_by_default=self.char_ngrams is None)
+        if n_columns > _FULL_COLUMNS:
+            # Learners keep arrays with an entry per bucket, whether or not it is used.
+            share = max(counter.n_buckets * _FULL_COLUMNS // n_columns, min(counter.n_buckets, 2))
+            counter = replace(counter, n_buckets=share)
+        return counter, self._weighting(counter)
 
     def fitted_state(self) -> State:
-        return {"weights": self.weights_.to_state()}
+        settings = self.counter_.to_state() | self.weights_.weighting.to_state()
+        return {"text": settings, "weights": self.weights_.to_state()}
 
     def restore(self, state: Reader) -> None:
-        self.counter_ = self.term_counter()
-        self.weights_ = TermWeights.from_state(
-            state.section("weights"), self.weighting(), self.n_features
-        )
+        if "text" in state:
+            text = state.section("text")
+            self.counter_, weighting = TermCounter.from_state(text), Weighting.from_state(text)
+        else:
+            self.counter_ = self.term_counter()
+            weighting = self._weighting(self.counter_)
+        state.require(self.counter_.n_buckets == self.n_features, "n_features must be as fitted")
+        self.weights_ = TermWeights.from_state(state.section("weights"), weighting, self.n_features)
+
+    def _counter(self, subwords_by_default: bool) -> TermCounter:
+        if not isinstance(self.subwords, bool | np.bool_ | None):
+            raise InputError(f"subwords must be True, False or None, not {self.subwords!r}.")
+        wanted = subwords_by_default if self.subwords is None else self.subwords
+        subwords = Subwords() if wanted else None
+        return TermCounter.checked(self.n_features, self.char_ngrams, self.user_words, subwords)
+
+    def _weighting(self, counter: TermCounter) -> Weighting:
+        first_subword = counter.word_buckets if counter.subwords else 0
+        return Weighting(bool(self.sublinear_tf), bool(self.damp_rare), first_subword)
 
     def _learn(self, X: Iterable[str]) -> sp.csr_array:
         counter = self.term_counter()
@@ -96,7 +127,7 @@ class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):
         if not counts.shape[0]:
             raise InputError("There are no texts to learn from.")
         self.counter_ = counter
-        self.weights_ = TermWeights.learn(self.weighting(), counts, vocabulary)
+        self.weights_ = TermWeights.learn(self._weighting(counter), counts, vocabulary)
         return counts
 
     def __sklearn_tags__(self) -> Tags:

@@ -46,6 +46,10 @@ class Vocabulary:
         spelled = self.spellings[self._starts[first] : self._starts[last]]
         return spelled.tobytes().decode(errors="replace").split("\n")[:-1]
 
+    def all_words(self) -> list[str]:
+        """One for each entry of ``buckets``."""
+        return self.spellings.tobytes().decode(errors="replace").split("\n")[:-1]
+
     def within(self, used: NDArray[np.bool_]) -> Self:
         """Only the words of the buckets marked as used."""
         kept = used[self.buckets]

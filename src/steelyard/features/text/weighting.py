@@ -10,21 +10,33 @@ from numpy.typing import NDArray
 from scipy import sparse as sp
 
 from steelyard.archive.state import Reader, State
+from steelyard.features.matrices import csr_parts
+from steelyard.features.text.kernels import scale_rows
 from steelyard.features.text.vocabulary import Vocabulary
 from steelyard.runtime.errors import note
-from steelyard.runtime.threads import blocks
-
-_BLOCK_ROWS = 2048
-_TERMS_PER_DAMPING = 50
-_MOST_DAMPING = 4.0
+from steelyard.runtime.limits import MAX_SPARSE_COLUMNS
 
 
 @dataclass(frozen=True)
 class Weighting:
-    """TextVectorizer's parameters of these names."""
-
     sublinear_tf: bool
     damp_rare: bool
+    """These two are TextVectorizer's parameters."""
+    first_subword: int = 0
+    """The bucket at which subwords begin, if there are any. They weigh as much as the words."""
+
+    def to_state(self) -> State:
+        return {
+            "sublinear_tf": self.sublinear_tf,
+            "damp_rare": self.damp_rare,
+            "first_subword": self.first_subword,
+        }
+
+    @classmethod
+    def from_state(cls, state: Reader) -> Self:
+        first = state.value("first_subword", int) if "first_subword" in state else 0
+        state.require(0 <= first <= MAX_SPARSE_COLUMNS, "first_subword is out of range")
+        return cls(state.value("sublinear_tf", bool), state.value("damp_rare", bool), first)
 
 
 @dataclass(frozen=True)
@@ -48,11 +60,7 @@ class TermWeights:
 
     @cached_property
     def idf(self) -> NDArray[np.float32]:
-        """Per bucket. Plain IDF lets terms that occur once swamp the length of each row.
-
-        So a term's weight is halved when it is in ``damping`` texts. Rare terms are damped less in
-        short texts, which have few others.
-        """
+        """Per bucket. Damping halves a term that is in one text, and hardly moves a common one."""
         if self.saved_idf is not None:
             return self.saved_idf
         used = np.flatnonzero(self.frequencies > 0)
@@ -62,8 +70,7 @@ class TermWeights:
         frequencies = np.append(self.frequencies[used], int(damped))
         weights = np.log((1.0 + self.n_texts) / (1.0 + frequencies)) + 1
         if damped:
-            damping = frequencies[:-1].sum() / self.n_texts / _TERMS_PER_DAMPING
-            weights /= 1 + min(damping, _MOST_DAMPING) / frequencies
+            weights *= frequencies / (frequencies + 1.0)
         idf = np.full(len(self.frequencies), weights[-1], np.float32)
         idf[used] = weights[:-1]
         return idf
@@ -84,16 +91,12 @@ class TermWeights:
 
     def apply(self, counts: sp.csr_array) -> sp.csr_array:
         """Rows of unit length, which share their indices with the counts."""
+        if counts.shape[1] != len(self.idf):
+            raise ValueError("The counts have other buckets than the weights.")
         sublinear = self.weighting.sublinear_tf
         values = np.log(counts.data) + np.float32(1) if sublinear else counts.data.copy()
-        for rows in blocks(counts.shape[0], _BLOCK_ROWS):
-            starts = counts.indptr[rows.start : rows.stop + 1]
-            block = values[starts[0] : starts[-1]]
-            block *= self.idf.take(counts.indices[starts[0] : starts[-1]])
-            sizes = starts[1:] - starts[:-1]
-            filled = sizes > 0
-            squares = np.add.reduceat(np.square(block), starts[:-1][filled] - starts[0])
-            block /= np.sqrt(squares).repeat(sizes[filled])
+        starts, buckets, _ = csr_parts(counts)
+        scale_rows(starts, buckets, values, self.idf, self.weighting.first_subword)
         return sp.csr_array((values, counts.indices, counts.indptr), shape=counts.shape)
 
     def to_state(self) -> State:
