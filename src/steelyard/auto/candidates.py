@@ -24,6 +24,11 @@ _MANY_ROWS = 20_000
 _MANY_COLUMNS = 100
 # Past this many for each other row, more rows of the largest class teach little.
 _COMMON_PER_OTHER = 20
+_TREES = 250
+# On terms trees are deep and dear, and the linear models carry most of the blend.
+_TREES_ON_TERMS = 100
+# Noisy labels want the first and clean ones the second. Held-out rows set the mix.
+_COSTS_ON_TERMS = {"strongly": 0.25, "lightly": 4.0}
 
 
 class Candidates(NamedTuple):
@@ -31,21 +36,22 @@ class Candidates(NamedTuple):
     reason: str
 
 
-def plan(features: Features, sizes: Integers, n_trees: int, max_depth: int | None) -> Candidates:
+def plan(
+    features: Features, sizes: Integers, n_trees: int | None, max_depth: int | None
+) -> Candidates:
     """``sizes`` are the classes' rows. The forest comes first."""
+    if n_trees is None:
+        n_trees = _TREES_ON_TERMS if features.terms else _TREES
     n_rows, n_classes = len(features), len(sizes)
     telling = min(n_rows, max(_MANY_ROWS, _COMMON_PER_OTHER * int(n_rows - sizes.max())))
     draws = _MOST_DRAWS if n_rows > _MOST_DRAWS else None
     forest = ForestClassifier(n_trees, max_depth=max_depth, max_samples=draws)
     boosted = [_boosted(features, telling, n_classes)] if n_classes <= _MOST_BOOSTED_CLASSES else []
     if is_wide_sparse(features):
-        both = [
-            ("forest with ARSA-BM", forest.set_params(sampler=ARSABM())),
-            ("linear SVM with class weights", LinearClassifier(2.0, class_weight="balanced")),
-        ]
+        both = [("forest with ARSA-BM", forest.set_params(sampler=ARSABM())), *_svms(features)]
         if features.terms and not len(features.levels):
-            return Candidates(both, "Tried a forest and a linear model on the terms.")
-        return Candidates(both + boosted, "Tried trees and a linear model on the sparse columns.")
+            return Candidates(both, "Tried a forest and two linear models on the terms.")
+        return Candidates(both + boosted, "Tried trees and linear models on the sparse columns.")
 
     candidates: list[tuple[str, Any]] = [("forest", forest), *boosted]
     width = features.n_features
@@ -61,6 +67,15 @@ def plan(features: Features, sizes: Integers, n_trees: int, max_depth: int | Non
         )
         candidates.append(("kernel model with class weights", kernel))
     return Candidates(candidates, f"Tried: {', '.join(dict(candidates))}.")
+
+
+def _svms(features: Features) -> list[tuple[str, Any]]:
+    if not features.terms:
+        return [("linear SVM with class weights", LinearClassifier(2.0, class_weight="balanced"))]
+    return [
+        (f"{how} regularised linear SVM", LinearClassifier(cost, class_weight="sqrt"))
+        for how, cost in _COSTS_ON_TERMS.items()
+    ]
 
 
 def _boosted(features: Features, n_rows: int, n_classes: int) -> tuple[str, Any]:

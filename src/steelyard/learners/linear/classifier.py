@@ -39,6 +39,14 @@ class LinearClassifier(Learner, ExplainingClassifier):
         "sqrt" goes half the way to "balanced".
     n_jobs : int
     random_state : int, optional
+
+    Attributes
+    ----------
+    coef_ : array of classes by the encoder's features, with one row for two classes
+        The change in the logit for one unit of a feature. For a number, that is the slope at its
+        median. For a category, it is the effect of the level that has the greatest.
+    intercept_ : array
+        With ``coef_``, it gives the logits of rows whose numbers are near their medians.
     """
 
     C: float = 1.0
@@ -83,6 +91,35 @@ class LinearClassifier(Learner, ExplainingClassifier):
         width = self.design_.n_columns + features.sparse.nnz // max(len(features), 1)
         return by_blocks(judge, len(features), width + len(self.classes_), self.n_jobs)
 
+    @property
+    def coef_(self) -> NDArray[np.float32]:
+        slopes, sources = self._slopes(), self._sources()
+        table = np.zeros((slopes.shape[1], self.encoder_.n_features), np.float32)
+        is_shared = np.bincount(sources)[sources] > 1
+        table[:, sources[~is_shared]] = slopes[~is_shared].T
+        for feature in np.unique(sources[is_shared]):
+            own = slopes[sources == feature]
+            # A number's other column is the flag for its gaps.
+            own = own if self.encoder_.levels[feature] else own[:1]
+            table[:, feature] = own[np.abs(own).argmax(axis=0), np.arange(own.shape[1])]
+        return table
+
+    @property
+    def intercept_(self) -> NDArray[np.float64]:
+        n_numbers = len(self.design_.layout.fills)
+        medians = self.design_.tangents()[0][:n_numbers]
+        intercepts = _as_logits(self.softmax_.intercepts)
+        return np.asarray(intercepts - medians @ self._slopes()[:n_numbers])
+
+    def _slopes(self) -> NDArray[np.float64]:
+        """Columns of the design by logits, in the units of the features."""
+        gains = [self.design_.tangents()[1]]
+        # A flag takes one whole step, so its slope is that of the chord.
+        gains[0][len(self.design_.layout.fills) :] *= np.arcsinh(1)
+        if self.sparse_design_ is not None:
+            gains.append(self.sparse_design_.gains.astype(np.float64))
+        return np.asarray(_as_logits(self.softmax_.coefficients) * np.concatenate(gains)[:, None])
+
     def feature_gains(self) -> NDArray[np.float64]:
         return self._per_feature((self.softmax_.centred_coefficients**2).sum(axis=1))
 
@@ -122,6 +159,11 @@ class LinearClassifier(Learner, ExplainingClassifier):
             self.sparse_design_ = SparseDesign.from_state(section, self.encoder_)
         sizes = len(self._sources()), len(self.classes_)
         self.softmax_ = Softmax.from_state(state.section("softmax"), *sizes)
+
+
+def _as_logits(by_class: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Two classes have one logit, that of the second, as in scikit-learn."""
+    return np.diff(by_class) if by_class.shape[-1] == 2 else by_class
 
 
 def is_wide_sparse(features: Features) -> bool:

@@ -28,7 +28,7 @@ _ROWS_FOR_QUANTILES = 4_000
 # Deciles 1 and 9 are 2.56 deviations apart in a normal column, which stays nearly linear.
 _LINEAR_RANGE = 1.5 / 2.56
 _MOST_COEFFICIENTS = 2**25
-_FEW_TERMS = 2_000
+_FEW_COEFFICIENTS = 2**20
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,11 @@ class DenseDesign:
             return np.empty((len(features), 0), np.float32)
         return self._squashed(self.layout.matrix(_densified(features, self.chosen)))
 
+    def tangents(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Per column: the plain value at which it is zero, and its slope there."""
+        means, scales = _standard(self.layout)
+        return means + self.centres * scales, self.gains / (scales * self.widths)
+
     def _squashed(self, plain: Floats) -> NDArray[np.float32]:
         matrix = np.empty(plain.shape, np.float32)
         step = min(CELLS_IN_CACHE // self.n_columns, len(plain)) + 1
@@ -131,9 +136,10 @@ class SparseDesign:
     def learn(cls, features: Features, n_classes: int) -> Self:
         most = _MOST_COEFFICIENTS // n_classes
         if features.terms:
-            # A term that only one text has would only serve to remember that text.
+            # Terms that only one text has help a little, and are kept while the model is small.
             repeated = np.count_nonzero(np.bincount(features.sparse.indices) > 1)
-            chosen = commonest_columns(features.sparse, min(most, max(int(repeated), _FEW_TERMS)))
+            wanted = max(int(repeated), _FEW_COEFFICIENTS // n_classes)
+            chosen = commonest_columns(features.sparse, min(most, wanted))
             return cls(chosen, np.ones(len(chosen), np.float32), True, features.sparse.shape[1])
         chosen = commonest_columns(features.sparse, most)
         block = features.sparse[:, chosen]

@@ -9,6 +9,9 @@ from steelyard.runtime.jit import kernel
 
 Singles = NDArray[np.float32]
 
+_LEAST_SCALE = 0.1
+_LEAST_LENGTH = 1e-3
+
 
 class Problem(NamedTuple):
     """Sparse rows, and several classes that are each to be told from the rest."""
@@ -24,6 +27,54 @@ class Problem(NamedTuple):
     """Columns by classes: the inverse of the penalty on each coefficient."""
     curvatures: Singles
     """Rows by classes: of the dual objective."""
+
+
+@kernel
+def fill_term_scales(problem: Problem, frequencies: Singles, first_term: int) -> None:
+    """Scale a term by the gap between the roots of its rates inside and outside each class.
+
+    This lets a class of a few texts rest on its key words, and not on all that they contain.
+    A class's own rows keep their length. ``frequencies`` are the rows that have each column.
+    """
+    starts, columns, values, codes, _, scales, _ = problem
+    n_terms, n_classes = scales.shape
+    sizes, lengths = np.zeros(n_classes, np.float32), np.zeros(n_classes, np.float32)
+    scales[first_term:] = 0
+    for row, code in enumerate(codes):
+        if 0 <= code < n_classes:
+            sizes[code] += 1
+            for entry in range(starts[row], starts[row + 1]):
+                scales[columns[entry], code] += columns[entry] >= first_term
+
+    one = np.float32(1)
+    per_inside = one / np.maximum(sizes, one)
+    per_outside = one / np.maximum(np.float32(len(codes)) - sizes, one)
+    for term in range(first_term, n_terms):
+        for code in range(n_classes):
+            inside, outside = scales[term, code], frequencies[term] - scales[term, code]
+            gap = np.sqrt(inside * per_inside[code]) - np.sqrt(outside * per_outside[code])
+            scales[term, code] = abs(gap)
+
+    for row, code in enumerate(codes):
+        if 0 <= code < n_classes:
+            for entry in range(starts[row], starts[row + 1]):
+                if columns[entry] >= first_term:
+                    lengths[code] += values[entry] ** 2 * scales[columns[entry], code]
+    factors = (1 - _LEAST_SCALE) / np.maximum(lengths * per_inside, _LEAST_LENGTH)
+    for term in range(first_term, n_terms):
+        for code in range(n_classes):
+            scales[term, code] = _LEAST_SCALE + scales[term, code] * factors[code]
+
+
+@kernel
+def fill_curvatures(problem: Problem) -> None:
+    starts, columns, values, _, slacks, term_scales, curvatures = problem
+    for row in range(len(slacks)):
+        curvatures[row] = 1 + slacks[row]
+        for entry in range(starts[row], starts[row + 1]):
+            column, square = np.uint32(columns[entry]), values[entry] * values[entry]
+            for code in range(curvatures.shape[1]):
+                curvatures[row, code] += square * term_scales[column, code]
 
 
 @kernel
