@@ -15,13 +15,14 @@ from steelyard.learners.base import Learner, by_blocks, draw_seed
 from steelyard.learners.linear.design import DenseDesign, greatest
 from steelyard.learners.linear.softmax import Softmax, finite_array, fit_softmax, inverse_root
 from steelyard.learners.reasons import by_feature
-from steelyard.runtime.arrays import Floats, Integers
+from steelyard.runtime.arrays import Floats, Integers, normalised_exp
 from steelyard.validation.examples import Examples
 
 _MOST_FEATURES = 256
 _SCOUTING_TREES = 16
 _STEPS = 30
 _PATH_STEPS = 8
+_TILE_ROWS = 64
 
 
 @dataclass(eq=False, repr=False)
@@ -86,7 +87,13 @@ class KernelClassifier(Learner, ExplainingClassifier):
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
         def judge(rows: slice) -> Floats:
             matrix = self.design_.matrix(features.part(rows))
-            return self.softmax_(closeness(matrix, self.landmarks_))
+            # BLAS orders its sums by a product's shape. With one shape for all, a row's answer
+            # does not depend on the size of its batch.
+            padded = np.pad(matrix, ((0, -len(matrix) % _TILE_ROWS), (0, 0)))
+            tiles = padded.reshape(len(padded) // _TILE_ROWS, _TILE_ROWS, matrix.shape[1])
+            logits = closeness(tiles, self.landmarks_) @ self.softmax_.coefficients
+            logits = logits.reshape(len(padded), len(self.classes_))[: len(matrix)]
+            return normalised_exp(np.asfortranarray(logits) + self.softmax_.intercepts)
 
         return by_blocks(judge, len(features), len(self.landmarks_), self.n_jobs)
 
@@ -135,7 +142,7 @@ class KernelClassifier(Learner, ExplainingClassifier):
 
 def closeness(matrix: Floats, landmarks: Floats) -> NDArray[np.float32]:
     """Rows by landmarks: ``exp(-distance²)``."""
-    exponents = np.asarray(matrix @ (2 * landmarks.T), np.float32)
-    exponents -= (matrix**2).sum(axis=1, keepdims=True)
+    exponents = np.asarray(matrix @ np.ascontiguousarray(2 * landmarks.T), np.float32)
+    exponents -= (matrix**2).sum(axis=-1, keepdims=True)
     exponents -= (landmarks**2).sum(axis=1)
     return np.exp(exponents.clip(-30, 0, out=exponents), out=exponents)
