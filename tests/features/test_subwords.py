@@ -15,7 +15,7 @@ from steelyard.features.text import vectorizer
 from steelyard.features.text.characters import normalise, to_stream
 from steelyard.features.text.counting import TermCounter
 from steelyard.features.text.subwords import Subwords
-from steelyard.features.text.word_credit import word_credit
+from steelyard.features.word_credit import word_credit
 
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.Note")
 

@@ -39,8 +39,9 @@ class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):
         Words and phrases to keep whole, such as ``["长尾分布", "c++", "new york"]``.
     sublinear_tf : bool
         Count a term that occurs n times as ``1 + log(n)``.
-    damp_rare : bool
+    damp_rare : bool, optional
         Lower the weight of terms found in very few training texts. False gives textbook IDF.
+        By default it is on for words alone, and off with subwords.
     n_jobs : int
         Cores to use; -1 is all of them. The result does not depend on it.
     """
@@ -51,7 +52,7 @@ class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):
     char_ngrams: tuple[int, int] | None = None
     user_words: Sequence[str] | None = None
     sublinear_tf: bool = True
-    damp_rare: bool = True
+    damp_rare: bool | None = None
     n_jobs: int | None = -1
 
     def fit(self, X: Iterable[str], y: Any = None) -> Self:
@@ -119,7 +120,8 @@ class TextVectorizer(TransformerMixin, Saveable, BaseEstimator):
 
     def _weighting(self, counter: TermCounter) -> Weighting:
         first_subword = counter.word_buckets if counter.subwords else 0
-        return Weighting(bool(self.sublinear_tf), bool(self.damp_rare), first_subword)
+        damped = not counter.subwords if self.damp_rare is None else bool(self.damp_rare)
+        return Weighting(bool(self.sublinear_tf), damped, first_subword)
 
     def _learn(self, X: Iterable[str]) -> sp.csr_array:
         counter = self.term_counter()

@@ -67,7 +67,9 @@ class TermWeights:
         damped = self.weighting.damp_rare
         # A training text's own terms have a frequency of 1. Unless a new text's own terms weigh
         # the same, its length differs, and with that the value of every common term.
-        frequencies = np.append(self.frequencies[used], int(damped))
+        frequencies = np.append(
+            self.frequencies[used], int(damped or self.weighting.first_subword > 0)
+        )
         weights = np.log((1.0 + self.n_texts) / (1.0 + frequencies)) + 1
         if damped:
             weights *= frequencies / (frequencies + 1.0)

@@ -28,7 +28,7 @@ _ROWS_FOR_QUANTILES = 4_000
 # Deciles 1 and 9 are 2.56 deviations apart in a normal column, which stays nearly linear.
 _LINEAR_RANGE = 1.5 / 2.56
 _MOST_COEFFICIENTS = 2**25
-_FEW_COEFFICIENTS = 2**20
+_FEW_COEFFICIENTS = 2**22
 
 
 @dataclass(frozen=True)

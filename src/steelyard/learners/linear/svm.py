@@ -12,8 +12,6 @@ from steelyard.runtime.threads import blocks, map_threads
 # A column's coefficients for this many classes are two cache lines.
 _CLASSES_AT_ONCE = 32
 _MOST_PASSES = 15
-# On texts, further passes change no held-out score.
-_MOST_PASSES_ON_TERMS = 6
 _FLAT_ENOUGH = 0.1
 _LOGIT_PER_MARGIN = 3.0
 
@@ -51,7 +49,7 @@ def fit_svm(
         duals = np.zeros_like(curvatures)
         coefficients = np.zeros((matrix.shape[1] + 1, width), np.float32)
         shuffler, steps = np.random.default_rng(seed), np.empty(width, np.float32)
-        for _ in range(_MOST_PASSES_ON_TERMS if has_terms else _MOST_PASSES):
+        for _ in range(_MOST_PASSES):
             order = shuffler.permutation(len(codes))
             if descend(problem, order, duals, coefficients, steps) < _FLAT_ENOUGH:
                 break

@@ -5,12 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard.runtime.jit import kernel
+from steelyard.runtime.jit import kernel, lean_kernel
+from steelyard.runtime.primitives import at, prefetch
 
 Singles = NDArray[np.float32]
 
 _LEAST_SCALE = 0.1
 _LEAST_LENGTH = 1e-3
+_AHEAD = 12
+_FEW_MOVED = 5
+"""Up to this many classes are quicker to update one by one than all together."""
 
 
 class Problem(NamedTuple):
@@ -77,7 +81,7 @@ def fill_curvatures(problem: Problem) -> None:
                 curvatures[row, code] += square * term_scales[column, code]
 
 
-@kernel
+@lean_kernel
 def descend(
     problem: Problem,
     order: NDArray[np.int64],
@@ -95,12 +99,24 @@ def descend(
     for row in order:
         for code in range(n_classes):
             steps[code] = coefficients[intercept, code]
-        for entry in range(starts[row], starts[row + 1]):
-            column, value = np.uint32(columns[entry]), values[entry]
+        first, last = starts[row], starts[row + 1]
+        # Four entries at a time, since the loop over so few classes is mostly overhead.
+        whole = last - (last - first) % 4
+        for entry in range(first, whole, 4):
+            for ahead in range(entry + _AHEAD, min(entry + _AHEAD + 4, last)):
+                cell = np.int64(columns[at(ahead)]) * n_classes
+                prefetch(coefficients, cell)
+                prefetch(coefficients, cell + n_classes - 1)
+            a, b = coefficients[at(columns[entry])], coefficients[at(columns[entry + 1])]
+            c, d = coefficients[at(columns[entry + 2])], coefficients[at(columns[entry + 3])]
+            p, q, r, s = values[entry], values[entry + 1], values[entry + 2], values[entry + 3]
             for code in range(n_classes):
-                steps[code] += value * coefficients[column, code]
+                steps[code] += (p * a[code] + q * b[code]) + (r * c[code] + s * d[code])
+        for entry in range(whole, last):
+            for code in range(n_classes):
+                steps[code] += values[entry] * coefficients[at(columns[entry]), code]
 
-        moved = False
+        n_moved = 0
         for code in range(n_classes):
             side = 1.0 if codes[row] == code else -1.0
             slope = side * steps[code] - 1.0 + slacks[row] * duals[row, code]
@@ -109,9 +125,17 @@ def descend(
             steps[code] = side * change
             coefficients[intercept, code] += steps[code]
             steepest = max(steepest, abs(change) * curvatures[row, code])
-            moved |= change != 0
-        if moved:
-            for entry in range(starts[row], starts[row + 1]):
+            n_moved += change != 0
+        if n_moved <= _FEW_MOVED:
+            for code in range(n_classes):
+                step = steps[code]
+                if step != 0:
+                    for entry in range(first, last):
+                        column = np.uint32(columns[at(entry)])
+                        scale = term_scales[column, code]
+                        coefficients[column, code] += values[at(entry)] * step * scale
+        else:
+            for entry in range(first, last):
                 column, value = np.uint32(columns[entry]), values[entry]
                 for code in range(n_classes):
                     coefficients[column, code] += value * steps[code] * term_scales[column, code]

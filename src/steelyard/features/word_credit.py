@@ -26,20 +26,23 @@ class WordCredit:
     """
 
     def __init__(self, encoder: Encoder) -> None:
-        size = encoder.n_features
+        counter = encoder.schema.counter
+        size = encoder.n_features if counter and counter.subwords else 0
         self._is_shown, self._frequencies = np.ones(size, bool), np.zeros(size)
         pairs = np.hstack([np.empty((2, 0), np.int64), *self._word_subword_pairs(encoder)])
         self._holds = sp.csr_array((np.ones(pairs.shape[1], bool), tuple(pairs)), (size, size))
 
     def overall(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
         """A subword's weight is shared among its words, by how many training texts have each."""
+        if not len(self._is_shown):
+            return weights
         totals = self._frequencies @ self._holds
         gained = self._frequencies * (self._holds @ (weights / totals.clip(1)))
         return np.where(self._is_shown, weights + gained, 0)
 
     def by_row(self, weights: sp.csr_array, features: Features) -> sp.csr_array:
         """A subword's weight is shared equally among the row's own words that hold it."""
-        if not self._holds.nnz:
+        if not len(self._is_shown):
             return weights
         terms = features.sparse.tocoo()
         words = terms.col + features.dense.shape[1]
