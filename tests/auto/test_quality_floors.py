@@ -17,10 +17,12 @@ MODELS = {
 @pytest.mark.parametrize(
     ("corpus", "model", "floor"),
     [
-        ("banking77", "auto", 0.79),
-        ("tnews", "auto", 0.24),
+        ("banking77", "auto", 0.815),
+        ("tnews", "auto", 0.36),
         ("reuters_r52", "linear", 0.78),
-        ("ohsumed", "linear", 0.62),
+        # These two fall below their floors without the SVM's term scales, or with another IDF.
+        ("ohsumed", "linear", 0.66),
+        ("goemotions", "linear", 0.402),
         ("ohsumed", "arsa-forest", 0.5),
     ],
 )
