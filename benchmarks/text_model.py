@@ -73,14 +73,18 @@ def speed_on(corpus):
     train, labels, test, _ = split(corpus)
     codes = np.unique(labels, return_inverse=True)[1]
 
-    def theirs():
+    def ours():
+        AutoClassifier().fit(train, labels).predict(test)
+
+    def theirs(n_jobs):
         folds = StratifiedKFold(3, shuffle=True, random_state=0)
-        cross_val_predict(peer(corpus), train, codes, cv=folds, n_jobs=-1)
+        cross_val_predict(peer(corpus), train, codes, cv=folds, n_jobs=n_jobs)
         peer(corpus).fit(train, codes).predict(test)
 
-    times = in_turn(lambda: AutoClassifier().fit(train, labels).predict(test), theirs, patience=2)
-    record_speed(f"`AutoClassifier`, fit and predict, {corpus}", times[0], "SVM", times[1])
-    return times[1] / times[0]
+    # Starting workers can cost more than they save, so the peer runs both ways.
+    mine, *peers = in_turn(ours, lambda: theirs(1), lambda: theirs(-1), patience=2)
+    record_speed(f"`AutoClassifier`, fit and predict, {corpus}", mine, "SVM", min(peers))
+    return min(peers) / mine
 
 
 def speed():
