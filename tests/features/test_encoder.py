@@ -162,7 +162,7 @@ def test_held_out_rows_teach_the_encoder_nothing():
 
 def test_text_columns_are_kept_apart_and_named_after_restoring():
     table = pl.DataFrame({"title": ["cat"], "body": ["cat"], "day": [datetime.date(2024, 1, 1)]})
-    settings = TextVectorizer(64, user_words=["c++"])
+    settings = TextVectorizer(64, subwords=False, user_words=["c++"])
     fitted = Encoder().fit(parse(table, {"title": "text", "body": "text"}, settings))
     encoder = Encoder.from_state(Reader(fitted.to_state()))
     features = encoder.transform(table)
@@ -178,7 +178,7 @@ def test_a_list_of_strings_is_text(form):
     texts = ["spam", "ham and spam"]
     features = Encoder().fit_transform(form(texts))
     assert features.terms
-    assert (features.sparse != TextVectorizer().fit_transform(texts)).nnz == 0
+    assert (features.sparse != TextVectorizer(subwords=True).fit_transform(texts)).nnz == 0
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

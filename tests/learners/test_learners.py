@@ -143,7 +143,14 @@ def test_bad_parameters_are_named(learner, message):
         learner.fit(*messy_table(0))
 
 
-@each([LINEAR, sy.BoostedClassifier(8), sy.SelfPacedEnsembleClassifier(n_estimators=3)])
+@each(
+    [
+        LINEAR,
+        sy.KernelClassifier(),
+        sy.BoostedClassifier(8),
+        sy.SelfPacedEnsembleClassifier(n_estimators=3),
+    ]
+)
 def test_scikit_learn_checks(learner):
     drawn = "rows are drawn or binned, so a weight of two is not quite a repeated row"
     excused = {

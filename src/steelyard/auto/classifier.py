@@ -64,7 +64,7 @@ class AutoClassifier(DecidingClassifier):
         Fit on as many rows as that allows, thinning common classes first. Only when it bites
         does the result depend on the machine.
     n_estimators, max_depth : int, optional
-        Of the forest.
+        Of the forest. By default it has 250 trees, or 100 on texts.
     validation : Validation, optional
         How rows are held out. By default out of bag for the forest, else in three folds.
     n_jobs : int
@@ -80,7 +80,7 @@ class AutoClassifier(DecidingClassifier):
     metric: str = "macro_f1"
     _: KW_ONLY
     time_budget: float | None = None
-    n_estimators: int = 250
+    n_estimators: int | None = None
     max_depth: int | None = None
     validation: Validation | None = None
     n_jobs: int | None = -1

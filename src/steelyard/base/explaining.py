@@ -10,6 +10,7 @@ from scipy import sparse as sp
 
 from steelyard.base.classifier import Classifier
 from steelyard.features.blocks import Features
+from steelyard.features.word_credit import word_credit
 from steelyard.runtime.allowed import is_count
 from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError
@@ -81,7 +82,8 @@ class ExplainingClassifier(Classifier):
         name = cache(self.encoder_.feature_name)
         reasons = []
         for rows in blocks(len(codes), _CELLS_AT_ONCE // min(features.n_features, 1024)):
-            found = self.contributions(features.take(np.arange(rows.start, rows.stop)), codes[rows])
+            part = features.take(np.arange(rows.start, rows.stop))
+            found = word_credit(self.encoder_).by_row(self.contributions(part, codes[rows]), part)
             for start, stop in pairwise(found.indptr.tolist()):
                 best = start + _greatest(found.data[start:stop], top)
                 names = map(name, found.indices[best].tolist())
@@ -96,7 +98,7 @@ class ExplainingClassifier(Classifier):
 
     def _strongest(self, weights: NDArray[np.float64], top: int) -> list[Reason]:
         _check_top(top)
-        name = self.encoder_.feature_name
+        name, weights = self.encoder_.feature_name, word_credit(self.encoder_).overall(weights)
         return [
             Reason(name(best), float(weights[best])) for best in _greatest(weights, top).tolist()
         ]

@@ -89,13 +89,7 @@ class Schema:
             "conventions": self.conventions.to_state(),
         }
         if self.counter and self.weighting:
-            state["text"] = {
-                "n_features": self.counter.n_buckets,
-                "char_ngrams": list(self.counter.char_ngrams or ()),
-                "user_words": list(self.counter.user_words),
-                "sublinear_tf": self.weighting.sublinear_tf,
-                "damp_rare": self.weighting.damp_rare,
-            }
+            state["text"] = self.counter.to_state() | self.weighting.to_state()
         return state
 
     @classmethod
@@ -128,10 +122,8 @@ def dense_width(role: Role) -> int:
 
 
 def _text_settings(state: Reader) -> "tuple[TermCounter, Weighting]":
-    from steelyard.features.text.counting import checked_counter
+    from steelyard.features.text.counting import TermCounter
     from steelyard.features.text.weighting import Weighting
 
     text = state.section("text")
-    lengths, words = text.values("char_ngrams", int) or None, text.values("user_words", str)
-    weighting = Weighting(text.value("sublinear_tf", bool), text.value("damp_rare", bool))
-    return checked_counter(text.value("n_features", int), lengths, words), weighting
+    return TermCounter.from_state(text), Weighting.from_state(text)

@@ -95,11 +95,10 @@ def schema_of(
         return Schema(width, 0, False, roles, naming, conventions)
     from steelyard.features.text.vectorizer import TextVectorizer
 
-    settings = vectorizer or TextVectorizer()
-    counter = settings.term_counter()
+    counter, weighting = (vectorizer or TextVectorizer()).for_columns(n_texts)
     buckets = n_texts * counter.n_buckets
     check_limit(buckets, MAX_SPARSE_COLUMNS, "text features", "Lower n_features, or join texts.")
-    return Schema(width, buckets, True, roles, naming, conventions, counter, settings.weighting())
+    return Schema(width, buckets, True, roles, naming, conventions, counter, weighting)
 
 
 def _plain_numbers(table: Any) -> Features | None:

@@ -109,7 +109,10 @@ class Learner(Classifier):
 
 
 def check_parameters(estimator: Any) -> None:
-    check_allowed(vars(estimator), _RULES)
+    """None is also allowed where it is the default."""
+    unset = {name for name, value in vars(estimator).items() if value is None}
+    skipped = {name for name in unset if getattr(type(estimator), name, 0) is None}
+    check_allowed(vars(estimator), {k: rule for k, rule in _RULES.items() if k not in skipped})
 
 
 def seeded(random_state: Any) -> np.random.Generator:
