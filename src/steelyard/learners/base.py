@@ -125,7 +125,11 @@ class Learner(Classifier):
 
 
 def check_parameters(estimator: Any) -> None:
-    check_allowed(vars(estimator), _RULES | getattr(estimator, "_own_rules", {}))
+    """None is also allowed where it is the default."""
+    unset = {name for name, value in vars(estimator).items() if value is None}
+    skipped = {name for name in unset if getattr(type(estimator), name, 0) is None}
+    rules = _RULES | getattr(estimator, "_own_rules", {})
+    check_allowed(vars(estimator), {k: rule for k, rule in rules.items() if k not in skipped})
 
 
 def seeded(random_state: Any) -> np.random.Generator:
