@@ -33,6 +33,9 @@ class Features:
     terms: bool
     """Whether the sparse block holds the terms of texts, and not numbers stored sparsely."""
 
+    vectors: tuple[int, ...] = ()
+    """The widths of the long vectors, users' own and then embeddings, that end the dense block."""
+
     schema: "Schema | None" = None
     """Of training rows: the columns that they were encoded from, which a sampler may name."""
 
@@ -42,6 +45,11 @@ class Features:
     @property
     def n_features(self) -> int:
         return int(self.dense.shape[1] + self.sparse.shape[1])
+
+    def without_vectors(self) -> Self:
+        width = len(self.levels) - sum(self.vectors)
+        dense = np.ascontiguousarray(self.dense[:, :width])
+        return replace(self, dense=dense, levels=self.levels[:width], vectors=(), schema=None)
 
     def take(self, rows: Integers) -> Self:
         sparse = self.sparse[rows] if self.sparse.shape[1] else empty_block(len(rows))

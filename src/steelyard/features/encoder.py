@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse as sp
 
 from steelyard.archive.state import Reader, State
 from steelyard.cells.matching import Spellings, is_padded
@@ -96,7 +97,9 @@ class Encoder:
             self.term_weights[name].apply(counts) for name, counts in parsed.term_counts().items()
         ]
         sparse = side_by_side(weighted, len(parsed))
-        return Features(self._recode(parsed), self.levels, sparse, schema.terms)
+        return Features(
+            self._recode(parsed), self.levels, sparse, schema.terms, schema.vector_sizes
+        )
 
     def parse(self, X: Any) -> Parsed:
         """Read new rows with the roles and text settings of the training rows."""
@@ -151,9 +154,27 @@ class Encoder:
             return f"{name} ({DATE_PARTS[feature - self.schema.sources.index(name)]})"
         if role is not Role.TEXT:
             return name
+        if feature < self.schema.dense_width:
+            return f"{name} (meaning)" if self.schema.naming != "none" else "(meaning)"
         words = "/".join(self.words(feature)) or f"#{self._bucket(feature)[1]}"
-        alone = len(self.term_weights) == 1 and not self.schema.dense_width
+        alone = (
+            len(self.term_weights) == 1 and self.schema.dense_width == self.schema.embedded_width
+        )
         return words if alone else f"{name}: {words}"
+
+    def whole_vectors(self, weights: Any) -> Any:
+        """Weights by feature (an array, or sparse rows), with each vector's sum on its first.
+
+        One number of a vector means nothing to a reader, so a vector is one reason.
+        """
+        if not self.schema.vector_spans:
+            return weights
+        places = np.arange(self.n_features)
+        owners = places.copy()
+        for span in self.schema.vector_spans.values():
+            owners[span] = span.start
+        shape = len(places), len(places)
+        return weights @ sp.csr_array((np.ones(len(places)), (places, owners)), shape=shape)
 
     def to_state(self) -> State:
         return {

@@ -18,6 +18,8 @@ from steelyard.features.schema import Schema
 from steelyard.runtime.arrays import Integers
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from steelyard.features.text.vocabulary import Vocabulary
 
 
@@ -34,6 +36,8 @@ class Parsed:
     text_keys: NDArray[np.uint64] | None = None
     """A hash of each normalised text, with a column for each text column."""
     vocabularies: "Mapping[str, Vocabulary]" = field(default_factory=dict)
+    texts: "Mapping[str, pl.Series]" = field(default_factory=dict)
+    """Each text column as written, for a classifier that asks for embeddings."""
 
     def __len__(self) -> int:
         return len(self.raw)
@@ -48,7 +52,9 @@ class Parsed:
 
     def take(self, rows: Integers) -> Self:
         keys = None if self.text_keys is None else self.text_keys[rows]
-        return replace(self, raw=self.raw.take(rows), text_keys=keys)
+        positions = np.arange(len(self))[rows] if self.texts else rows
+        texts = {name: column.gather(positions) for name, column in self.texts.items()}
+        return replace(self, raw=self.raw.take(rows), text_keys=keys, texts=texts)
 
     def __getitem__(self, key: Any) -> Self:
         """Rows, in the ways that scikit-learn's splitters ask for them."""
@@ -66,4 +72,6 @@ class Parsed:
         """Equal for rows that match in all but IDs, and the case, spacing and marks of texts."""
         if self.text_keys is None:
             return row_keys(self.raw)
-        return row_keys(number_features(self.raw.dense)) + combined(self.text_keys)
+        # Texts that count as copies may still differ in their embeddings.
+        dense = self.raw.dense[:, : self.schema.dense_width - self.schema.embedded_width]
+        return row_keys(number_features(dense)) + combined(self.text_keys)

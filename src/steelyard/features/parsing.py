@@ -10,6 +10,7 @@ from scipy import sparse as sp
 
 from steelyard.cells.roles import Role
 from steelyard.features.blocks import Features
+from steelyard.features.embedding import embedded, with_embeddings
 from steelyard.features.matrices import (
     check_two_dimensional,
     dense_block,
@@ -33,6 +34,7 @@ def parse(
     vectorizer: "TextVectorizer | None" = None,
     n_jobs: int | None = -1,
     missing: Sequence[Any] = (),
+    embeddings: Any = None,
 ) -> Parsed:
     """Read data once, to fit several models on it or to say how its columns are to be read.
 
@@ -40,15 +42,20 @@ def parse(
     ----------
     X : array, sparse matrix, pandas, Polars or Arrow table, or list of texts
     roles : dict, optional
-        Column name (or position, in an array) to "number", "category", "text", "date" or "id".
-        The other columns' roles are inferred.
+        Column name (or position, in an array) to "number", "category", "text", "date", "vector"
+        or "id". The other columns' roles are inferred.
     vectorizer : TextVectorizer, optional
         Settings for the text columns. A model remembers them, and the roles.
     n_jobs : int
         Cores to use on texts.
     missing : list, optional
         Values that stand for a missing one, such as -999. A model remembers them.
+    embeddings : str, path or TextEmbedder, optional
+        "auto", a hub name or a folder: a pretrained model whose vectors join each text's terms.
+        A model remembers it, weights and all.
     """
+    if embeddings is not None:
+        return with_embeddings(parse(X, roles, vectorizer, n_jobs, missing), embeddings, n_jobs)
     if isinstance(X, Parsed):
         return X
     if isinstance(X, Features):
@@ -74,7 +81,10 @@ def parse(
 def parse_like(X: Any, schema: Schema, n_jobs: int | None = -1, reader: str = "Encoder") -> Parsed:
     """Read new rows as those behind ``schema`` were read. ``reader`` is named in errors."""
     if isinstance(X, Parsed | Features):
-        return _check_same_form(parse(X), schema)
+        parsed = parse(X)
+        if schema.sentence_encoder and parsed.texts and not parsed.schema.sentence_encoder:
+            return embedded(_check_same_form(parsed, schema.embedded_by(None)), schema, n_jobs)
+        return _check_same_form(parsed, schema)
     if not sp.issparse(X):
         X, _ = _as_table(X)
     by_name = _is_frame(X) and schema.naming != "none"

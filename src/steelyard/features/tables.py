@@ -13,8 +13,10 @@ from steelyard.cells.options import ReadOptions
 from steelyard.cells.reader import ColumnReader
 from steelyard.cells.roles import Role, checked_roles
 from steelyard.cells.table import Table
+from steelyard.cells.vectors import read_vectors, vector_width
 from steelyard.features import column_values
 from steelyard.features.blocks import Features
+from steelyard.features.embedding import embedded
 from steelyard.features.matrices import dense_block, number_features, side_by_side
 from steelyard.features.parsed import Parsed
 from steelyard.features.schema import Schema, dense_width
@@ -52,7 +54,7 @@ def parse_table(
         naming = "none"
     else:
         naming = "strings" if all(isinstance(label, str) for label in labels) else "other"
-    schema = schema_of(roles, reader.conventions(), vectorizer, naming)
+    schema = schema_of(roles, reader.conventions(), vectorizer, naming, frame)
     return parse_typed(frame, schema, n_jobs, with_words=True)
 
 
@@ -83,23 +85,29 @@ def schema_of(
     conventions: Conventions,
     vectorizer: "TextVectorizer | None" = None,
     naming: str = "strings",
+    frame: pl.DataFrame | None = None,
 ) -> Schema:
-    width = sum(map(dense_width, roles.values()))
+    """``frame`` has the typed columns, which show the widths of vectors."""
+    names = [name for name, role in roles.items() if role is Role.VECTOR]
+    vectors = {name: vector_width(frame[name]) for name in names if frame is not None}
+    assert len(vectors) == len(names)
+    width = sum(map(dense_width, roles.values())) + sum(vectors.values())
     n_texts = list(roles.values()).count(Role.TEXT)
     if not width and not n_texts:
         raise InputError(
             f"There is no column to learn from, since {quoted(roles)} are IDs, are empty, or hold "
-            "lists. Pass one of numbers, levels, texts or dates."
+            "lists. Pass one of numbers, levels, texts, dates or vectors."
         )
     if not n_texts:
-        return Schema(width, 0, False, roles, naming, conventions)
+        return Schema(width, 0, False, roles, naming, conventions, vector_widths=vectors)
     from steelyard.features.text.vectorizer import TextVectorizer
 
     settings = vectorizer or TextVectorizer()
     counter = settings.term_counter()
     buckets = n_texts * counter.n_buckets
     check_limit(buckets, MAX_SPARSE_COLUMNS, "text features", "Lower n_features, or join texts.")
-    return Schema(width, buckets, True, roles, naming, conventions, counter, settings.weighting())
+    weighting = settings.weighting()
+    return Schema(width, buckets, True, roles, naming, conventions, counter, weighting, vectors)
 
 
 def _plain_numbers(table: Any) -> Features | None:
@@ -119,6 +127,9 @@ def parse_typed(
     frame: pl.DataFrame, schema: Schema, n_jobs: int | None, with_words: bool = False
 ) -> Parsed:
     """Columns that a `ColumnReader` has typed. Training rows need the words behind their terms."""
+    if schema.sentence_encoder:
+        plain = parse_typed(frame, schema.embedded_by(None), n_jobs, with_words)
+        return embedded(plain, schema, n_jobs)
     check_dense_size(frame.height, schema.dense_width)
     by_name = frame.to_dict()
     narrow = all(
@@ -140,10 +151,13 @@ def parse_typed(
             parts = column_values.read_date_parts(by_name[name], schema.zones.get(name, ""))
             dense.T[position : position + len(parts)] = parts
         position += dense_width(role)
-    texts, vocabularies = [], {}
+    for name, span in schema.vector_spans.items():
+        vectors = read_vectors(Table.of_frame(frame), name, schema.vector_widths[name])
+        dense[:, span] = vectors.to_numpy()
+    texts, vocabularies, as_written = [], {}, {}
     for name in schema.having(Role.TEXT):
         assert schema.counter
-        written = column_values.read_texts(by_name[name])
+        written = as_written[name] = column_values.read_texts(by_name[name])
         if with_words:
             counted, vocabularies[name] = schema.counter.count_and_name(written, n_jobs)
         else:
@@ -151,6 +165,5 @@ def parse_typed(
         texts.append(counted)
     terms = side_by_side([text.counts for text in texts], frame.height)
     keys = np.column_stack([text.keys for text in texts]) if texts else None
-    return Parsed(
-        schema, Features(dense, n_levels, terms, schema.terms), levels, keys, vocabularies
-    )
+    raw = Features(dense, n_levels, terms, schema.terms, schema.vector_sizes)
+    return Parsed(schema, raw, levels, keys, vocabularies, as_written)
