@@ -135,7 +135,7 @@ class SentenceEncoder:
         arrays: list[Any] = []
         digest = hashlib.sha256(repr(encode(self.to_state() | {"name": ""}, arrays)).encode())
         for array in arrays:
-            digest.update(np.ascontiguousarray(array))
+            digest.update(array.tobytes())
         return digest.hexdigest()
 
     def __eq__(self, other: object) -> bool:
