@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -90,7 +90,7 @@ class SentenceEncoder:
         return vectors[order]
 
     def _vectors(self, texts: list[str], advance: progress.Advance, n_jobs: int | None) -> Float32:
-        tokenizer, session, weights = self._tokenizer, self._session, self.weights
+        tokenizer, layers, weights = self._tokenizer, self._layers, self.weights
         texts = [self.prefix + text for text in texts]
         ids = [tokenizer.encode(text.lower() if self.lower_case else text).ids for text in texts]
         vectors = np.zeros((len(texts), self.width), np.float32)
@@ -98,7 +98,7 @@ class SentenceEncoder:
         def run(rows: list[int]) -> None:
             tokens = np.array([ids[row] for row in rows])
             embedded = weights.tokens.rows(tokens) + weights.positions[: tokens.shape[1]]
-            (states,) = session.run(None, {"x": embedded})
+            states = layers(embedded)
             pooled = states[:, 0] if self.pooling == "cls" else states.mean(axis=1)
             vectors[rows] = pooled / np.linalg.norm(pooled, axis=1, keepdims=True).clip(1e-12)
             advance(len(rows))
@@ -123,11 +123,11 @@ class SentenceEncoder:
         return compiled
 
     @cached_property
-    def _session(self) -> Any:
+    def _layers(self) -> Callable[[Float32], Float32]:
         with needing_extra():
-            from steelyard.embeddings.graph import bert_session
+            from steelyard.embeddings.graph import bert_runner
 
-        return bert_session(self.weights)
+        return bert_runner(self.weights)
 
     @cached_property
     def digest(self) -> str:
