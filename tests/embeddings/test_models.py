@@ -55,6 +55,13 @@ def test_vectors_are_blended_with_terms_and_words_stay_reasons(model):
     assert model.feature_importances_ == pytest.approx([1])
 
 
+def test_shap_values_credit_an_embedding_to_its_text(model):
+    values = model.shap_values(NEW_TEXTS[:2])
+    assert values.shape == (2, 1, 3)
+    expected = model.predict_proba(NEW_TEXTS[:2])
+    np.testing.assert_allclose(values[:, 0] + model.expected_value_, expected, atol=1e-5)
+
+
 def test_a_member_for_the_terms_is_kept_when_vectors_win():
     learners = [sy.ForestClassifier(), sy.LinearClassifier()]
     candidates = [

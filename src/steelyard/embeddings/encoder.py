@@ -109,18 +109,24 @@ class SentenceEncoder:
     @cached_property
     def _tokenizer(self) -> Any:
         with needing_extra():
-            from tokenizers import Tokenizer, Truncation
+            import tokenizers
 
         try:
-            tokenizer = Tokenizer.from_str(self.tokenizer)
-            tokenizer.padding = None
-            tokenizer.truncation = Truncation(max_length=self.max_tokens)
-            compiled = tokenizer.compile()
-        except ValueError as error:
+            tokenizer: Any = tokenizers.Tokenizer.from_str(self.tokenizer)
+            if hasattr(tokenizer, "compile"):
+                tokenizer.padding = None
+                tokenizer.truncation = tokenizers.Truncation(max_length=self.max_tokens)
+                tokenizer = tokenizer.compile()
+            else:
+                # Before version 1, which transformers does not yet accept.
+                tokenizer.no_padding()
+                tokenizer.enable_truncation(self.max_tokens)
+        # Those versions raise a bare Exception.
+        except Exception as error:
             raise InputError(f"The tokenizer of {self.name} is damaged: {error!s:.120}") from error
-        if compiled.get_vocab_size() > len(self.weights.tokens.scales):
+        if tokenizer.get_vocab_size() > len(self.weights.tokens.scales):
             raise InputError(f"The tokenizer of {self.name} has more tokens than its weights do.")
-        return compiled
+        return tokenizer
 
     @cached_property
     def _layers(self) -> Callable[[Float32], Float32]:

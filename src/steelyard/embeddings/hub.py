@@ -30,7 +30,7 @@ def open_encoder(
         import onnx  # noqa: F401
         import onnxruntime  # noqa: F401
         import safetensors  # noqa: F401
-        from tokenizers import Truncation  # noqa: F401
+        import tokenizers  # noqa: F401
 
     name, folder = os.fspath(source), Path(source).expanduser()
     if not (name and folder.is_dir()):

@@ -62,8 +62,8 @@ def embedded(parsed: Parsed, schema: Schema, n_jobs: int | None) -> Parsed:
 
 def embeddings_of(estimator: Any) -> Any:
     """What an estimator, or one inside it, has as its ``embeddings``; or None."""
-    inner = [each for _, each in getattr(estimator, "estimators", ())]
-    inner += [each for _, each in getattr(estimator, "steps", ())]
+    named = getattr(estimator, "estimators", None) or getattr(estimator, "steps", None) or ()
+    inner = [pair[-1] for pair in named if isinstance(pair, tuple | list)]
     inner += [getattr(estimator, "estimator", None)]
     found = [getattr(estimator, "embeddings", None)]
     found += [embeddings_of(each) for each in inner if getattr(each, "takes_parsed", False)]
@@ -78,5 +78,5 @@ def suggest_embeddings(parsed: Parsed, codes: Integers) -> None:
     if np.median(lengths) <= _SHORT_TEXT and np.quantile(np.bincount(codes), 0.25) <= _SMALL_CLASS:
         note(
             "Short texts in small classes usually gain from a pretrained model: "
-            "try --embeddings auto."
+            "try --embeddings auto, with steelyard[embeddings] installed."
         )
