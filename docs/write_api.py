@@ -28,7 +28,7 @@ SECTIONS = {
 INTERNAL = {
     *("adopt", "fit_members", "class_effects", "contributions", "counted_once", "feature_gains"),
     *("fit_and_judge", "fitted_state", "out_of_bag", "resample", "restore", "settings", "keep"),
-    *("term_counter", "amounts", "check", "splits", "cross_tuned", "takes_parsed"),
+    *("term_counter", "encoder_for", "amounts", "check", "splits", "cross_tuned", "takes_parsed"),
 }
 MEMBERS = FunctionType | property | cached_property
 HEAD = """# API reference

@@ -7,6 +7,7 @@ from .comparison.leaderboard import Leaderboard as Leaderboard
 from .decisions.answers import Decisions as Decisions
 from .decisions.tuned import TunedClassifier as TunedClassifier
 from .export.onnx_file import export_onnx as export_onnx
+from .features.embedder import TextEmbedder as TextEmbedder
 from .features.parsing import parse as parse
 from .features.text.vectorizer import TextVectorizer as TextVectorizer
 from .forest.classifier import ForestClassifier as ForestClassifier
@@ -23,6 +24,9 @@ from .learners.kernel import KernelClassifier as KernelClassifier
 from .learners.linear.classifier import LinearClassifier as LinearClassifier
 from .learners.one_class import OneClassClassifier as OneClassClassifier
 from .learners.resampled import ResampledClassifier as ResampledClassifier
+from .learners.vectors import DiscriminantClassifier as DiscriminantClassifier
+from .learners.vectors import KernelRidgeClassifier as KernelRidgeClassifier
+from .learners.without_vectors import WithoutVectors as WithoutVectors
 from .metrics.evaluation import evaluate as evaluate
 from .metrics.evaluation import evaluate_confusion as evaluate_confusion
 from .metrics.evaluator import Evaluator as Evaluator

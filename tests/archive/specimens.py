@@ -25,6 +25,15 @@ _WORDS = ["银行 利率 rate", "足球 比赛 goal", "医生 治疗 cure", "今
 INPUTS = {
     "numbers": _NUMBERS,
     "sparse": sp.csr_array(_NUMBERS * (ROWS % 4 > 0)[:, None]),
+    "vectors": pl.DataFrame(
+        {
+            "vector": np.tile(_NUMBERS, 6),
+            "remark": [
+                f"{_WORDS[code]} and some more words, number w{row}"
+                for row, code in enumerate(_CODES)
+            ],
+        }
+    ),
     "table": pl.DataFrame(
         {
             "amount": np.where(ROWS % 9 == 0, np.nan, _NUMBERS[:, 0]),
@@ -66,6 +75,8 @@ KINDS = {
     ),
     "tuned-recall": ("numbers", lambda: sy.TunedClassifier(_forest(), min_recall={"rare": 0.5})),
     "auto": ("numbers", lambda: sy.AutoClassifier(n_estimators=6)),
+    "auto-vectors": ("vectors", lambda: sy.AutoClassifier(n_estimators=6)),
+    "kernel-ridge": ("vectors", sy.KernelRidgeClassifier),
     "vectorizer": ("table", lambda: sy.TextVectorizer(64, user_words=["足球比赛"])),
 }
 

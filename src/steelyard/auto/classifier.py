@@ -13,10 +13,12 @@ from steelyard.auto.blend import BlendedClassifier
 from steelyard.auto.candidates import plan
 from steelyard.auto.choice import Choice, choose
 from steelyard.auto.cross_fit import FOLDS, thinned_sample
+from steelyard.auto.vector_candidates import keeping_terms, plan_with_vectors
 from steelyard.base.classifier import unchanged_on_failure
 from steelyard.decisions.classifier import DecidingClassifier
 from steelyard.decisions.goals import Goal
 from steelyard.learners.base import check_parameters, draw_seed, seeded
+from steelyard.learners.without_vectors import unwrapped
 from steelyard.metrics.registry import Metric, find_metric
 from steelyard.metrics.result import Evaluation
 from steelyard.runtime.arrays import Floats
@@ -60,6 +62,9 @@ class AutoClassifier(DecidingClassifier):
         decisions then aim at macro F1.
     positive, min_recall, costs, amount, alerts, prevalence
         Other goals, as for `TunedClassifier`. `retune` changes them without training again.
+    embeddings : str, path or TextEmbedder, optional
+        "auto", a hub name or a folder: a pretrained model whose vectors are blended with the terms
+        of the texts. Needs ``steelyard[embeddings]``. By default nothing is downloaded.
     time_budget : seconds, optional
         Fit on as many rows as that allows, thinning common classes first. Only when it bites
         does the result depend on the machine.
@@ -79,6 +84,7 @@ class AutoClassifier(DecidingClassifier):
 
     metric: str = "macro_f1"
     _: KW_ONLY
+    embeddings: Any = None
     time_budget: float | None = None
     n_estimators: int = 250
     max_depth: int | None = None
@@ -161,14 +167,15 @@ class AutoClassifier(DecidingClassifier):
         rng = np.random.default_rng(seed)
         rows, factors = thinned(examples.codes, n_rows, rng)
         part = examples if len(rows) == len(examples) else examples.take(rows)
-        candidates, reason = plan(
-            part.encoded or part.X.raw, np.bincount(part.codes), self.n_estimators, self.max_depth
+        candidates, reason = plan_with_vectors(
+            part.encoded or part.X.raw,
+            lambda rows: plan(rows, np.bincount(part.codes), self.n_estimators, self.max_depth),
         )
         blend = BlendedClassifier(
             candidates, validation=self.validation, n_jobs=self.n_jobs, random_state=seed
         )
         held_out = blend.fit_members(part, rng)
-        oob_score = getattr(blend.members_[0].model, "oob_score_", None)
+        oob_score = getattr(unwrapped(blend.members_[0].model), "oob_score_", None)
         reasons = [reason]
         if part is not examples:
             reasons.append(f"Common classes were thinned, leaving {len(part):,} rows to fit on.")
@@ -185,7 +192,7 @@ class AutoClassifier(DecidingClassifier):
             self._criterion(goal),
         )
         floors = blend.stack_.floors
-        choice = choose(sample, floors, criterion, goal.positive)
+        choice = keeping_terms(choose(sample, floors, criterion, goal.positive), candidates, floors)
         reasons += _why(choice, blend.names_, criterion, self._scheme(examples))
         blend.keep(choice.kept, choice.stack)
         return _Attempt(blend, choice.blend(held_out), (sample, floors), reasons, oob_score)

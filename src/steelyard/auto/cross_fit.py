@@ -12,6 +12,7 @@ from steelyard.forest.classifier import ForestClassifier
 from steelyard.learners.base import mean_one
 from steelyard.learners.boosted import BoostedClassifier
 from steelyard.learners.members import Member
+from steelyard.learners.without_vectors import unwrapped
 from steelyard.runtime import progress
 from steelyard.runtime.threads import map_threads, worker_count
 from steelyard.validation.by_class import thinned
@@ -70,7 +71,7 @@ def cross_fit(
     scores = np.empty((len(members), len(rows), len(examples.classes)), np.float32)
     for place, member in enumerate(members):
         if by_votes[place]:
-            votes = vars(member.model).pop("oob_decision_function_")[rows]
+            votes = vars(unwrapped(member.model)).pop("oob_decision_function_")[rows]
             scores[place] = over_all(votes, member.model.classes_, examples.classes)
         else:
             scores[place] = np.concatenate([results.pop((place, n)) for n in range(len(splits))])
@@ -108,7 +109,7 @@ def _run(
             if "n_jobs" in estimator.get_params():
                 estimator.set_params(n_jobs=n_jobs if job in alone else cores_each)
             if by_votes[place]:
-                estimator.set_params(oob_score=True)
+                unwrapped(estimator).set_params(oob_score=True)
             if number is None:
                 result: Any = Member.fit(estimator, examples)
             else:
@@ -129,4 +130,5 @@ def _judge(estimator: Any, examples: Examples, split: TrainTest) -> NDArray[np.f
 
 
 def _has_votes(estimator: Any) -> bool:
+    estimator = unwrapped(estimator)
     return isinstance(estimator, ForestClassifier) and estimator.settings().bootstrap

@@ -52,7 +52,7 @@ class ExplainingClassifier(Classifier):
 
     def top_features(self, top: int = 20) -> list[Reason]:
         """The features with the greatest shares of the gains. Words are listed one by one."""
-        return self._strongest(self._gain_shares(), top)
+        return self._strongest(self._fitted_encoder().whole_vectors(self._gain_shares()), top)
 
     def class_words(self, top: int = 10) -> dict[Any, list[Reason]]:
         """For each class, the words that speak most for it. Empty if there is no text column.
@@ -82,6 +82,7 @@ class ExplainingClassifier(Classifier):
         reasons = []
         for rows in blocks(len(codes), _CELLS_AT_ONCE // min(features.n_features, 1024)):
             found = self.contributions(features.take(np.arange(rows.start, rows.stop)), codes[rows])
+            found = self.encoder_.whole_vectors(found)
             for start, stop in pairwise(found.indptr.tolist()):
                 best = start + _greatest(found.data[start:stop], top)
                 names = map(name, found.indices[best].tolist())

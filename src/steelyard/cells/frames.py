@@ -13,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steelyard.cells.labels import is_missing
+from steelyard.cells.sequences import from_sequences
 from steelyard.cells.zones import in_zone, offset_of
 from steelyard.runtime.errors import InputError, quoted
 
@@ -135,6 +136,8 @@ def from_objects(name: str, cells: list[Any]) -> pl.Series:
         return pl.Series(name, [cell if cell is None else float(cell) for cell in cells])
     if all_are(datetime.date) or all_are(datetime.time) or all_are(datetime.timedelta):
         return pl.Series(name, cells, strict=False)
+    if all_are(list, tuple, np.ndarray) and (lists := from_sequences(name, cells)) is not None:
+        return lists
     for kind in kinds:
         if issubclass(kind, Collection) and not issubclass(kind, str | bytes):
             raise CellTypeError(

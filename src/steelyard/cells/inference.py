@@ -13,6 +13,7 @@ from steelyard.cells.options import DecimalMark
 from steelyard.cells.reader import ColumnReader
 from steelyard.cells.roles import Role, infer_roles
 from steelyard.cells.table import Table
+from steelyard.cells.vectors import holds_vectors, read_vectors
 from steelyard.cells.zones import zone_of
 from steelyard.runtime.errors import InputError, note, quoted
 
@@ -38,9 +39,12 @@ def typed_columns(
             column = _in_role(table, name, given[name], reader)
         elif schema[name] in (pl.Categorical, pl.Enum):
             column, roles[name] = tidied(reader.cells(table, name)), Role.CATEGORY
+        elif holds_vectors(table.cells[name]):
+            column, roles[name] = read_vectors(table, name), Role.VECTOR
         else:
             column = _inferred(table, name, reader)
-        if _is_empty(column) or column.dtype.is_nested() or column.dtype == pl.Binary:
+        is_list = column.dtype.is_nested() and roles.get(name) is not Role.VECTOR
+        if _is_empty(column) or is_list or column.dtype == pl.Binary:
             unusable += [] if name in given else [name]
             roles[name] = given.get(name, Role.ID)
         columns.append(column)
@@ -87,6 +91,8 @@ def _index_column(table: Table, frame: pl.DataFrame) -> str | None:
 
 
 def _in_role(table: Table, name: str, role: Role, reader: ColumnReader) -> pl.Series:
+    if role is Role.VECTOR:
+        return read_vectors(table, name)
     cells = reader.cells(table, name)
     if role is Role.DATE:
         return reader.dates(table, name)

@@ -18,6 +18,7 @@ class Role(StrEnum):
     CATEGORY = "category"
     TEXT = "text"
     DATE = "date"
+    VECTOR = "vector"
     ID = "id"
 
 

@@ -8,6 +8,7 @@ from steelyard.cells.options import ReadOptions
 from steelyard.cli import goals
 from steelyard.cli.options import (
     Data,
+    Embeddings,
     Gap,
     Group,
     Jobs,
@@ -45,6 +46,7 @@ def compare(
     time: Time = None,
     gap: Gap = None,
     weight: Weight = None,
+    embeddings: Embeddings = None,
     seed: Seed = 0,
     jobs: Jobs = -1,
     json: Json = False,
@@ -76,7 +78,7 @@ def compare(
         scheme.check(timed=time is not None)
         goal = goals.goal_parameters(metric, positive, costs=costs)
         dataset = load_dataset(data, label, options, group=group, time=time, weight=weight)
-        examples = file_examples(dataset, n_jobs=jobs)[0]
+        examples = file_examples(dataset, n_jobs=jobs, embeddings=embeddings)[0]
         del dataset
         board = comparison.compare(
             examples.X,

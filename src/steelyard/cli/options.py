@@ -31,6 +31,13 @@ Repeats = Annotated[int, typer.Option(metavar="N", help="Shuffle and split N tim
 Seed = Annotated[
     int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="Same seed, same result.")
 ]
+Embeddings = Annotated[
+    str | None,
+    typer.Option(
+        metavar="auto|NAME|FOLDER",
+        help="Add a pretrained model's vectors to the words of texts. May download it.",
+    ),
+]
 Jobs = Annotated[int, typer.Option(metavar="N", help="How many cores to use; -1 is all.")]
 Report = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Also write a self-contained report.")

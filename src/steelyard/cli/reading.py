@@ -23,7 +23,8 @@ def _read_options(
     role: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="COLUMN=ROLE", help="number, category, text, date, or id to leave it out."
+            metavar="COLUMN=ROLE",
+            help="number, category, text, date, vector, or id to leave it out.",
         ),
     ] = None,
     missing: Annotated[

@@ -10,6 +10,7 @@ from steelyard.cells.options import ReadOptions
 from steelyard.cli import goals
 from steelyard.cli.options import (
     Data,
+    Embeddings,
     Gap,
     Group,
     Jobs,
@@ -90,6 +91,7 @@ def train(
         Path | None,
         typer.Option(metavar="FILE", help="Words to keep whole in texts, one a line, in UTF-8."),
     ] = None,
+    embeddings: Embeddings = None,
     seed: Seed = 0,
     jobs: Jobs = -1,
     json: Json = False,
@@ -109,6 +111,7 @@ def train(
     check_outputs([output, report], [data, costs, dictionary])
     pass
     from steelyard.cli.console import session, show, show_json
+    from steelyard.features.embedding import suggest_embeddings
     from steelyard.report.training import training_view, write_training_report
     from steelyard.runtime.errors import note
     from steelyard.selection.methods import build_method
@@ -123,6 +126,8 @@ def train(
             named.value, test_size, 5 if folds is None else folds, repeats, gap or 0
         )
         scheme.check(timed=time is not None)
+        if spark and embeddings is not None:
+            raise InputError("Train with --embeddings on one machine, then predict with --spark.")
         if spark:
             method = spark_method(method, scheme, time, learning_curve)
         classifier = build_method(
@@ -156,8 +161,10 @@ def train(
                 vectorizer,
                 jobs,
                 keep_cells=report is not None,
+                embeddings=embeddings,
             )
             run = run_training(classifier, examples, scheme, seed, learning_curve)
+            suggest_embeddings(examples.X, examples.codes)
         if output:
             run.model.save(output)
         if report:

@@ -37,12 +37,18 @@ def read_inputs(
         )
     markers = schema.conventions.missing_numbers if schema.roles else []
     if as_matrix and any(schema.roles[name] is not Role.NUMBER for name in schema.needed):
-        raise InputError("This model has categories or dates, so it needs an input per column.")
+        raise InputError(
+            "This model has categories, dates or vectors, so it needs an input per column."
+        )
     if as_matrix or not schema.roles:
         matrix = graph.input("X", number_type, encoder.n_features)
         return FeatureTensor(_numbers(matrix, markers, number_type), encoder.levels)
     types: dict[Role, Any] = {Role.NUMBER: number_type, Role.CATEGORY: object, Role.DATE: float}
-    columns = {name: graph.input(name, types[schema.roles[name]], 1) for name in schema.needed}
+    columns = {
+        name: graph.input(name, types.get(role, np.float32), schema.vector_widths.get(name, 1))
+        for name, role in schema.needed_roles.items()
+    }
+    vectors = [columns.pop(name).astype(np.float64) for name in schema.vector_spans]
     parts = []
     for name, column in columns.items():
         if schema.roles[name] is Role.DATE:
@@ -51,7 +57,7 @@ def read_inputs(
             parts.append(_codes(column, _spelled_codes(encoder, name)))
         else:
             parts.append(_numbers(column, markers, number_type))
-    return FeatureTensor(side_by_side(parts), encoder.levels)
+    return FeatureTensor(side_by_side(parts + vectors), encoder.levels)
 
 
 def _numbers(given: Tensor, markers: list[float], number_type: DTypeLike) -> Tensor:

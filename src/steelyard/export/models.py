@@ -15,6 +15,7 @@ from steelyard.export import designs
 from steelyard.export.graph import Tensor, side_by_side
 from steelyard.export.inputs import FeatureTensor
 from steelyard.export.trees import tree_totals
+from steelyard.export.vectors import vector_basis
 from steelyard.forest.classifier import ForestClassifier
 from steelyard.learners.boosted import BoostedClassifier
 from steelyard.learners.ensembles.base import Ensemble
@@ -25,6 +26,7 @@ from steelyard.learners.linear.softmax import Softmax
 from steelyard.learners.members import Member
 from steelyard.learners.one_class import OneClassClassifier
 from steelyard.learners.resampled import ResampledClassifier
+from steelyard.learners.vectors import DiscriminantClassifier, KernelRidgeClassifier
 from steelyard.runtime.errors import InputError
 
 
@@ -63,6 +65,11 @@ def _linear(model: LinearClassifier, rows: FeatureTensor) -> Tensor:
 def _kernel(model: KernelClassifier, rows: FeatureTensor) -> Tensor:
     matrix = designs.dense_matrix(model.design_, rows)
     return _regression(model.softmax_, designs.closeness(matrix, model.landmarks_))
+
+
+@probabilities.register
+def _vectors(model: KernelRidgeClassifier | DiscriminantClassifier, rows: FeatureTensor) -> Tensor:
+    return _regression(model.softmax_, vector_basis(model, rows))
 
 
 @probabilities.register

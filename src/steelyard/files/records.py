@@ -105,6 +105,8 @@ def _common_type(found: set[pl.DataType]) -> pl.DataType:
     found = found - {pl.Null()}
     if len(found) == 1:
         return found.pop()
+    if found and found <= {pl.List(inner) for inner in (pl.Null, pl.Int64, pl.Float64)}:
+        return pl.List(pl.Float64)
     return pl.Float64() if found == {pl.Int64(), pl.Float64()} else pl.String()
 
 

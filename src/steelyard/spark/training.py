@@ -128,8 +128,8 @@ def _schema(
 
     def settle(rows: pa.Table) -> Schema:
         reader = ColumnReader(request.options)
-        roles = typed_columns(as_table(rows), names, given, reader)[1]
-        return schema_of(roles, reader.conventions(file), request.vectorizer)
+        frame, roles = typed_columns(as_table(rows), names, given, reader)
+        return schema_of(roles, reader.conventions(file), request.vectorizer, frame=frame)
 
     return on_a_sample(folder.frame, [*names, ROW], settle, by=names)
 

@@ -12,6 +12,7 @@ from sklearn.utils import indexable
 
 from steelyard.cells.labels import Codes, encode_labels
 from steelyard.features.blocks import Features
+from steelyard.features.embedding import embeddings_of
 from steelyard.features.parsed import Parsed
 from steelyard.features.parsing import parse
 from steelyard.runtime.arrays import Integers, take_rows
@@ -53,11 +54,15 @@ class Examples:
         time: Any = None,
         estimator: Any = None,
     ) -> "Examples":
+        embeddings = embeddings_of(estimator) if takes_parsed(estimator) else None
+        n_jobs = estimator._text_jobs() if takes_parsed(estimator) else -1
         if isinstance(X, Examples):
-            return X
+            if embeddings is None or X.encoded is not None:
+                return X
+            return replace(X, X=parse(X.X, n_jobs=n_jobs, embeddings=embeddings))
         classes, codes = encode_labels(y)
         if estimator is None or takes_parsed(estimator):
-            X = parse(X, n_jobs=-1 if estimator is None else estimator._text_jobs())
+            X = parse(X, n_jobs=n_jobs, embeddings=embeddings)
         else:
             (X,) = indexable(X)
         check_length("y", len(codes), X.shape[0] if hasattr(X, "shape") else len(X))

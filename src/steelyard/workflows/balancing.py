@@ -28,7 +28,7 @@ class BalancedFile(NamedTuple):
 
 
 def balance_dataset(dataset: Dataset, sampler: Sampler) -> BalancedFile:
-    """IDs and texts are copied, and never compared."""
+    """IDs, texts and vectors are copied, and never compared."""
     if n_synthetic := dataset.synthetic.sum():
         note(f"Left out {n_synthetic:,} synthetic row(s) of an earlier balancing.")
     dataset = dataset.without_synthetic()
@@ -38,7 +38,8 @@ def balance_dataset(dataset: Dataset, sampler: Sampler) -> BalancedFile:
         check_limit(X.shape[1], _MOST_LIBSVM_COLUMNS, "columns to write out", remedy)
         X = pl.DataFrame(X.toarray(), [f"feature_{n + 1}" for n in range(X.shape[1])], orient="row")
         cells = X.with_columns(cells[dataset.label])
-    X = X.drop(name for name, role in dataset.roles.items() if role in (Role.ID, Role.TEXT))
+    copied = (Role.ID, Role.TEXT, Role.VECTOR)
+    X = X.drop(name for name, role in dataset.roles.items() if role in copied)
     X = X if X.width else pl.DataFrame({"": np.zeros(len(y), bool)})
     if "categorical_features" in sampler.get_params():
         categories = [name for name, role in dataset.roles.items() if role == Role.CATEGORY]

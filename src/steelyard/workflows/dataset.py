@@ -61,7 +61,7 @@ class Dataset:
         if not isinstance(self.X, pl.DataFrame):
             parsed = parse(self.X)
             return replace(parsed, schema=replace(parsed.schema, conventions=self.conventions))
-        schema = schema_of(self.roles, self.conventions, vectorizer)
+        schema = schema_of(self.roles, self.conventions, vectorizer, frame=self.X)
         return parse_typed(self.X, schema, n_jobs, with_words=True)
 
     def without_synthetic(self) -> "Dataset":

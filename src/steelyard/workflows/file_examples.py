@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from steelyard.cells.table import Table
+from steelyard.features.parsing import parse
 from steelyard.features.text.vectorizer import TextVectorizer
 from steelyard.runtime.errors import InputError, note
 from steelyard.validation.examples import Examples
@@ -26,12 +27,13 @@ def file_examples(
     vectorizer: TextVectorizer | None = None,
     n_jobs: int | None = -1,
     keep_cells: bool = False,
+    embeddings: str | None = None,
 ) -> tuple[Examples, FileFacts]:
     """The real rows. Each method balances its own training part."""
     real, name = dataset.without_synthetic(), dataset.table.origin.name
     if n_synthetic := int(dataset.synthetic.sum()):
         note(f"Left out {n_synthetic:,} synthetic row(s): training balances within its own split.")
-    parsed = real.parsed(vectorizer, n_jobs)
+    parsed = parse(real.parsed(vectorizer, n_jobs), n_jobs=n_jobs, embeddings=embeddings)
     examples = Examples.of(parsed, real.y, real.weights, real.groups, real.time)
     if len(examples.classes) < 2:
         raise InputError(
