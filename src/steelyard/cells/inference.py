@@ -19,6 +19,7 @@ from steelyard.cells.roles import (
     is_pandas_index,
 )
 from steelyard.cells.table import Table
+from steelyard.cells.vectors import holds_vectors, read_vectors
 from steelyard.cells.zones import zone_of
 from steelyard.runtime.errors import InputError, note, quoted
 
@@ -57,6 +58,8 @@ def typed_columns(
             column = _in_role(table, name, given[name], reader)
         elif schema[name] in (pl.Categorical, pl.Enum):
             column, roles[name] = tidied(reader.cells(table, name)), Role.CATEGORY
+        elif holds_vectors(table.cells[name]):
+            column, roles[name] = read_vectors(table, name), Role.VECTOR
         elif declared.get(name) is float:
             column = _narrowed(reader.numbers(table, name))
         else:
@@ -70,7 +73,8 @@ def typed_columns(
             column = dates.dates_from_numbers(column).alias(name)
         if column.dtype in (pl.Time, pl.Duration):
             reader.styles[name].clock = True
-        if _is_empty(column) or column.dtype.is_nested() or column.dtype == pl.Binary:
+        is_list = column.dtype.is_nested() and roles.get(name) is not Role.VECTOR
+        if _is_empty(column) or is_list or column.dtype == pl.Binary:
             unusable += [] if name in given else [name]
             roles[name] = given.get(name, Role.ID)
         columns.append(column)
@@ -119,6 +123,8 @@ def _index_column(table: Table, frame: pl.DataFrame) -> str | None:
 
 
 def _in_role(table: Table, name: str, role: Role, reader: ColumnReader) -> pl.Series:
+    if role is Role.VECTOR:
+        return read_vectors(table, name)
     cells = reader.cells(table, name)
     if role is Role.DATE:
         return reader.dates(table, name)

@@ -16,6 +16,7 @@ class Role(StrEnum):
     CATEGORY = "category"
     TEXT = "text"
     DATE = "date"
+    VECTOR = "vector"
     ID = "id"
 
 
