@@ -1,11 +1,12 @@
 """The random forest, as a scikit-learn classifier."""
 
+import copy
 import hashlib
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,9 @@ from steelyard.base.explaining import ExplainingClassifier, Reason
 from steelyard.features.blocks import Features
 from steelyard.features.encoder import Encoder
 from steelyard.forest import importance
-from steelyard.forest.growing.draws import N_FOLDS
+from steelyard.forest.growing.bags import drawn_rows
+from steelyard.forest.growing.draws import N_FOLDS, Bag
+from steelyard.forest.paths import decision_path
 from steelyard.forest.settings import Settings
 from steelyard.forest.training import ForestTrainer
 from steelyard.forest.trees import Trees
@@ -32,6 +35,9 @@ from steelyard.runtime.errors import InputError, note, quoted
 from steelyard.sampling.balance import balance_of
 from steelyard.validation.examples import Examples
 
+if TYPE_CHECKING:
+    from steelyard.forest.single_tree import ForestTree
+
 _OOB_RESULTS = ("oob_decision_function_", "oob_score_", "_oob_losses")
 
 
@@ -43,18 +49,32 @@ class ForestClassifier(ExplainingClassifier):
     ----------
     n_estimators : int
         How many trees.
-    criterion : "gini" or "entropy"
+    criterion : "gini", "entropy" or "log_loss"
+        The last two are the same.
     max_depth : int, optional
     min_samples_split, min_samples_leaf : int or float
         The fewest distinct rows in a node that splits, and in a leaf; or a fraction of all rows.
+    min_weight_fraction_leaf : float
+        The least share of a tree's weight in a leaf.
     max_features : "sqrt", "log2", int, float or None
         Features drawn at each node. Columns and the terms of texts are drawn separately, and
         sparse columns that are empty do not count.
+    max_leaf_nodes : int, optional
+        Splits are taken best first, until a tree has this many leaves.
+    min_impurity_decrease : float
+        The least impurity that a split must remove, per unit of the tree's weight.
+    ccp_alpha : float
+        The cost of a leaf in minimal cost-complexity pruning.
+    monotonic_cst : array or dict, optional
+        Per input column, 1 if the probability of the second class may only rise with it, -1 if it
+        may only fall, and else 0. A dict names columns. For two classes and columns of numbers.
     bootstrap : bool
         Whether each tree holds a third of each class out, and draws from the rest.
     max_samples : int or float, optional
         About how many draws each tree makes, or that as a fraction of the rows.
-    class_weight : "balanced" or dict, optional
+    class_weight : "balanced", "balanced_subsample" or dict, optional
+        Chances of being drawn. "balanced_subsample" draws evenly, and then weights each tree's
+        rows, which does much less for the recall of full-depth trees.
     sampler : a sampler such as ``ARSABM()``, optional
         Balances the rows of each tree, after that tree's out-of-bag rows have been set aside.
     oob_score : bool or callable
@@ -82,6 +102,11 @@ class ForestClassifier(ExplainingClassifier):
         Shares of the impurity removed. They flatter columns of many values, as in any forest.
     trained_sizes_, balance_
         The size of each class after sampling and weighting, and the balance of those sizes.
+    estimators_ : list
+        Each tree as a read-only scikit-learn decision tree, which predicts positions in
+        ``classes_``. ``estimator_`` is an unfitted tree with the forest's parameters.
+    estimators_samples_ : list of arrays
+        The rows that each tree drew. Absent with a sampler, and from a loaded model.
     trees_ : steelyard.forest.trees.Trees
     """
 
@@ -91,7 +116,12 @@ class ForestClassifier(ExplainingClassifier):
     max_depth: int | None = None
     min_samples_split: float = 2
     min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
     max_features: str | float | None = "sqrt"
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
     bootstrap: bool = True
     max_samples: float | None = None
     class_weight: Any = None
@@ -133,6 +163,11 @@ class ForestClassifier(ExplainingClassifier):
         features = self._encode(X)
         return self.trees_.leaves(features, self.n_jobs)
 
+    def decision_path(self, X: Any) -> tuple[sp.csr_array, NDArray[np.int64]]:
+        """Rows by the nodes of all trees, 1 where the row passes; and where each tree starts."""
+        leaves = self.apply(X)
+        return decision_path(self.trees_, leaves), self.trees_.packed.node_starts.copy()
+
     def settings(self) -> Settings:
         """The checked parameters that decide how each tree grows."""
         return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
@@ -148,6 +183,37 @@ class ForestClassifier(ExplainingClassifier):
     @property
     def n_classes_(self) -> int:
         return len(self.classes_)
+
+    @property
+    def n_outputs_(self) -> int:
+        self._fitted_encoder()
+        return 1
+
+    @property
+    def estimator_(self) -> Any:
+        from steelyard.forest.single_tree import tree_template
+
+        self._fitted_encoder()
+        return tree_template(self.settings())
+
+    @property
+    def estimators_(self) -> "list[ForestTree]":
+        # Imported here, since scikit-learn's trees are slow to import.
+        from steelyard.forest.single_tree import ForestTree
+
+        parameters, forest = self.estimator_.get_params(), copy.copy(self)
+        return [ForestTree.of(forest, number, parameters) for number in range(len(self.trees_))]
+
+    @property
+    def estimators_samples_(self) -> list[NDArray[np.int32]]:
+        self._fitted_encoder()
+        bags = getattr(self, "_bags", [])
+        if sum(len(numbers) for _, numbers in bags) < len(self.trees_):
+            raise AttributeError(
+                "estimators_samples_ is known only for trees grown by fit without a sampler, "
+                "and is not saved in a model file."
+            )
+        return [rows for bag, numbers in bags for rows in drawn_rows(bag, numbers)]
 
     @property
     def balance_(self) -> float:
@@ -187,7 +253,7 @@ class ForestClassifier(ExplainingClassifier):
             examples.features,
             examples.codes,
             self.classes_,
-            settings,
+            settings.for_features(self.encoder_, len(self.classes_)),
             self._seed,
             lambda: examples.groups,
             examples.weights,
@@ -195,7 +261,10 @@ class ForestClassifier(ExplainingClassifier):
         )
         n_earlier = 0 if earlier is None else len(earlier)
         if n_earlier < self.n_estimators:
-            trees = trainer.grow(range(n_earlier, self.n_estimators))
+            numbers = range(n_earlier, self.n_estimators)
+            trees = trainer.grow(numbers)
+            kept = getattr(self, "_bags", []) if n_earlier else []
+            self._bags: list[tuple[Bag, range]] = _with_bag(kept, trainer.bag, numbers)
             self.trees_ = trees if earlier is None else Trees.join([earlier, trees])
             self.trained_sizes_ = trainer.trained_sizes
 
@@ -263,6 +332,17 @@ class ForestClassifier(ExplainingClassifier):
         self.trees_ = Trees.from_state(state.section("trees"), *sizes)
         self.trained_sizes_ = state.array("trained_sizes", np.float64, self.classes_.shape)
         state.require(0 < self.trained_sizes_.sum() < np.inf, "the classes must have sizes")
+
+
+def _with_bag(
+    bags: list[tuple[Bag, range]], bag: Bag | None, numbers: range
+) -> list[tuple[Bag, range]]:
+    """Bags and the trees drawn from each. Warm starts on the same rows share one."""
+    if bag is None:
+        return bags
+    if bags and all(map(np.array_equal, bags[-1][0], bag)):
+        bag = bags[-1][0]
+    return [*bags, (bag, numbers)]
 
 
 def _origin(examples: Examples, trainer: ForestTrainer) -> bytes:

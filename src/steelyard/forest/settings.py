@@ -1,12 +1,15 @@
 """The forest's parameters, checked, and what they come to for given data."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
+from steelyard.features.encoder import Encoder
+from steelyard.forest.monotonic import feature_directions
 from steelyard.runtime.allowed import (
+    AMOUNT,
     COUNT,
     FLAG,
     NONE,
@@ -32,12 +35,19 @@ _FRACTION = Allowed(
 )
 _WEIGHTS = Allowed(lambda value: isinstance(value, dict), "a dict of weights")
 _SAMPLER = Allowed(lambda value: hasattr(value, "fit_resample"), "a sampler, such as ARSABM()")
+_UP_TO_HALF = Allowed(lambda value: is_amount(value) and value <= 0.5, "a number from 0 to 0.5")
+_DIRECTIONS = Allowed(np.iterable, "-1, 0 or 1 for each column")
 _RULES = {
     "criterion": one_of("gini", "entropy", "log_loss"),
     "max_depth": NONE | COUNT,
     "min_samples_split": count_from(2) | _FRACTION,
     "min_samples_leaf": COUNT | _FRACTION,
     "max_features": one_of("sqrt", "log2", None) | COUNT | _FRACTION,
+    "min_weight_fraction_leaf": _UP_TO_HALF,
+    "max_leaf_nodes": NONE | count_from(2),
+    "min_impurity_decrease": AMOUNT,
+    "ccp_alpha": AMOUNT,
+    "monotonic_cst": NONE | _DIRECTIONS,
     "bootstrap": FLAG,
     "max_samples": NONE | COUNT | _MULTIPLE,
     "class_weight": one_of(None, *_BALANCED) | _WEIGHTS,
@@ -58,11 +68,29 @@ class Settings:
     max_samples: float | None = None
     class_weight: Any = None
     sampler: Any = None
+    min_weight_fraction_leaf: float = 0.0
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
+    """By input column as given. `ForestTrainer` needs it by feature: see `for_features`."""
 
     def __post_init__(self) -> None:
         check_allowed(vars(self), _RULES)
         if self.max_samples is not None and not self.bootstrap:
             raise InputError("max_samples needs bootstrap=True. Set it, or leave max_samples out.")
+
+    def for_features(self, encoder: Encoder, n_classes: int) -> Self:
+        """The same settings, with what they say of input columns said of encoded features."""
+        if self.monotonic_cst is None:
+            return self
+        directions = feature_directions(self.monotonic_cst, encoder, n_classes)
+        return replace(self, monotonic_cst=directions)
+
+    @property
+    def balances_each_tree(self) -> bool:
+        """Whether classes are weighted after a tree's rows are drawn, and not in the draw."""
+        return bool(self.bootstrap and self.class_weight == "balanced_subsample")
 
     def features_drawn(self, used: int, width: int, n_features: int) -> int:
         """How many a node draws from the ``used`` features of a block of ``width`` features.
@@ -86,7 +114,7 @@ class Settings:
         """How many of a tree's draws each class gets, given its rows and their total weight."""
         n_rows = int(counts.sum())
         n_draws = n_rows if self.max_samples is None else rows_meant(self.max_samples, n_rows)
-        weighted = totals * self.class_factors(classes, totals)
+        weighted = totals * (1 if self.balances_each_tree else self.class_factors(classes, totals))
         draws: Array = weighted * (n_draws / weighted.sum())
         return draws
 

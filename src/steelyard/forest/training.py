@@ -19,6 +19,7 @@ from steelyard.forest.growing.bags import (
     held_out,
     never_held,
     oob_folds_of,
+    thinned_rates,
     whole_bag,
 )
 from steelyard.forest.growing.draws import N_FOLDS, Bag
@@ -61,6 +62,8 @@ class ForestTrainer:
         # A power of two keeps the ratios exact, and sums of huge weights finite.
         self.weights = np.ones(len(codes)) if weights is None else _near_one(weights)
         self._sizes: dict[int, Array] = {}
+        self.bag: Bag | None = None
+        """What `grow` drew from, unless a sampler gave each hold-out its own."""
 
         if features.dense.size + features.sparse.nnz < _CELLS_WORTH_THREADS:
             n_jobs = 1
@@ -89,6 +92,7 @@ class ForestTrainer:
             if self.settings.sampler is not None:
                 return self._grow_balanced(grower, wanted)
             bag, sizes = self._bag(self.codes, self.weights, self.oob_folds)
+            self.bag = bag
             self._sizes[0] = sizes / self.weights.mean()
             return Trees.join(grower.grow(wanted, bag, self._dense, self._sparse, self.n_jobs))
 
@@ -178,7 +182,11 @@ class ForestTrainer:
             if settings.sampler is not None and settings.max_samples is not None:
                 draws = draws * (N_FOLDS - 1) / N_FOLDS
             rates = weights * (draws / np.where(totals > 0, totals, 1))[codes]
+            if settings.sampler is None:
+                rates = thinned_rates(rates)
             bag = bootstrap_bag(self.seed, codes, rates, oob_folds)
+            if settings.balances_each_tree:
+                bag, draws = bag._replace(balances=True), (draws > 0) * 1.0
         else:
             factors = _near_one(settings.class_factors(self.classes, totals))
             bag, draws = (

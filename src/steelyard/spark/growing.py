@@ -70,7 +70,8 @@ def grow_forest(
         raise InputError(f"The number of trees must be at least 1, not {forest.n_estimators!r}.")
     if not megabytes > 0:
         raise InputError(f"A task's memory must be above 0, not {megabytes!r}.")
-    settings, seed, encoder = forest.settings(), forest.random_state, statistics.encoder()
+    seed, encoder = forest.random_state, statistics.encoder()
+    settings = forest.settings().for_features(encoder, len(classes))
     shares = Shares.of(statistics, megabytes, forest.n_estimators)
     tasks = _tasks(settings, forest.n_estimators, shares.count, blocks.context.defaultParallelism)
     factors = _class_factors(settings.sampler, classes, statistics.counts, shares.rates)

@@ -1,15 +1,26 @@
 """Honest bagging: rows are held out first, by class and in whole groups, and then drawn."""
 
 import math
+from bisect import bisect_left
 
 import numpy as np
 
-from steelyard.forest.growing.draws import N_FOLDS, Bag, assign_oob_folds, mark_held
-from steelyard.forest.growing.workspace import MAX_WEIGHT, class_bits
+from steelyard.forest.growing.draws import (
+    N_FOLDS,
+    Bag,
+    assign_oob_folds,
+    chance_of_draw,
+    list_samples,
+    mark_held,
+)
+from steelyard.forest.growing.workspace import MAX_WEIGHT, STATE, class_bits, new_growth
 from steelyard.runtime.arrays import Array, Integers
+from steelyard.runtime.primitives import LOW_HALF
 from steelyard.validation.splits import stratified_folds
 
 _ROWS_DEALT = 200
+_RATE_LEVELS = 256
+_SCALES = np.linspace(1, 1 / 4, 49)
 
 
 def oob_folds_of(
@@ -51,7 +62,7 @@ def never_held(n_rows: int) -> Array:
 
 
 def held_out(oob_folds: Array, seed: int, hold_outs: Array) -> Array:
-    """Turns by rows: whether the row is held out."""
+    """Hold-outs by rows: whether the row is held out."""
     held = np.empty((len(hold_outs), len(oob_folds)), np.bool_)
     mark_held(oob_folds, seed, hold_outs, held)
     return held
@@ -61,6 +72,42 @@ def bootstrap_bag(seed: int, codes: Integers, rates: Array, oob_folds: Array) ->
     """Each row is drawn ``rates`` times on average, over trees of which a third hold it out."""
     rates = rates * min(1.0, MAX_WEIGHT / 4 / rates.sum())
     return Bag(seed, codes.astype(np.uint16), rates.astype(np.float32), True, oob_folds)
+
+
+def thinned_rates(rates: Array) -> Array:
+    """Rates scaled down so that light and heavy rows enter a tree in a weighted bootstrap's ratio.
+
+    A weighted bootstrap takes nearly every heavy row, but a tree here holds a third of them out.
+    Full-depth trees follow the distinct rows that they see, whatever their weights, so unless
+    light rows are thinned to match, weights lose half their effect.
+    """
+    heaviest = rates.max()
+    if rates.min(where=rates > 0, initial=heaviest) == heaviest:
+        return rates
+    # Rates are grouped, so that the search costs the same for any number of rows.
+    levels = (np.sqrt(rates / heaviest) * _RATE_LEVELS).astype(np.intp)
+    counts = np.bincount(levels)
+    means, counts = np.bincount(levels, rates)[counts > 0] / counts[counts > 0], counts[counts > 0]
+    wanted = counts @ np.expm1(-means) / np.expm1(-means[-1])
+
+    def is_thin_enough(scale: float) -> bool:
+        chances = chance_of_draw(means * scale)
+        return bool(counts @ chances / chances[-1] <= wanted * 1.01)
+
+    return np.asarray(rates * _SCALES[bisect_left(_SCALES[:-1], True, key=is_thin_enough)])
+
+
+def drawn_rows(bag: Bag, numbers: range) -> list[Array]:
+    """For each of those trees, its rows, each as often as it was drawn."""
+    if not bag.varies:
+        return [np.arange(len(bag.codes), dtype=np.int32) for _ in numbers]
+    n_classes, unused = int(bag.codes.max()) + 1, (np.zeros(1, STATE), np.zeros(1, np.bool_))
+    growth = new_growth(*unused, len(bag.codes), n_classes, np.zeros(0, np.int8))
+    bag, bits, drawn = bag._replace(balances=False), class_bits(n_classes), []
+    for number in numbers:
+        samples = growth.samples[: list_samples(bag, number, bits, growth)]
+        drawn.append(np.repeat((samples & LOW_HALF).astype(np.int32), samples >> (32 + bits)))
+    return drawn
 
 
 def whole_bag(seed: int, codes: Integers, weights: Array, n_classes: int) -> Bag:

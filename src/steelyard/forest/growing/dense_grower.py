@@ -46,7 +46,7 @@ def grow_dense(
                 if n_outside < 0 and node.stop - node.start <= space.nearby.shape[1]:
                     _gather(growth.samples[node.start : node.stop], table.by_row, space)
                     bins, n_outside = space.nearby, n_waiting
-                open_node(state, node, growth.tallies, search)
+                open_node(state, node, growth, search)
                 search_dense(state, node, growth, search, space, table, bins)
             if state.feature < 0:
                 close(state, node, growth.tallies, out.entries)

@@ -69,6 +69,8 @@ def search_dense(
                 n_cells = _empty_lane(node, feature, n_lanes, n_codes, search.cells, space)
             if (search.cells[0].code ^ search.cells[at(n_cells - 1)].code) >> label_bits:
                 varies = True
+                if state.is_monotonic:
+                    state.direction = growth.directions[at(feature)]
                 _try_feature(state, feature, table.levels[at(feature)], n_cells, search, space)
             else:
                 _mark_constant(state, node, space.features, place)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steelyard.forest.growing.workspace import Growth
+from steelyard.forest.growing.workspace import MAX_WEIGHT, Growth
 from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_kernel, lean_step
 from steelyard.runtime.primitives import LOW_HALF, at, random_bits, whole
@@ -12,6 +12,8 @@ from steelyard.runtime.primitives import LOW_HALF, at, random_bits, whole
 N_FOLDS = 3
 _POISSON = (155, 233, 252)
 """In 256ths, the chances that Poisson(1/2) is at most 0, 1 and 2."""
+_WEIGHT_PER_DRAW = 64
+"""Weights are whole numbers. Balancing scales them by at least this, so rounding matters little."""
 
 
 class Bag(NamedTuple):
@@ -25,6 +27,8 @@ class Bag(NamedTuple):
     """Whether each rate is first multiplied by 1 + Poisson(1/2), as in a bootstrap."""
     oob_folds: Array
     """uint32: triplet << 2 | fold. Fold 3 is never held out."""
+    balances: bool = False
+    """Whether each tree then weights its draws so that its classes weigh the same."""
 
 
 @lean_step
@@ -99,7 +103,40 @@ def draw_samples(bag: Bag, number: int, class_bits: int, growth: Growth) -> int:
         samples[at(n_samples)] = (weight << class_bits | code) << 32 | row
         n_samples += weight > 0
         growth.counts[code] += weight
-    return _add_missed_classes(bag, ~seed, round_seed, step, class_bits, growth, n_samples)
+    n_samples = _add_missed_classes(bag, ~seed, round_seed, step, class_bits, growth, n_samples)
+    if bag.balances:
+        _balance_classes(samples[:n_samples], class_bits, growth.counts)
+    return n_samples
+
+
+@lean_kernel
+def list_samples(bag: Bag, number: int, class_bits: int, growth: Growth) -> int:
+    """`draw_samples`, for Python to call."""
+    growth.counts[:] = 0
+    return draw_samples(bag, number, class_bits, growth)
+
+
+@lean_step
+def _balance_classes(samples: Array, class_bits: int, counts: Array) -> None:
+    """Scale the samples' weights so that every class has the same total."""
+    mask, total = (1 << class_bits) - 1, 0
+    for code in range(len(counts)):
+        total = max(total, counts[code] * _WEIGHT_PER_DRAW)
+    total = min(total, MAX_WEIGHT // 2 >> class_bits)
+    for place in range(len(samples)):
+        code, drawn = samples[place] >> 32 & mask, samples[place] >> (32 + class_bits)
+        weight = max(int(drawn * total / counts[at(code)] + 0.5), 1)
+        samples[place] = (weight << class_bits | code) << 32 | samples[place] & LOW_HALF
+    for code in range(len(counts)):
+        counts[code] = 0
+    for place in range(len(samples)):
+        counts[at(samples[place] >> 32 & mask)] += samples[place] >> (32 + class_bits)
+
+
+def chance_of_draw(rates: Array) -> Array:
+    """For bootstrap rates, the chance that a row that is not held out is drawn at least once."""
+    odds = np.diff([0, *_POISSON, 256]) / 256
+    return np.asarray(sum(p * np.minimum(rates * (k + 1), 1) for k, p in enumerate(odds)))
 
 
 @lean_step

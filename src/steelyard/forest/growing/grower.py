@@ -1,8 +1,10 @@
 """Runs the growing kernels on threads, a batch of trees at a time."""
 
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from steelyard.forest.binning.bins import Binned
 from steelyard.forest.binning.sorted_columns import SortedColumns
 from steelyard.forest.growing.dense_grower import grow_dense
 from steelyard.forest.growing.draws import Bag
+from steelyard.forest.growing.pruning import Pruning, prune
 from steelyard.forest.growing.sparse_grower import grow_sparse
 from steelyard.forest.growing.sparse_search import new_round_space
 from steelyard.forest.growing.workspace import (
@@ -62,6 +65,8 @@ class Grower:
         if len(bag.codes) * len(numbers) < _ROWS_PER_BATCH and n_values < _VALUES_WORTH_THREADS:
             n_jobs = 1
         size = min(_ROWS_PER_BATCH // len(bag.codes) + 1, -(-len(numbers) // worker_count(n_jobs)))
+        if self._pruning is not None:
+            size = 1
         per_thread = threading.local()
 
         def grow_batch(batch: slice) -> Trees:
@@ -100,7 +105,10 @@ class Grower:
             space = new_round_space(sparse, block_size)
             state["sparse_draws"] = -(-drawn // block_size)
             state["undrawn_share"] = 1 - drawn / max(n_used, 1)
-        growth = new_growth(state, self.stop, n_rows, self.n_classes)
+        growth = new_growth(state, self.stop, n_rows, self.n_classes, self._directions)
+        if (pruning := self._pruning) is not None:
+            # A clipped leaf of one row has two entries.
+            pruned = empty_packed(1, len(out.nodes), len(out.entries) + n_rows)
 
         def grow(numbers: Array) -> Packed:
             if sparse is None:
@@ -108,17 +116,42 @@ class Grower:
             else:
                 also = dense if width else None
                 grow_sparse(numbers, bag, sparse, also, growth, search, space, bin_space, out)
-            return out
+            if pruning is None or self.stop[0] or np.isnan(out.worth[0]):
+                return out
+            prune(pruning, growth, out.entries, pruned)
+            return pruned
 
         return grow
+
+    @cached_property
+    def _directions(self) -> Array:
+        given = self.settings.monotonic_cst
+        return np.array(given if given is not None and np.any(given) else [], np.int8)
+
+    @cached_property
+    def _pruning(self) -> Pruning | None:
+        """None if trees are used as they are grown. Only pruning clips leaves to their bounds."""
+        settings = self.settings
+        # Entropy is given in bits, and the growers use natural logarithms.
+        unit = 1.0 if settings.criterion == "gini" else math.log(2)
+        pruning = Pruning(
+            min(int(settings.max_leaf_nodes or _NO_LIMIT), _NO_LIMIT),
+            float(settings.min_impurity_decrease) * unit,
+            float(settings.ccp_alpha) * unit,
+        )
+        return pruning if pruning != (_NO_LIMIT, 0, 0) or len(self._directions) else None
 
     def _rules(self, dense_width: int) -> Array:
         settings, state = self.settings, np.zeros(1, STATE)
         min_leaf = min(rows_meant(settings.min_samples_leaf, self.n_rows), _NO_LIMIT)
         min_split = min(rows_meant(settings.min_samples_split, self.n_rows), _NO_LIMIT)
-        state["max_depth"] = min(settings.max_depth or _NO_LIMIT, _NO_LIMIT)
+        depths = settings.max_depth, settings.max_leaf_nodes
+        state["max_depth"] = min(_NO_LIMIT, *(depth or _NO_LIMIT for depth in depths))
         state["min_leaf"], state["min_split"] = min_leaf, max(min_split, 2 * min_leaf)
         state["dense_draws"] = settings.features_drawn(dense_width, dense_width, self.n_features)
         state["class_bits"] = class_bits(self.n_classes)
         state["entropy"] = settings.criterion != "gini"
+        state["min_leaf_share"] = settings.min_weight_fraction_leaf
+        state["is_monotonic"] = len(self._directions) > 0
+        state["is_constrained"] = state["is_monotonic"] | (state["min_leaf_share"] > 0)
         return state

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from steelyard.forest.growing.constraints import bound_children
 from steelyard.forest.growing.workspace import Growth, Search
 from steelyard.forest.layout import Packed, Record
 from steelyard.runtime.arrays import Array
@@ -35,8 +36,8 @@ def count_classes(samples: Array, start: int, stop: int, class_bits: int, counts
 @lean_step
 def new_node(state: Record, open_nodes: Array, start: int, stop: int, depth: int) -> Record:
     node = open_nodes[at(state.n_nodes)]
+    node.start, node.stop, node.depth, node.place = start, stop, depth, state.n_nodes
     state.n_nodes += 1
-    node.start, node.stop, node.depth = start, stop, depth
     node.left = node.n_classes = node.n_constant = node.promise = 0
     return node
 
@@ -56,10 +57,14 @@ def plant(state: Record, growth: Growth, n_samples: int, seed: int) -> None:
     state.n_random = state.n_nodes = 0
     state.first_entry += state.n_entries
     state.n_entries = 0
-    root = new_node(state, growth.open_nodes, 0, n_samples, 0)
+    root, weight = new_node(state, growth.open_nodes, 0, n_samples, 0), 0
     for label in range(len(growth.counts)):
         add_tally(growth.tallies, root, label, growth.counts[label])
+        weight += growth.counts[label]
         growth.counts[label] = 0
+    state.min_leaf_weight = np.ceil(state.min_leaf_share * weight)
+    if state.is_monotonic:
+        growth.bounds[0].lower, growth.bounds[0].upper = 0.0, 1.0
 
 
 @lean_step
@@ -74,11 +79,11 @@ def x_log_x(weight: int, logs: Array) -> float:
 
 
 @lean_step
-def open_node(state: Record, node: Record, tallies: Array, search: Search) -> None:
+def open_node(state: Record, node: Record, growth: Growth, search: Search) -> None:
     """Make this the node whose split is sought."""
     weight, squares, logged = 0, 0, 0.0
     for label in range(node.n_classes):
-        tally = tallies[at(node.start + label)]
+        tally = growth.tallies[at(node.start + label)]
         search.labels[at(tally.label)] = label
         search.totals[label] = tally.weight
         weight += tally.weight
@@ -96,6 +101,9 @@ def open_node(state: Record, node: Record, tallies: Array, search: Search) -> No
     )
     state.merit = -np.inf
     state.feature = -1
+    if state.is_monotonic:
+        bounds = growth.bounds[at(node.place)]
+        state.lower, state.upper = bounds.lower, bounds.upper
 
 
 @lean_step
@@ -124,6 +132,8 @@ def divide(state: Record, growth: Growth, node: Record, middle: int, first_is_le
         in_first = counted if count_first else total - counted
         add_tally(growth.tallies, first, label, in_first)
         add_tally(growth.tallies, second, label, total - in_first)
+    if state.is_monotonic:
+        bound_children(growth, node)
 
 
 @lean_step

@@ -58,8 +58,8 @@ def grow_sparse(
                 start, stop = stop, space.ends[at(node.start)]
                 varies, state.feature = False, -1
                 if start < stop or dense is not None:
-                    open_node(state, node, growth.tallies, search)
-                    varies = search_sparse(state, growth.samples, search, table, space, start, stop)
+                    open_node(state, node, growth, search)
+                    varies = search_sparse(state, growth, search, table, space, start, stop)
                 if dense is not None:
                     varies |= _search_beside(state, node, growth, search, bin_space, dense, table)
                 if state.feature < 0:

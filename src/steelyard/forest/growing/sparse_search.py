@@ -98,7 +98,7 @@ def group_items(
 @lean_step
 def search_sparse(
     state: Record,
-    samples: Array,
+    growth: Growth,
     search: Search,
     table: SortedColumns,
     space: RoundSpace,
@@ -107,7 +107,7 @@ def search_sparse(
 ) -> bool:
     """Try each half among the open node's grouped items, and say whether any of them varies."""
     grouped, cells, class_bits = space.grouped, search.cells, state.class_bits
-    varies = False
+    samples, varies = growth.samples, False
     while start < stop and not is_unbeatable(state):
         half = grouped[at(start)].half
         n_cells, value, key = 0, 0, MISSING_KEY
@@ -121,6 +121,10 @@ def search_sparse(
             cell.mass = ONE_ROW | weight_of(sample, class_bits)
             n_cells += 1
         varies |= (n_cells < state.mass >> 32) | (cells[0].code >> state.label_bits != value)
+        if state.is_monotonic:
+            # In the positive half, the rows that move have the higher values.
+            direction = growth.directions[at(table.features[at(half >> 1)])]
+            state.direction = direction if half & 1 else -direction
         cut = sweep_with_missing(state, search, n_cells)
         if cut:
             state.feature = table.features[at(half >> 1)]

@@ -4,6 +4,7 @@ Cells move, in their order, from the node's one side to its other. Rows that hav
 move: zeros of a sparse column, or missing values when they are tried on the far side.
 """
 
+from steelyard.forest.growing.constraints import is_allowed
 from steelyard.forest.growing.open_nodes import x_log_x
 from steelyard.forest.growing.workspace import FEW_CLASSES, Search
 from steelyard.forest.layout import Record
@@ -19,8 +20,8 @@ def sweep(state: Record, search: Search, start: int, stop: int, handicap: float)
     """
     cells, totals, moved, logs = search.cells, search.totals, search.moved, search.logs
     label_bits, entropy, weight = state.label_bits, state.entropy, state.mass & LOW_HALF
-    least = state.min_leaf << 32
-    leeway = at((state.mass | LOW_HALF) - 2 * least)
+    least, is_constrained = state.min_leaf << 32, state.is_constrained
+    mass_range = at((state.mass | LOW_HALF) - 2 * least)
     unsplit = -state.impurity if entropy else weight - state.impurity
     best, cut, cut_mass = state.merit + handicap + unsplit, 0, 0
     mass, near_squares, far_squares = 0, 0, state.squares
@@ -43,7 +44,9 @@ def sweep(state: Record, search: Search, start: int, stop: int, handicap: float)
             far_squares -= more * (2 * behind - more)
             score = (float(near_squares) * far + float(far_squares) * near) / (float(near) * far)
         value_ends = (code ^ cells[at(place + 1)].code) >> label_bits != 0
-        if value_ends & (score > best) & (at(mass - least) <= leeway):
+        if is_constrained and not is_allowed(state, search, near, far):
+            continue
+        if value_ends & (score > best) & (at(mass - least) <= mass_range):
             best, cut, cut_mass = score, place + 1, mass
     # A fixed number is cleared in two stores, where any other takes a call.
     for label in range(FEW_CLASSES):

@@ -36,7 +36,11 @@ STATE = _record(
     undrawn_share="f8",
     class_bits="i8",
     entropy="?",
+    min_leaf_share="f8",
+    is_monotonic="?",
+    is_constrained="?",  # by either of those two
     # The tree.
+    min_leaf_weight="i8",
     seed="i8",
     n_random="i8",
     n_nodes="i8",
@@ -53,6 +57,11 @@ STATE = _record(
     draws_left="i8",
     undrawn_constants="i8",
     first_drawn="i8",
+    # With monotonic constraints: the node's bounds on the share of the second class, and whether
+    # the rows that the feature being tried moves must have the lower share (1) or the higher (-1).
+    lower="f8",
+    upper="f8",
+    direction="i8",
     # Its best split so far. Merit is gain less any handicap. `below` and `above` are the bins
     # either side of a threshold; for a category, `below` is how many of `n_levels` move; for a
     # sparse feature, they bound the items that move, in a half that ends at `half_end`.
@@ -67,7 +76,8 @@ STATE = _record(
     half_end="i8",
 )
 
-# A node while its tree grows. Its samples are those from `start` to `stop`.
+# A node while its tree grows. Its samples are those from `start` to `stop`. Until the tree is
+# packed, `place` is its number.
 OPEN_NODE = _record(
     threshold="f8",
     feature="i4",
@@ -86,6 +96,8 @@ OPEN_NODE = _record(
 )
 
 MEMO_NODE = _record(start="i4", stop="i4", n_classes="i4")
+
+BOUNDS = _record(lower="f8", upper="f8")
 
 RANK = _record(marks="i8", before="i8")
 
@@ -111,6 +123,10 @@ class Growth(NamedTuple):
     """The classes in a node and their weights lie here, from the node's own `start`."""
     counts: Array
     """Per class; all zero between uses."""
+    bounds: Array
+    """Per node, the range that monotonic constraints allow the share of the second class."""
+    directions: Array
+    """int8 per feature: its monotonic constraint. Both are empty if there are none."""
 
 
 class Search(NamedTuple):
@@ -144,7 +160,7 @@ class BinSpace(NamedTuple):
     moves: Array
 
 
-def new_growth(state: Array, stop: Array, n_rows: int, n_classes: int) -> Growth:
+def new_growth(state: Array, stop: Array, n_rows: int, n_classes: int, directions: Array) -> Growth:
     return Growth(
         state.copy(),
         stop,
@@ -155,6 +171,8 @@ def new_growth(state: Array, stop: Array, n_rows: int, n_classes: int) -> Growth
         np.empty(2 * n_rows + 2, np.int32),
         np.empty(n_rows + 1, TALLY),
         np.zeros(n_classes, np.int64),
+        np.empty(2 * n_rows if len(directions) else 0, BOUNDS),
+        directions,
     )
 
 
