@@ -1,6 +1,6 @@
 """ARSA-BM: adaptive random sampling based on balance maximisation (Dong and others, 2018)."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ from steelyard.sampling.balance import Counts, balanced_counts
 from steelyard.sampling.base import OverSampler
 from steelyard.sampling.parents import (
     draw_evenly,
-    drop_lone_terms,
     neighbourhoods,
     note_copies,
     stepped,
@@ -20,6 +19,13 @@ from steelyard.sampling.parents import (
 from steelyard.sampling.pool import Pool, Resampled
 from steelyard.sampling.strategy import ClassCounts
 from steelyard.sampling.synthesis import Targets, distinct
+from steelyard.sampling.texts import (
+    class_overlap,
+    drop_lone_terms,
+    spread_rows,
+    telling_pools,
+    vary_weights,
+)
 
 
 @dataclass(eq=False, repr=False)
@@ -38,8 +44,9 @@ class ARSABM(OverSampler):
     sparse_step : str
         How terms step. "sampled" draws them from x and the target, and "shared" then drops most
         that only one text of the class has, which suits trees. "support" suits linear models, and
-        "literal" gives each row its target's whole vocabulary. "auto" is "shared" inside a learner
-        and "sampled" elsewhere.
+        "literal" gives each row its target's whole vocabulary. "auto" is "sampled" outside a
+        learner. Inside, it is "shared" with varied weights, and where the classes overlap it
+        draws telling terms more often and gives the large classes some of the new rows.
     max_step : float
         The bound on u.
     k_neighbors : int
@@ -65,14 +72,29 @@ class ARSABM(OverSampler):
     def wanted_counts(self, sizes: ClassCounts) -> Counts:
         return balanced_counts(sizes.counts, self.threshold)
 
+    def _resample(self, pool: Pool) -> Resampled:
+        result = super()._resample(pool)
+        if not self._adapts(pool):
+            return result
+        filled = pool.counts + pool.count(result.parents)
+        return replace(result, shortfall=self.wanted_counts(pool.sizes).clip(1) / filled.clip(1))
+
+    def _adapts(self, pool: Pool) -> bool:
+        return self.sparse_step == "auto" and pool.in_learner and pool.features.terms
+
     def _add(self, pool: Pool, extra: Counts) -> Resampled:
-        form = self.sparse_step
-        result = self._create_new(pool, extra, "sampled" if form in ("auto", "shared") else form)
-        if pool.features.terms and (form == "shared" or (form == "auto" and pool.in_learner)):
-            drop_lone_terms(pool, result.new.sparse, extra)
+        form, adapts = self.sparse_step, self._adapts(pool)
+        overlap = class_overlap(pool) if adapts else 0.0
+        extra = spread_rows(pool.counts, extra, overlap)
+        step = "sampled" if form in ("auto", "shared") else form
+        result = self._create_new(pool, extra, step, overlap)
+        if adapts or (form == "shared" and pool.features.terms):
+            drop_lone_terms(pool, result.new.sparse, extra, overlap)
+        if adapts:
+            vary_weights(pool, result.new.sparse)
         return result
 
-    def _create_new(self, pool: Pool, extra: Counts, sparse_step: str) -> Resampled:
+    def _create_new(self, pool: Pool, extra: Counts, sparse_step: str, overlap: float) -> Resampled:
         target = self.target
         if target == "auto":
             target = "centre" if pool.features.terms else "neighbour"
@@ -94,6 +116,8 @@ class ARSABM(OverSampler):
         else:
             targets = Targets.of(pool.features, np.concatenate(classes), pool.counts[extra > 0])
             target_of = np.repeat(np.arange(len(classes)), extra[extra > 0])
+            if overlap:
+                targets = replace(targets, given_pools=telling_pools(pool, targets.pools, overlap))
         parents = np.concatenate(drawn)
         steps = pool.rng.random(len(parents)) * self.max_step
         new = stepped(pool, parents, targets, target_of, steps, sparse_step)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse as sp
 
 from steelyard.features.blocks import Features
 from steelyard.runtime.arrays import Floats, Integers
@@ -13,9 +12,7 @@ from steelyard.sampling.neighbours import nearest, regions
 from steelyard.sampling.pool import Pool, Resampled
 from steelyard.sampling.space import Space, extremes
 from steelyard.sampling.synthesis import Targets, distinct, synthesise
-from steelyard.sampling.synthesis_kernels import TERM
 
-_TEXTS_FOR_EVEN_ODDS = 10
 _REGION_ROWS = 512
 _LEAST_CANDIDATES = 16_384
 
@@ -93,24 +90,6 @@ def stepped(
         n_jobs=pool.n_jobs,
         out=pool.room(len(parents)),
     )
-
-
-def drop_lone_terms(pool: Pool, new: sp.csr_array, extra: Counts) -> None:
-    """Thin, in place, the terms that one text alone brought to its class. Rows are in class order.
-
-    Repeated in many new rows, such a term looks like a perfect sign of the class, though a new text
-    is unlikely to have it. The more texts lack it, the surer that is.
-    """
-    edges = new.indptr[np.concatenate([[0], np.cumsum(extra)])]
-    for code in np.flatnonzero(extra * (pool.counts > 1)):
-        texts = np.bincount(
-            pool.features.sparse[pool.members[code]].indices, minlength=new.shape[1]
-        )
-        lone = (texts == 1) & (pool.columns.sparse & TERM > 0)
-        entries = edges[code] + np.flatnonzero(lone[new.indices[edges[code] : edges[code + 1]]])
-        doubt = pool.counts[code] / (pool.counts[code] + _TEXTS_FOR_EVEN_ODDS)
-        new.data[entries[pool.rng.random(len(entries)) < doubt]] = 0
-    new.eliminate_zeros()
 
 
 def within_range(pool: Pool, new: Features) -> Features:

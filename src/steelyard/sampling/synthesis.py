@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,15 @@ MOST_NEW_ENTRIES = 500_000_000
 _BLOCK_CELLS = 2**19
 
 
+class TermPools(NamedTuple):
+    """What the sampled step draws terms from."""
+
+    entries: sp.csr_array
+    """A row per target, sorted by column, with repeats."""
+    n_texts: NDArray[np.float64]
+    """How many texts' worth of entries each has."""
+
+
 @dataclass(frozen=True)
 class Targets:
     """Each target is a set of rows: a whole class, a neighbourhood, or one neighbour."""
@@ -32,6 +41,8 @@ class Targets:
     features: Features
     members: sp.csr_array
     """A row per target and a column per row of `features`, with 1 where that row belongs."""
+    given_pools: TermPools | None = None
+    """To draw from in place of the members' own entries."""
 
     @classmethod
     def of(cls, features: Features, rows: Integers, sizes: Integers) -> Self:
@@ -64,15 +75,18 @@ class Targets:
         return centres
 
     @cached_property
-    def pools(self) -> sp.csr_array:
-        """All the entries of each target's members, by column, with repeats."""
+    def pools(self) -> TermPools:
+        """All the entries of each target's members."""
+        if self.given_pools is not None:
+            return self.given_pools
         block = self.features.sparse[self.members.indices]
         if (self.sizes == 1).all():
-            return block
+            return TermPools(block, self.sizes)
         by_column = block.tocsc()
         target_of = np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes.astype(int))
         entries = (by_column.data, target_of[by_column.indices], by_column.indptr)
-        return sp.csc_array(entries, shape=(len(self.sizes), block.shape[1])).tocsr()
+        shape = len(self.sizes), block.shape[1]
+        return TermPools(sp.csc_array(entries, shape=shape).tocsr(), self.sizes)
 
 
 def synthesise(
@@ -157,10 +171,10 @@ def _new_sparse(
     if not len(moves.parent):
         return own
     parents = _as_rows(own)
-    toward = _as_rows(targets.pools if form == "sampled" else targets.sparse_centres)
+    toward = _as_rows(targets.pools.entries if form == "sampled" else targets.sparse_centres)
     added = np.diff(toward.starts)[moves.target] * (form != "support")
     if form == "sampled":
-        added = np.ceil(added * np.abs(moves.step) / targets.sizes[moves.target]) + 1
+        added = np.ceil(added * np.abs(moves.step) / targets.pools.n_texts[moves.target]) + 1
     room = np.diff(parents.starts)[moves.parent] + added.astype(np.int64)
     if room.sum() > MOST_NEW_ENTRIES:
         raise InputError(
@@ -173,7 +187,7 @@ def _new_sparse(
         starts = np.zeros(len(part.parent) + 1, np.int32)
         new = CsrRows(starts, np.empty(size, np.int32), np.empty(size, own.dtype))
         if form == "sampled":
-            sample_terms(parents, toward, targets.sizes, columns.sparse, part, new)
+            sample_terms(parents, toward, targets.pools.n_texts, columns.sparse, part, new)
         else:
             step_sparse(parents, toward, columns.sparse, part, form == "support", new)
         entries = (new.values[: starts[-1]], new.columns[: starts[-1]], starts)

@@ -21,6 +21,8 @@ from steelyard.validation.splits import stratified_folds
 _ROWS_DEALT = 200
 _RATE_LEVELS = 256
 _SCALES = np.linspace(1, 1 / 4, 49)
+_THINNING_POWER = 1.1
+"""Trees on fewer rows find a rare class a little less often. This makes up for it, as measured."""
 
 
 def oob_folds_of(
@@ -94,7 +96,8 @@ def thinned_rates(rates: Array) -> Array:
         chances = chance_of_draw(means * scale)
         return bool(counts @ chances / chances[-1] <= wanted * 1.01)
 
-    return np.asarray(rates * _SCALES[bisect_left(_SCALES[:-1], True, key=is_thin_enough)])
+    scale = _SCALES[bisect_left(_SCALES[:-1], True, key=is_thin_enough)]
+    return np.asarray(rates * scale**_THINNING_POWER)
 
 
 def drawn_rows(bag: Bag, numbers: range) -> list[Array]:
