@@ -45,8 +45,8 @@ class ARSABM(OverSampler):
         How terms step. "sampled" draws them from x and the target, and "shared" then drops most
         that only one text of the class has, which suits trees. "support" suits linear models, and
         "literal" gives each row its target's whole vocabulary. "auto" is "sampled" outside a
-        learner. Inside, it is "shared" with varied weights, and where the classes overlap it
-        draws telling terms more often and gives the large classes some of the new rows.
+        learner. Inside, it is "shared", and where the classes overlap it
+        favours telling terms, varies weights, and gives the large classes some of the new rows.
     max_step : float
         The bound on u.
     k_neighbors : int
@@ -90,8 +90,8 @@ class ARSABM(OverSampler):
         result = self._create_new(pool, extra, step, overlap)
         if adapts or (form == "shared" and pool.features.terms):
             drop_lone_terms(pool, result.new.sparse, extra, overlap)
-        if adapts:
-            vary_weights(pool, result.new.sparse)
+        if overlap:
+            vary_weights(pool, result.new.sparse, overlap)
         return result
 
     def _create_new(self, pool: Pool, extra: Counts, sparse_step: str, overlap: float) -> Resampled:

@@ -95,12 +95,12 @@ def drop_lone_terms(pool: Pool, new: sp.csr_array, extra: Counts, overlap: float
     new.eliminate_zeros()
 
 
-def vary_weights(pool: Pool, new: sp.csr_array) -> None:
+def vary_weights(pool: Pool, new: sp.csr_array, overlap: float) -> None:
     """Scale, in place, each term's weight by a random factor. Counts and flags stay as they are.
 
     A weight depends on the rest of its text. Exact copies would let a tree know a text by it.
     """
-    low, high = np.log2(_WEIGHT_FACTORS)
+    low, high = np.log2(_WEIGHT_FACTORS) * np.sqrt(overlap)
     factors = np.exp2(np.linspace(low, high, 256)).astype(new.dtype)
     drawn = factors[pool.rng.integers(len(factors), size=new.nnz, dtype=np.uint8)]
     np.multiply(new.data, drawn, out=new.data, where=(pool.columns.sparse == TERM)[new.indices])
