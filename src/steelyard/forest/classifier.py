@@ -340,7 +340,7 @@ def _with_bag(
     """Bags and the trees drawn from each. Warm starts on the same rows share one."""
     if bag is None:
         return bags
-    if bags and all(map(np.array_equal, bags[-1][0], bag)):
+    if bags and all(np.array_equal(getattr(bags[-1][0], n), getattr(bag, n)) for n in Bag._fields):
         bag = bags[-1][0]
     return [*bags, (bag, numbers)]
 

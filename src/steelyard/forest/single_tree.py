@@ -91,7 +91,7 @@ class TreeArrays:
         )
 
 
-class ForestTree(DecisionTreeClassifier):  # type: ignore[misc]
+class ForestTree(DecisionTreeClassifier):
     """A read-only tree of a `ForestClassifier`. It takes the same rows as its forest.
 
     As in scikit-learn's forests, its classes are positions in the forest's ``classes_``.
