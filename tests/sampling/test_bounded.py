@@ -47,7 +47,14 @@ def test_held_out_rows_play_no_part(sampler):
     assert set(one.new.dense[:, 3]) <= {0, 2, 4}
 
 
-@each([sy.ARSABM(), sy.SMOTE(), over_sampling.SMOTE(), over_sampling.RandomOverSampler()])
+@each(
+    [
+        sy.ARSABM(sparse_step="shared"),
+        sy.SMOTE(),
+        over_sampling.SMOTE(),
+        over_sampling.RandomOverSampler(),
+    ]
+)
 def test_weights_close_the_gap_that_the_budget_leaves(sampler):
     features, y = mixed()
     result = balanced(sampler, features, y, budget=128)
