@@ -65,7 +65,7 @@ class ForestClassificationModel(_Predicting, HoldsLocal, Model):
 
     @property
     def featureImportances(self) -> DenseVector:
-        return DenseVector(getattr(self.local, "estimator_", self.local).feature_importances_)
+        return DenseVector(vars(self.local).get("estimator_", self.local).feature_importances_)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         features, model = (

@@ -170,6 +170,6 @@ def _on_one_core(model: Any) -> Any:
     if hasattr(model, "n_jobs"):
         model.n_jobs = 1
     for name in ("estimator", "estimator_"):
-        if getattr(model, name, None) is not None:
+        if vars(model).get(name) is not None:
             setattr(model, name, _on_one_core(getattr(model, name)))
     return model
