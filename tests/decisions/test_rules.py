@@ -31,11 +31,11 @@ def simulate(sizes, seed=0, distance=1.5):
     return codes, softmax(2 * logits, axis=1), softmax(logits + np.log(sizes), axis=1)
 
 
-def tune(codes, scores, groups=None, weights=None, columns=None, lean=0, **goal):
+def tune(codes, scores, groups=None, weights=None, columns=None, **goal):
     classes = np.arange(scores.shape[1])
     sizes = np.bincount(codes, weights).astype(float)
     evidence = HeldOut.of(scores, codes, weights, groups, columns).summary()
-    return Tuning.fit(classes, sizes, Goal.of(classes, sizes, **goal), evidence, lean=lean)
+    return Tuning.fit(classes, sizes, Goal.of(classes, sizes, **goal), evidence)
 
 
 def decide(tuning, scores, amounts=None):
@@ -102,10 +102,12 @@ def test_weights_for_many_classes_hold_on_new_rows(name):
     assert metric.measure(codes, decide(tuning, scores), scores) > best - 0.025
 
 
-def test_a_lean_favours_the_small_class():
+def test_equal_prevalence_favours_the_small_class():
     codes, scores, _ = simulate([2000, 100])
-    plain, leaning = (tune(codes, scores, lean=lean).rule.threshold(1) for lean in (0, 0.02))
-    assert leaning < plain
+    plain, equal = (tune(codes, scores, prevalence=it) for it in (None, "equal"))
+    flagged = [it.rule.decide(it.calibration(scores)).sum() for it in (plain, equal)]
+    assert equal.goal.shares.tolist() == [0.5, 0.5]
+    assert flagged[1] > 2 * flagged[0]
 
 
 def test_a_recall_floor_takes_the_order_statistic_of_the_binomial_bound():

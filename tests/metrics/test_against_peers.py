@@ -68,8 +68,10 @@ def test_g_mean_and_its_index(problem):
     index = imb.make_index_balanced_accuracy()(imb.geometric_mean_score)
     for name, function in (("g_mean", imb.geometric_mean_score), ("iba", index)):
         assert result.class_values(name) == same(function(truth, predicted, average=None))
-        for mean in ("macro", "micro", "weighted"):
-            assert result.value(f"{mean}_{name}") == same(function(truth, predicted, average=mean))
+        assert result.value(f"micro_{name}") == same(function(truth, predicted, average="micro"))
+        each = function(truth, predicted, average=None)
+        assert result.value(f"macro_{name}") == same(each.mean())
+        assert result.value(f"weighted_{name}") == same(np.average(each, weights=result.support))
     average = "binary" if truth.max() == 1 else "multiclass"
     assert result.iba == same(index(truth, predicted, average=average))
 

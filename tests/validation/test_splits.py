@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from sklearn.model_selection import StratifiedGroupKFold
 
 from steelyard import InputError
-from steelyard.validation.splits import ALWAYS_TRAINS, hold_out, leak_groups, stratified_folds
+from steelyard.validation.groups import leak_groups
+from steelyard.validation.splits import ALWAYS_TRAINS, hold_out, stratified_folds
 
 
 def rng(seed=0):

@@ -31,9 +31,6 @@ from steelyard.validation.schemes import Validation
 _MOST_ROWS = 1_000_000
 _MOST_SCORES = 20_000_000
 _PILOT_ROWS = 1_000
-_MOST_LEAN = 0.015
-# The standard error of one class's F1 or recall is about this over the root of its rows.
-_ERROR_PER_ROW = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,8 +147,11 @@ class AutoClassifier(DecidingClassifier):
                 break
             n_rows = affordable
 
-        self._reasons_given, self._tolerance = attempt.reasons, _tolerance(examples)
-        self._sample: Any = attempt.sample
+        self._reasons_given = attempt.reasons
+        self._sample: Any = attempt.sample and (
+            examples.for_judging(attempt.sample[0]),
+            attempt.sample[1],
+        )
         self.__dict__.pop("oob_score_", None)
         if attempt.oob_score is not None:
             self.oob_score_ = attempt.oob_score
@@ -202,32 +202,13 @@ class AutoClassifier(DecidingClassifier):
             validation = replace(validation, method="kfold", folds=FOLDS)
         return validation.describe(examples.grouped, examples.time is not None)
 
-    def _lean(self) -> float:
-        return self._tolerance
-
     def fitted_state(self) -> State:
-        return super().fitted_state() | {
-            "reasons": self._reasons_given,
-            "tolerance": self._tolerance,
-        }
+        return super().fitted_state() | {"reasons": self._reasons_given}
 
     def restore(self, state: Reader) -> None:
         super().restore(state)
         state.model("estimator", BlendedClassifier)
         self._reasons_given = state.values("reasons", str)
-        self._tolerance = state.value("tolerance", float)
-        state.require(0 <= self._tolerance <= 1, "the rule's tolerance is out of range")
-
-
-def _tolerance(examples: Examples) -> float:
-    """On texts, one standard error of a mean over the classes.
-
-    Held-out scores undersell a class of few texts, whose vocabulary is far from complete.
-    """
-    if not examples.X.raw.terms:
-        return 0.0
-    sizes = np.bincount(examples.codes)
-    return min(float(_ERROR_PER_ROW * np.sqrt((1 / sizes).sum()) / len(sizes)), _MOST_LEAN)
 
 
 def _next_size(n_rows: int, most: int, taken: float, left: float) -> int | None:

@@ -21,6 +21,7 @@ from steelyard.features.blocks import Features
 from steelyard.features.encoder import Encoder
 from steelyard.features.parsed import Parsed
 from steelyard.validation.examples import Examples
+from steelyard.validation.sketch import RowSketch
 
 
 class Classifier(ClassifierMixin, Saveable, BaseEstimator):
@@ -29,6 +30,16 @@ class Classifier(ClassifierMixin, Saveable, BaseEstimator):
     One that holds other classifiers fits them on its encoded `Examples` (see `Member`), and gives
     them its features to predict. Its ``fitted_state`` and ``restore`` extend the ones here.
     """
+
+    _sketch: RowSketch | None = None
+
+    @property
+    def training_sketch(self) -> RowSketch | None:
+        """What recognises the training rows. Members and models of format 1 have none."""
+        return self._sketch
+
+    def remember(self, sketch: RowSketch | None) -> None:
+        self._sketch = sketch
 
     @property
     def takes_parsed(self) -> bool:
@@ -53,7 +64,9 @@ class Classifier(ClassifierMixin, Saveable, BaseEstimator):
         refuse_lone_class(examples.classes)
         encoder = Encoder(self._text_jobs(), type(self).__name__)
         if examples.encoded is None:
-            examples = examples.with_features(encoder.fit_transform(examples.X))
+            features = encoder.fit_transform(examples.X)
+            self.remember(examples.sketch())
+            examples = examples.with_features(features)
         else:
             encoder.pass_through(examples.encoded)
         self._describe_input(examples.classes, encoder)
@@ -88,11 +101,16 @@ class Classifier(ClassifierMixin, Saveable, BaseEstimator):
             del self.feature_names_in_
 
     def fitted_state(self) -> State:
-        return {"classes": classes_to_state(self.classes_), "encoder": self.encoder_.to_state()}
+        return {
+            "classes": classes_to_state(self.classes_),
+            "encoder": self.encoder_.to_state(),
+            "sketch": self._sketch and self._sketch.to_state(),
+        }
 
     def restore(self, state: Reader) -> None:
         encoder = Encoder.from_state(state.section("encoder"), owner=type(self).__name__)
         self._describe_input(classes_from_state(state.section("classes")), encoder)
+        self.remember(RowSketch.from_state(state.section("sketch")) if "sketch" in state else None)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

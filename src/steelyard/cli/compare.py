@@ -1,5 +1,6 @@
 """`steelyard compare`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -12,6 +13,7 @@ from steelyard.cli.options import (
     Group,
     Jobs,
     Json,
+    KnownEntities,
     Label,
     Quiet,
     Repeats,
@@ -42,6 +44,7 @@ def compare(
     ] = None,
     repeats: Repeats = 1,
     group: Group = None,
+    known_entities: KnownEntities = False,
     time: Time = None,
     gap: Gap = None,
     weight: Weight = None,
@@ -70,22 +73,19 @@ def compare(
 
     with session(quiet):
         names = [name.strip() for given in method or () for name in given.split(",")]
-        scheme = Validation("auto", repeats=repeats, gap=gap or 0)
+        scheme = Validation("auto", repeats=repeats, gap=gap or 0, known_entities=known_entities)
         if folds is not None:
-            scheme = Validation("kfold", folds=folds, repeats=repeats, gap=gap or 0)
+            scheme = replace(scheme, method="kfold", folds=folds)
         scheme.check(timed=time is not None)
         goal = goals.goal_parameters(metric, positive, costs=costs)
         dataset = load_dataset(data, label, options, group=group, time=time, weight=weight)
         examples = file_examples(dataset, n_jobs=jobs)[0]
         del dataset
         board = comparison.compare(
-            examples.X,
-            examples.y,
+            examples,
+            None,
             names or None,
             validation=scheme,
-            sample_weight=examples.weights,
-            groups=examples.groups if examples.grouped else None,
-            time=examples.time,
             n_jobs=jobs,
             random_state=seed,
             **goal,

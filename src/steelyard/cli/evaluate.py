@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from steelyard.cells.options import ReadOptions
-from steelyard.cli.goals import Amount, Costs, Positive
+from steelyard.cli.goals import Amount, Costs, Positive, Prevalence, goal_parameters
 from steelyard.cli.options import Data, Json, Label, Quiet, Report, Weight
 from steelyard.cli.reading import reads_files
 from steelyard.cli.spark import Spark, spark_session
@@ -35,6 +35,11 @@ def evaluate(
     ] = None,
     positive: Positive = None,
     weight: Weight = None,
+    group: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Rows that share this value are alike, for intervals."),
+    ] = None,
+    prevalence: Prevalence = None,
     costs: Costs = None,
     amount: Amount = None,
     report: Report = None,
@@ -46,7 +51,7 @@ def evaluate(
 ) -> None:
     """Evaluate a saved model, or any tool's predictions or scores.
 
-    DATA should hold rows that the model did not learn from. It may be larger than memory.
+    Rows that the model was trained on are recognised and left out. DATA may be larger than memory.
 
     \b
     Examples:
@@ -74,7 +79,10 @@ def evaluate(
 
     with session(quiet):
         prices = costs and read_costs(costs)
-        request = EvaluateOptions(data, label, positive, weight, prices, amount, options)
+        shares = goal_parameters(prevalence=prevalence).get("prevalence")
+        request = EvaluateOptions(
+            data, label, positive, weight, prices, amount, options, group, shares
+        )
         if spark:
             with spark_session(spark) as cluster:
                 from steelyard.spark.folder_evaluation import evaluate_folder
@@ -98,10 +106,11 @@ def evaluate(
                 title="Evaluation" if str(data) == "-" else data.resolve().name,
                 facts={name: value for name, value in facts.items() if value},
                 notes=judged.notes,
+                leaks=judged.leaks,
                 describe_rows=judged.describe_rows,
             )
             write_report(judged.evaluation, report, extras)
     if as_json:
         show_json(judged.to_dict())
     else:
-        show(evaluation_view(judged.evaluation))
+        show(evaluation_view(judged.evaluation, judged.leaks))

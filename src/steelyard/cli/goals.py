@@ -16,7 +16,10 @@ Metric = Annotated[
 ]
 Positive = Annotated[
     str | None,
-    typer.Option(metavar="CLASS", help="The class that matters. By default the rarer of two."),
+    typer.Option(
+        metavar="CLASS",
+        help="The class that matters. By default 1 or True, or else the rarer of two.",
+    ),
 ]
 MinRecall = Annotated[
     list[str] | None,
@@ -37,7 +40,9 @@ Alerts = Annotated[
 ]
 Prevalence = Annotated[
     list[str] | None,
-    typer.Option(metavar="CLASS=0.002", help="A class's real share, if the file was downsampled."),
+    typer.Option(
+        metavar="CLASS=0.002", help="A class's share of new rows, if not as in the file. Or: equal."
+    ),
 ]
 
 

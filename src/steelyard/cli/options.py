@@ -19,6 +19,12 @@ Group = Annotated[
     str | None,
     typer.Option(metavar="COLUMN", help="Keep rows that share this value on one side of a split."),
 ]
+KnownEntities = Annotated[
+    bool,
+    typer.Option(
+        "--known-entities", help="New rows will be of the same patients, customers or the like."
+    ),
+]
 Time = Annotated[
     str | None,
     typer.Option(metavar="COLUMN", help="Train on earlier rows, and test on later ones."),

@@ -1,5 +1,6 @@
 """`steelyard train`."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,6 +15,7 @@ from steelyard.cli.options import (
     Group,
     Jobs,
     Json,
+    KnownEntities,
     Label,
     Quiet,
     Repeats,
@@ -66,6 +68,10 @@ def train(
     amount: goals.Amount = None,
     alerts: goals.Alerts = None,
     prevalence: goals.Prevalence = None,
+    test: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Judge on this file's rows, and hold out none of DATA."),
+    ] = None,
     validation: Annotated[
         Scheme | None,
         typer.Option(help="How rows are held out: holdout, or kfold if --folds is given."),
@@ -76,6 +82,7 @@ def train(
     folds: Annotated[int | None, typer.Option(metavar="N", help="5 for kfold.")] = None,
     repeats: Repeats = 1,
     group: Group = None,
+    known_entities: KnownEntities = False,
     time: Time = None,
     gap: Gap = None,
     weight: Weight = None,
@@ -106,8 +113,14 @@ def train(
       steelyard train payments.csv --label fraud --time paid_at --min-recall 1=0.9
       steelyard train news/ --encoding gb18030 --method arsa-forest -o news.steelyard
     """
-    check_outputs([output, report], [data, costs, dictionary])
-    pass
+    check_outputs([output, report], [data, test, costs, dictionary])
+    if test and (validation or folds or repeats != 1 or test_size != 0.3 or spark):
+        raise InputError(
+            "--test gives the rows to judge on. Leave out --validation, --folds, --repeats, "
+            "--test-size and --spark."
+        )
+    if test and not test.exists():
+        raise InputError(f"There is no test file {test}. Check the name.")
     from steelyard.cli.console import session, show, show_json
     from steelyard.report.training import training_view, write_training_report
     from steelyard.runtime.errors import note
@@ -115,12 +128,13 @@ def train(
     from steelyard.validation.schemes import Validation
     from steelyard.workflows.dataset import load_dataset
     from steelyard.workflows.file_examples import file_examples
+    from steelyard.workflows.given_test import TestFile
     from steelyard.workflows.training import run_training
 
     with session(quiet):
         named = validation or (Scheme.HOLDOUT if folds is None else Scheme.KFOLD)
         scheme = Validation(
-            named.value, test_size, 5 if folds is None else folds, repeats, gap or 0
+            named.value, test_size, 5 if folds is None else folds, repeats, gap or 0, known_entities
         )
         scheme.check(timed=time is not None)
         if spark:
@@ -155,9 +169,11 @@ def train(
                 ),
                 vectorizer,
                 jobs,
-                keep_cells=report is not None,
+                keep_cells=bool(report or test),
             )
-            run = run_training(classifier, examples, scheme, seed, learning_curve)
+            given = TestFile(test, source, options, group, weight) if test else None
+            run = run_training(classifier, examples, scheme, seed, learning_curve, given)
+            source = replace(source, table=given.table) if given else source
         if output:
             run.model.save(output)
         if report:

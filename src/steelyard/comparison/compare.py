@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import indexable
 
+from steelyard.base.classifier import Classifier
 from steelyard.cells.labels import refuse_lone_class
 from steelyard.cells.matching import find_label
 from steelyard.comparison.leaderboard import NOTHING, THRESHOLD_ONLY, Entry, Leaderboard
@@ -21,14 +22,17 @@ from steelyard.learners.linear.classifier import is_wide_sparse
 from steelyard.metrics.registry import find_metric
 from steelyard.metrics.result import Evaluation
 from steelyard.runtime import progress
+from steelyard.runtime.arrays import take_rows
 from steelyard.runtime.errors import InputError, note
-from steelyard.selection.cross_validation import judge, positive_label
+from steelyard.selection.cross_validation import describe, judge, positive_label
 from steelyard.selection.methods import METHODS, build_method, find_method
 from steelyard.validation.by_class import thinned
-from steelyard.validation.examples import Examples, takes_parsed
+from steelyard.validation.copies import portable_keys
+from steelyard.validation.examples import Examples, is_frozen, takes_parsed
 from steelyard.validation.jackknife import Jackknife, margin
 from steelyard.validation.schemes import TrainTest, Validation
 from steelyard.validation.scoring import score_splits, with_seed_and_gap
+from steelyard.validation.times import periods
 
 _ON_ANY_DATA = (
     *(NOTHING, THRESHOLD_ONLY, "weighted-forest", "arsa-forest", "smote-forest"),
@@ -38,6 +42,8 @@ _ON_TABLES = ("cost-boost", "rusboost", "self-paced")
 _ON_TWO_CLASSES = ("isolation-forest",)
 _MOST_ROWS_FOR_FOLDS = 50_000
 _WARM_UP_ROWS = 100
+# New rows meet a few training rows by chance.
+_MOST_SEEN = 0.05
 
 
 @dataclass(frozen=True)
@@ -73,7 +79,8 @@ def compare(
     Parameters
     ----------
     methods : names, "all", or {name: classifier or method's name}, optional
-        By default one of each family that suits the data. Your own classifiers run as they are.
+        By default one of each family that suits the data. Your own classifiers are refitted
+        on each split, but a ``FrozenEstimator`` is scored as it is.
     metric : str, optional
         "macro_f1" by default or, with ``costs``, "expected_cost".
     positive, costs : as for `TunedClassifier`
@@ -97,12 +104,16 @@ def compare(
         method = "kfold" if len(examples) <= _MOST_ROWS_FOR_FOLDS else "holdout"
         validation = replace(validation, method=method)
 
-    rng = seeded(random_state)
+    rng, n_given = seeded(random_state), len(examples)
+    examples = examples.checked(validation)
     splits = validation.splits(examples.codes, examples.groups, examples.time, rng)
     rows = np.concatenate([split.test for split in splits])
     weights = np.ones(len(rows)) if examples.weights is None else examples.weights[rows]
     place = None if positive is None else find_label(examples.classes, positive)
-    jackknife = Jackknife.of(criterion, examples.codes[rows], weights, examples.groups[rows], place)
+    units = examples.groups[rows]
+    if examples.time is not None:
+        units = periods(examples.time[rows], units)
+    jackknife = Jackknife.of(criterion, examples.codes[rows], weights, units, place)
     settings = {"n_jobs": n_jobs, "random_state": draw_seed(rng)}
     stated["validation"] = Validation("auto", folds=3, gap=validation.gap)
     entrants = {
@@ -113,9 +124,14 @@ def compare(
     runs, skipped = [], {}
     with progress.task("Comparing remedies", len(entrants)) as advance:
         for name, (description, estimator) in entrants.items():
-            own = examples if takes_parsed(estimator) else replace(examples, X=indexable(X)[0])
+            own = examples
+            if not takes_parsed(estimator):
+                given = indexable(X.X if isinstance(X, Examples) else X)[0]
+                given = given if len(own) == n_given else take_rows(given, own.positions)
+                own = replace(examples, X=given)
             estimator = with_seed_and_gap(estimator, validation, settings["random_state"])
             try:
+                _check_fitted(name, estimator, own)
                 runs.append(
                     _Run(name, description, *_run(estimator, own, splits, jackknife, positive))
                 )
@@ -125,8 +141,20 @@ def compare(
             advance(1)
     if not runs:
         raise InputError(f"No method could run. {next(iter(skipped.values()))}")
-    scheme = validation.describe(examples.grouped, examples.time is not None)
-    return Leaderboard(criterion, scheme, _ranked(runs, criterion.greater_is_better), skipped)
+    scheme = describe(validation, examples, len(rows))
+    ranked = _ranked(runs, criterion.greater_is_better)
+    return Leaderboard(criterion, scheme, ranked, skipped, examples.leaks)
+
+
+def _check_fitted(name: str, estimator: Any, examples: Examples) -> None:
+    """A frozen model must not have trained on the rows that it is scored on."""
+    model = estimator.estimator if is_frozen(estimator) else None
+    if isinstance(model, Classifier) and (sketch := model.training_sketch):
+        seen = sketch.holds(portable_keys(model.encoder_.parse(examples.X)))
+        if seen.mean() > _MOST_SEEN:
+            raise InputError(
+                f"{name} was trained on {seen.sum():,} of these rows. Compare on new rows."
+            )
 
 
 def _named(methods: Any, examples: Examples) -> dict[str, Any]:
@@ -146,7 +174,14 @@ def _named(methods: Any, examples: Examples) -> dict[str, Any]:
 
 
 def _entrant(method: Any, settings: dict[str, Any], stated: dict[str, Any]) -> tuple[str, Any]:
+    if is_frozen(method):
+        return f"{type(method.estimator).__name__}, as it was fitted", method
     if not isinstance(method, str):
+        if hasattr(method, "classes_"):
+            note(
+                f"The fitted {type(method).__name__} is refitted on each training part. To score "
+                "it as it is, wrap it in sklearn.frozen.FrozenEstimator."
+            )
         return type(method).__name__, method
     if method == NOTHING:
         return "do nothing: the plain forest", ForestClassifier(**settings)
@@ -165,7 +200,7 @@ def _run(
     held_out = score_splits(estimator, examples, splits)
     seconds = (perf_counter() - began) / len(splits)
     answers = held_out.predicted, held_out.scores
-    evaluation = judge(held_out, examples.classes, positive)
+    evaluation = judge(examples.for_judging(held_out), examples.classes, positive)
     return jackknife.value(*answers), jackknife.replicates(*answers), seconds, evaluation
 
 

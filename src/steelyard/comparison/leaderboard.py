@@ -1,11 +1,12 @@
 """What a comparison of remedies found, and what can be concluded from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from steelyard.metrics.registry import Metric
 from steelyard.metrics.result import Evaluation
 from steelyard.runtime.output import PathLike
+from steelyard.validation.leaks import Leak
 
 NOTHING = "nothing"
 THRESHOLD_ONLY = "forest"
@@ -62,12 +63,14 @@ class Leaderboard:
     entries : list of Entry, best first
     skipped : dict
         Why each method that could not run did not.
+    leaks : list of Leak
     """
 
     metric: Metric
     validation: str
     entries: list[Entry]
     skipped: dict[str, str]
+    leaks: list[Leak] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -87,7 +90,11 @@ class Leaderboard:
         return not any(entry.beats for entry in self.entries)
 
     def verdict(self) -> list[tuple[str, str]]:
-        """Sentences, each after its tone: good, warning or plain."""
+        """Sentences, each after its tone: good, warning or plain. Leaks come first."""
+        grave = [("warning", leak.message) for leak in self.leaks if leak.kind != "copies"]
+        return grave + self._conclusions()
+
+    def _conclusions(self) -> list[tuple[str, str]]:
         best, others = self.best.method, self.entries[1:]
         if self.best.score is None:
             return [
@@ -123,6 +130,7 @@ class Leaderboard:
             "verdict": [text for _, text in self.verdict()],
             "methods": [entry.to_dict() for entry in self.entries],
             "skipped": self.skipped,
+            "leaks": [leak.to_dict() for leak in self.leaks],
         }
 
     def to_frame(self) -> Any:

@@ -24,6 +24,7 @@ from steelyard.runtime.threads import at_most
 from steelyard.validation.examples import Examples, takes_parsed
 from steelyard.validation.held_out import HeldOut
 from steelyard.validation.scoring import class_scores, predicted_codes
+from steelyard.validation.sketch import RowSketch
 from steelyard.validation.splits import stratified_folds
 
 Scorer = Callable[[HeldOut], Callable[[HeldOut], HeldOut]]
@@ -44,10 +45,6 @@ class DecidingClassifier(Classifier):
         """A classifier fitted on all the rows, and scores like its own for rows held out."""
         raise NotImplementedError
 
-    def _lean(self) -> float:
-        """How much of the metric to give up for a rule that favours the small classes."""
-        return 0.0
-
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
     ) -> Self:
@@ -57,6 +54,7 @@ class DecidingClassifier(Classifier):
         # A goal that makes no sense is refused before any training.
         self.goal_for(examples)
         self.amounts_of(examples)
+        examples = examples.checked(getattr(self, "validation", None))
         with unchanged_on_failure(self):
             estimator, held_out = self._learn(examples)
             if held_out is None:
@@ -142,6 +140,14 @@ class DecidingClassifier(Classifier):
         return None if column is None else read_amounts(self._rows(X), column)
 
     @property
+    def training_sketch(self) -> RowSketch | None:
+        return getattr(self.estimator_, "training_sketch", None)
+
+    def remember(self, sketch: RowSketch | None) -> None:
+        if isinstance(self.estimator_, Classifier):
+            self.estimator_.remember(sketch)
+
+    @property
     def positive_(self) -> Any:
         place = self.goal_.positive
         return None if place is None else plain(self.classes_)[place]
@@ -217,12 +223,13 @@ class DecidingClassifier(Classifier):
 
     def _tuning(self, goal: Goal, summary: HeldOut) -> Tuning:
         calibrate = getattr(self, "calibrate", True)
-        return Tuning.fit(self.classes_, self.class_sizes_, goal, summary, calibrate, self._lean())
+        return Tuning.fit(self.classes_, self.class_sizes_, goal, summary, calibrate)
 
     def _tune(self, goal: Goal, summary: HeldOut) -> None:
         tuning = self._tuning(goal, summary)
         self.goal_, self.calibration_, self.rule_ = goal, tuning.calibration, tuning.rule
         self._held_out = summary
+        goal.note_majority(self.classes_)
 
     def fitted_state(self) -> State:
         return {

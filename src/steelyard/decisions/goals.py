@@ -7,13 +7,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from steelyard.cells.matching import find_label, positive_class
+from steelyard.cells.matching import positive_class
 from steelyard.decisions.costs import Costs
 from steelyard.metrics.registry import Metric, find_metric
-from steelyard.runtime.errors import InputError
+from steelyard.metrics.shares import need_positive, read_share, shares_by_class, stated_shares
+from steelyard.runtime.errors import InputError, note, quoted
 
 # What these are when no such goal is set.
 AIMS = {"metric": "macro_f1", "min_recall": None, "costs": None, "amount": None, "alerts": None}
+_MAJORITY = 0.6
 GOAL_PARAMETERS = (*AIMS, "positive", "prevalence")
 
 
@@ -52,13 +54,12 @@ class Goal:
         if positive is None and isinstance(min_recall, Mapping) and len(classes) == 2:
             positive = next(iter(min_recall), None)
         place = positive_class(classes, sizes, positive)
-        floors = _by_class(min_recall, "recall floor", classes, place)
+        floors = shares_by_class(min_recall, "recall floor", classes, place)
         if len(floors) == len(classes):
             raise InputError("Not every class can have a recall floor. Leave one to give way.")
         if alerts is not None:
-            _need_positive(place, "A budget of alerts")
-            alerts = _share(alerts, "budget of alerts")
-        stated = _by_class(prevalence, "prevalence", classes, place)
+            need_positive(place, "A budget of alerts")
+            alerts = read_share(alerts, "budget of alerts")
         return cls(
             _counted_metric(metric, place, costs is not None),
             place,
@@ -66,8 +67,8 @@ class Goal:
             None if costs is None else Costs.of(costs, classes, amount is not None),
             None if costs is None else amount,
             alerts,
-            _shares(sizes, stated),
-            bool(stated),
+            stated_shares(prevalence, classes, sizes, place),
+            prevalence is not None and prevalence != {},
         )
 
     @property
@@ -76,6 +77,16 @@ class Goal:
         if self.alerts is not None and self.positive is not None:
             return [self.positive]
         return list(self.floors)
+
+    def note_majority(self, classes: NDArray[Any]) -> None:
+        """With labels 0 and 1 the positive class is 1, even where 0 is the rare one."""
+        aimed = self.gated or ([self.positive or 0] if self.metric.needs_positive else [])
+        if len(aimed) == 1 and self.shares[aimed[0]] >= _MAJORITY:
+            note(
+                f"The goal is about class {quoted(classes[aimed[:1]])}, which is the majority "
+                f"({self.shares[aimed[0]]:.0%} of rows). If a rarer class matters, name it as "
+                "the positive class."
+            )
 
     def describe(self, classes: NDArray[Any]) -> str:
         if self.costs is not None:
@@ -105,48 +116,5 @@ def _counted_metric(name: str, positive: int | None, has_costs: bool) -> Metric:
             "a recall floor, or a budget of alerts."
         )
     if metric.needs_positive:
-        _need_positive(positive, metric.name)
+        need_positive(positive, metric.name)
     return metric
-
-
-def _need_positive(positive: int | None, what: str) -> int:
-    if positive is None:
-        raise InputError(f"{what} is about one class. Name the positive class.")
-    return positive
-
-
-def _by_class(
-    given: Any, what: str, classes: NDArray[Any], positive: int | None
-) -> dict[int, float]:
-    if given is None:
-        return {}
-    if isinstance(given, Mapping):
-        return {find_label(classes, label): _share(share, what) for label, share in given.items()}
-    return {_need_positive(positive, f"A {what}"): _share(given, what)}
-
-
-def _share(given: Any, what: str) -> float:
-    part, _, whole = str(given).strip().replace("%", "/100").partition("/")
-    try:
-        share = float(part) / float(whole or 1)
-    except (ValueError, ZeroDivisionError):
-        share = np.nan
-    if not 0 < share < 1:
-        raise InputError(
-            f"The {what} must be a share above 0 and below 1, such as 0.05, 5% or 50/1000, "
-            f"and not {given!r:.40}."
-        )
-    return share
-
-
-def _shares(sizes: NDArray[np.float64], stated: dict[int, float]) -> NDArray[np.float64]:
-    """The classes that are not named share what is left, in their own proportions."""
-    shares = sizes.copy()
-    shares[list(stated)] = 0
-    left = 1 - sum(stated.values())
-    if left <= 0 if shares.any() else abs(left) > 1e-3:
-        raise InputError("The prevalences of all the classes must add up to 1.")
-    if shares.any():
-        shares *= left / shares.sum()
-    shares[list(stated)] = list(stated.values())
-    return shares

@@ -20,7 +20,6 @@ _EVEN_TRUST = 400
 _HALF_WAY = 60
 _POWERS = np.linspace(-0.2, 1.2, 29)
 _SMOOTHING = np.array([1, 2, 3, 2, 1])
-_LEANS = np.linspace(0.6, 0, 7)
 _DRAWS = 40
 _MOST_SPREADS = 60
 
@@ -36,16 +35,13 @@ class RuleSearch:
     def weights(self) -> Values:
         return self.held_out.weights_at(self.goal.shares)
 
-    def best(self, beliefs: Values, lean: float = 0) -> Rule:
-        """``beliefs`` are calibrated probabilities. They stand in for labels where rows are few.
-
-        ``lean`` is how much of the metric to give up for a rule that favours small classes.
-        """
+    def best(self, beliefs: Values) -> Rule:
+        """``beliefs`` are calibrated probabilities. They stand in for labels where rows are few."""
         rule = plain_rule(self.goal, self.held_out)
         if len(self._free_classes):
             doubt = _EVEN_TRUST / (_EVEN_TRUST + self.held_out.support)
             search = self._weight_search(rule, doubt * beliefs + (1 - doubt) * self._truths())
-            rule = replace(rule, weights=np.exp(self._best_offsets(search, lean)))
+            rule = replace(rule, weights=np.exp(self._best_offsets(search)))
         for code, cutoffs in self._cutoffs(rule):
             rule.thresholds[code] = self._threshold(code, cutoffs, self.weights)
         return rule
@@ -88,18 +84,14 @@ class RuleSearch:
             return WeightSearch(merits, rule.regrets.expected(truths, amounts), codes, _saving)
         return WeightSearch(merits, truths, codes, lambda t: goal.metric.of_tally(t, goal.positive))
 
-    def _best_offsets(self, search: WeightSearch, lean: float) -> Values:
+    def _best_offsets(self, search: WeightSearch) -> Values:
         goal, shares = self.goal, self.goal.shares
         rarity = np.log(shares.max() / np.where(shares > 0, shares, shares.max()))
         start = rarity * (0 if goal.costs else self._best_power(search, rarity))
         moves = search.improve(start, self.weights, self._free_classes) - start
         support = self.held_out.support
         offsets: NDArray[np.float64] = start + moves * support / (support + _HALF_WAY)
-        if not lean or goal.costs or goal.gated or goal.stated_shares:
-            return offsets
-        enough = search.value(offsets, self.weights) - lean
-        leaning: list[NDArray[np.float64]] = [offsets + power * rarity for power in _LEANS]
-        return next(tried for tried in leaning if search.value(tried, self.weights) >= enough)
+        return offsets
 
     def _best_power(self, search: WeightSearch, rarity: Values) -> float:
         values = [search.value(power * rarity, self.weights) for power in _POWERS]

@@ -35,8 +35,8 @@ class TunedClassifier(DecidingClassifier):
         The column of X that the costs depend on. If no cell names it, it multiplies them all.
     alerts : share, optional
         Flag the positive class on at most this share of rows: 0.01, "1%" or "50/5000".
-    prevalence : share, or {label: share}, optional
-        How common a class really is, if the rows were sampled by class.
+    prevalence : share, {label: share} or "equal", optional
+        How common each class will be in new rows, if not as in these.
     calibrate : bool
         If False, the estimator's scores are kept, but for a stated prevalence.
     validation : Validation, optional

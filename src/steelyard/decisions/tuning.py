@@ -33,7 +33,6 @@ class Tuning:
         goal: Goal,
         held_out: HeldOut,
         calibrate: bool = True,
-        lean: float = 0,
     ) -> Self:
         """``sizes`` are the classes' real rows, or their weight."""
         if unscored := [code for code in goal.gated if not held_out.support[code]]:
@@ -53,7 +52,7 @@ class Tuning:
         beliefs = fitted(held_out.scores)
         search = RuleSearch(goal, held_out, beliefs if calibrate else untouched(held_out.scores))
         tuning = cls(
-            classes, goal, held_out, fitted if calibrate else untouched, search.best(beliefs, lean)
+            classes, goal, held_out, fitted if calibrate else untouched, search.best(beliefs)
         )
         tuning._note_shortfalls(search)
         return tuning

@@ -9,6 +9,7 @@ from steelyard.cells.matching import plain, positive_class
 from steelyard.metrics.batch import numbers
 from steelyard.metrics.evaluator import Evaluator
 from steelyard.metrics.result import Evaluation
+from steelyard.metrics.shares import row_factors
 from steelyard.metrics.summary import Summary
 from steelyard.runtime.errors import InputError
 
@@ -24,6 +25,8 @@ def evaluate(
     threshold: float | None = None,
     costs: Any = None,
     amounts: Any = None,
+    groups: Any = None,
+    prevalence: Any = None,
 ) -> Evaluation:
     """Evaluate predictions, scores or both against the true labels.
 
@@ -47,10 +50,29 @@ def evaluate(
         For ``expected_cost``: ``{true class: {predicted class: cost}}``, or such a matrix.
     amounts
         A number per row, such as a payment's size, by which its cost is multiplied.
+    groups
+        A patient, customer or the like for each row. The intervals then allow for the rows of a
+        group being alike.
+    prevalence
+        ``{class: share}``, the positive class's share, or "equal". Rows are weighted so that
+        every figure is the one to expect at those class shares.
     """
-    evaluator = Evaluator(classes=classes, positive=positive, threshold=threshold, max_scores=None)
-    evaluator.add(y_true, y_pred, scores=scores, sample_weight=sample_weight, amounts=amounts)
-    result = evaluator.result()
+
+    def judged(weights: Any) -> Evaluation:
+        evaluator = Evaluator(
+            classes=labels, positive=positive, threshold=threshold, max_scores=None
+        )
+        evaluator.add(
+            y_true, y_pred, scores=scores, sample_weight=weights, amounts=amounts, groups=groups
+        )
+        return evaluator.result()
+
+    labels = None if classes is None else list(classes)
+    result = judged(sample_weight)
+    if prevalence is not None:
+        positive, factors = result.positive, row_factors(result.factors_for(prevalence), y_true)
+        given = 1 if sample_weight is None else np.ravel(numbers(sample_weight, "weights"))
+        result = judged(factors * given).at_stated_shares()
     if costs is None:
         return result
     return result.with_costs(costs) if amounts is None else result.with_costs(per_amount=costs)

@@ -9,6 +9,7 @@ import numpy as np
 from steelyard.cells.matching import plain, positive_class
 from steelyard.metrics.alignment import PREDICTED, TRUTH, Alignment
 from steelyard.metrics.batch import Batch, read_batch, rows_add_up
+from steelyard.metrics.clusters import GroupSums, group_keys
 from steelyard.metrics.confusion import Values, confusion_counts
 from steelyard.metrics.costs import Amounts
 from steelyard.metrics.mistakes import Mistake, find_mistakes, worst
@@ -50,6 +51,7 @@ class Evaluator:
         self._sums: dict[tuple[int, int], Values] = {}
         """Confusion matrices, by the powers of a row's weight and amount that they add up."""
 
+        self._groups = GroupSums()
         self._mistakes: list[Mistake] = []
         self._rows_add_up = True
         self._n_seen = 0
@@ -62,6 +64,7 @@ class Evaluator:
         scores: Any = None,
         sample_weight: Any = None,
         amounts: Any = None,
+        groups: Any = None,
     ) -> None:
         """Count a batch of rows. The arguments are those of ``evaluate``."""
         if y_pred is None and scores is None:
@@ -81,12 +84,14 @@ class Evaluator:
             classes.assign_lone_column(batch.truth)
 
         positions: Any = range(self._n_seen, self._n_seen + len(batch.truth))
+        keys = None if groups is None else group_keys(groups, len(positions), self._n_seen)
         self._n_seen = positions.stop
         if batch.weights is not None and batch.weights.min() < _NO_WEIGHT:
             kept = np.flatnonzero(batch.weights >= _NO_WEIGHT)
             batch, positions = batch.take(kept), kept + positions.start
+            keys = None if keys is None else keys[kept]
         if len(positions):
-            steps = [lambda: self._rank(batch), lambda: self._count(batch, positions)]
+            steps = [lambda: self._rank(batch), lambda: self._count(batch, positions, keys)]
             map_threads(lambda step: step(), steps, jobs_for(width * len(positions)))
 
     def merge(self, other: Self) -> Self:
@@ -100,6 +105,7 @@ class Evaluator:
                 np.add.at(sums, cells, _reordered(theirs, list(range(len(places)))))
                 self._add_sums(pair, sums)
             self._scores.add({places[code]: r for code, r in other._scores.rankings().items()})
+            self._groups.merge(other._groups, places)
             self._rows_add_up = self._rows_add_up and other._rows_add_up
             moved = [
                 Mistake(self._n_seen + row, places[truth], places[predicted], *scores)
@@ -133,7 +139,7 @@ class Evaluator:
             owners = self._classes.owners
             self._scores.add(rank_columns(batch.truth, batch.scores, owners, batch.weights))
 
-    def _count(self, batch: Batch, positions: Any) -> None:
+    def _count(self, batch: Batch, positions: Any, keys: Any) -> None:
         truth, predicted, scores, weights, amounts = batch
         if scores is not None:
             self._rows_add_up = self._rows_add_up and rows_add_up(scores)
@@ -147,6 +153,11 @@ class Evaluator:
             found = [mistake._replace(row=int(positions[mistake.row])) for mistake in found]
             self._mistakes = worst(self._mistakes + found)
         assert predicted is not None
+        if keys is not None:
+            own = hits = (truth == predicted).astype(np.float64)
+            if scores is not None:
+                own = scores[np.arange(len(truth)), np.minimum(truth, scores.shape[1] - 1)]
+            self._groups.add(keys, truth, hits, own, weights)
         powers = [(0, 0)]
         powers += [] if weights is None else [(1, 0), (2, 0)]
         powers += [] if amounts is None else [(1, 1), (2, 1), (2, 2)]
@@ -194,6 +205,8 @@ class Evaluator:
             n_rows=int(rows.sum()),
             squared_weights=sums.get((2, 0)),
             amounts=Amounts(sums[1, 1], sums[2, 1], sums[2, 2]) if (1, 1) in sums else None,
+            effects=self._groups.effects(order),
+            class_rows=rows,
             threshold=self._cut if cut and decided else None,
             mistakes=[
                 mistake._replace(truth=labels[mistake.truth], predicted=labels[mistake.predicted])

@@ -88,12 +88,7 @@ class Metric:
         """The value for each of a stack of tallies. Expected cost needs ``of_counts``."""
         if self.mean in ("macro", "weighted"):
             mean = confusion.macro_mean if self.mean == "macro" else confusion.weighted_mean
-            if self.figure not in _OVERALL:
-                return mean(self.per_class(tally), tally)
-            # As in imbalanced-learn, recall and specificity are averaged first.
-            rates = mean(confusion.recall(tally), tally), mean(confusion.specificity(tally), tally)
-            g_means = np.sqrt(rates[0] * rates[1])
-            return g_means if self.figure == "g_mean" else confusion.iba_from(g_means, *rates)
+            return mean(self.per_class(tally), tally)
         if self.mean == "micro":
             return self.per_class(confusion.pooled(tally))[..., 0]
         two_sided = self.name == "iba" and tally.hits.shape[-1] == 2 and positive is not None

@@ -3,7 +3,7 @@
 import copy
 import importlib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -11,19 +11,29 @@ import numpy as np
 
 from steelyard.cells.matching import find_label
 from steelyard.metrics import intervals
+from steelyard.metrics.clusters import DesignEffects
 from steelyard.metrics.confusion import Tally, Values, ratio
 from steelyard.metrics.costs import Amounts, Bill, bill, cost_matrix
 from steelyard.metrics.intervals import Interval
 from steelyard.metrics.mistakes import Mistake
 from steelyard.metrics.ranking import Curve, Ranking, Reliability
 from steelyard.metrics.registry import CLASS_FIGURES, METRIC_NAMES, Metric, find_metric
+from steelyard.metrics.shares import class_factors, stated_shares
 from steelyard.metrics.summary import Summary
-from steelyard.metrics.undefined import class_reason, missing_input, reason
+from steelyard.metrics.undefined import class_reason, lacks_a_class, missing_input, reason
 from steelyard.runtime.errors import InputError, quoted
 from steelyard.runtime.output import PathLike
 
 _AREAS = ("roc_auc", "average_precision")
 _EXACT_SHARES = ("precision", "recall", "specificity", "f1")
+_FREE_OF_SHARES = (
+    "recall",
+    "macro_recall",
+    "balanced_accuracy",
+    "g_mean",
+    "roc_auc",
+    "specificity",
+)
 
 
 class TopK(NamedTuple):
@@ -50,6 +60,12 @@ class Evaluation:
         The cut-off that turned a lone column of scores into predictions, if one did.
     approximate
         Whether an ``Evaluator`` pooled scores to save memory. Counts are exact regardless.
+    n_groups
+        How many groups the intervals are by, or None.
+    prevalence
+        The class shares that the figures are at, if any were stated.
+    coverage
+        The share of rows that had an answer. The figures are of those.
     """
 
     def __init__(
@@ -61,19 +77,26 @@ class Evaluation:
         amounts: Amounts | None = None,
         threshold: float | None = None,
         mistakes: Sequence[Mistake] = (),
+        effects: DesignEffects | None = None,
+        class_rows: Values | None = None,
     ) -> None:
         self.classes, self.summary, self.n_rows = classes, summary, n_rows
         self.positive = None if summary.positive is None else classes[summary.positive]
         self.threshold, self.mistakes = threshold, list(mistakes)
-        self._amounts = amounts
+        self._amounts, self._effects = amounts, effects
+        self.n_groups = None if effects is None else effects.n_groups
+        self.class_rows = summary.support if class_rows is None else class_rows
+        self.prevalence: dict[Any, float] | None = None
+        self.unanswered: dict[Any, int] = {}
         self._bill: Bill | None = None
         self.weighted = squared_weights is not None
         self.support = _whole(summary.support)
         self.confusion = None if summary.confusion is None else _whole(summary.confusion)
         self.approximate = not all(r.own.exact and r.rest.exact for r in summary.rankings.values())
         unweighted = np.diag(summary.support) if summary.confusion is None else summary.confusion
-        self._squares = unweighted if squared_weights is None else squared_weights
-        self._area_draws: dict[tuple[int, ...], dict[str, Values]] = {}
+        self._row_squares = unweighted if squared_weights is None else squared_weights
+        self._area_draws: dict[tuple[bool, tuple[int, ...]], dict[str, Values]] = {}
+        self._tally_draws: dict[bool, tuple[Tally, Tally]] = {}
 
     def __getattr__(self, name: str) -> float | None:
         try:
@@ -88,7 +111,42 @@ class Evaluation:
     @cached_property
     def evidence(self) -> Values:
         """Per class: its rows, or as many evenly weighted rows as would say as much."""
-        return np.nan_to_num(ratio(self.summary.support**2, self._squares.sum(1)))
+        return np.nan_to_num(ratio(self.summary.support**2, self._squares(True).sum(1)))
+
+    def _squares(self, free_of_shares: bool = False) -> Values:
+        """The squared weights by cell, raised so that rows in groups count as fewer."""
+        if self._effects is None:
+            return self._row_squares
+        effects = self._effects.within if free_of_shares else self._effects.overall
+        return self._row_squares * effects[:, None]
+
+    def factors_for(self, prevalence: Any) -> dict[Any, float]:
+        """By class, the weight that would put these rows at a prevalence."""
+        support, positive = self.summary.support, self.summary.positive
+        shares = stated_shares(prevalence, self.classes, support, positive)
+        return dict(zip(self.classes, class_factors(support, shares).tolist(), strict=True))
+
+    def at_stated_shares(self) -> Self:
+        """A copy that says so, of rows that were weighted by `factors_for`."""
+        stated, support = copy.copy(self), self.summary.support
+        stated.prevalence = dict(zip(self.classes, (support / support.sum()).tolist(), strict=True))
+        return stated
+
+    def with_unanswered(self, counts: Mapping[Any, int]) -> Self:
+        """A copy that knows, by true class, how many more rows had no answer."""
+        partial = copy.copy(self)
+        partial.unanswered = {label: count for label, count in counts.items() if count}
+        return partial
+
+    @property
+    def coverage(self) -> float:
+        return self.n_rows / (self.n_rows + sum(self.unanswered.values()))
+
+    @property
+    def class_coverage(self) -> Values:
+        """Per class, the share of its rows that had an answer."""
+        unanswered = [self.unanswered.get(label, 0) for label in self.classes]
+        return ratio(self.class_rows, self.class_rows + unanswered)
 
     def with_costs(self, costs: Any = None, per_amount: Any = None) -> Self:
         """A copy with an ``expected_cost``, where a row costs ``costs + amount * per_amount``.
@@ -104,14 +162,22 @@ class Evaluation:
         if scaled.any() and self._amounts is None:
             raise InputError("These costs depend on an amount. Pass amounts= to evaluate.")
         priced = copy.copy(self)
-        priced._bill = bill(self.summary.confusion, self._squares, fixed, scaled, self._amounts)
+        amounts = self._amounts
+        if amounts and self._effects:
+            effects = self._effects.overall[:, None]
+            amounts = Amounts(amounts.wa, amounts.wwa * effects, amounts.wwaa * effects)
+        priced._bill = bill(self.summary.confusion, self._squares(), fixed, scaled, amounts)
         return priced
 
     def counted_once(self, repeats: float) -> Self:
         """For rows each judged ``repeats`` times at a share of their weight: honest intervals."""
-        squares, amounts = self._squares * repeats, self._amounts
+        squares, amounts, effects = self._row_squares * repeats, self._amounts, self._effects
+        if effects:
+            # A row's repeats are in its group, so the effects count them already.
+            within, overall = ((it / repeats).clip(1) for it in effects[:2])
+            effects = DesignEffects(within, overall, effects.n_groups)
         even = self.confusion is not None and np.allclose(squares, self.confusion)
-        return type(self)(
+        once = type(self)(
             self.classes,
             self.summary,
             round(self.n_rows / repeats),
@@ -119,7 +185,11 @@ class Evaluation:
             amounts and Amounts(amounts.wa, amounts.wwa * repeats, amounts.wwaa * repeats),
             self.threshold,
             self.mistakes,
+            effects,
+            self.class_rows / repeats,
         )
+        once.prevalence = self.prevalence
+        return once
 
     def value(self, name: str, label: Any = None) -> float | None:
         """A metric by name."""
@@ -128,7 +198,7 @@ class Evaluation:
         metric = find_metric(name)
         if metric.name == "expected_cost":
             return None if self._bill is None else self._bill.mean
-        if missing_input(metric, self.summary):
+        if missing_input(metric, self.summary) or lacks_a_class(metric, self.summary):
             return None
         return _defined(metric.of_summary(self.summary))
 
@@ -184,13 +254,14 @@ class Evaluation:
         return Interval(float(min(low, value)), float(max(high, value)))
 
     def _interval(self, metric: Metric, code: int | None, level: float) -> Interval:
-        summary, squares = self.summary, self._squares
+        free = metric.name in _FREE_OF_SHARES
+        summary, squares = self.summary, self._squares(free)
         row_weight = squares.sum() / summary.support.sum()
         if metric.needs == "scores":
             codes = tuple(summary.judged if code is None else [code])
-            if codes not in self._area_draws:
-                self._area_draws[codes] = intervals.simulated_areas(summary, list(codes), squares)
-            unlucky, lucky = self._area_draws[codes][metric.name]
+            if (key := (free and self._effects is not None, codes)) not in self._area_draws:
+                self._area_draws[key] = intervals.simulated_areas(summary, list(codes), squares)
+            unlucky, lucky = self._area_draws[key][metric.name]
             return intervals.between(unlucky, lucky, level)
         if metric.needs == "probabilities":
             return intervals.loss_interval(metric.name, summary, row_weight, level)
@@ -202,22 +273,35 @@ class Evaluation:
             hits, total = counts.trace() / row_weight, counts.sum() / row_weight
             return Interval(*map(float, intervals.share_interval(hits, total, level)))
         if code is None:
-            return intervals.count_interval(metric, self._tallies, summary.positive, level)
+            return intervals.count_interval(metric, self._tallies(free), summary.positive, level)
         if metric.name in _EXACT_SHARES:
             low, high = self.class_intervals(metric.name, level)
             return Interval(low[code], high[code])
-        unlucky, lucky = (metric.per_class(tally)[:, code] for tally in self._tallies)
+        unlucky, lucky = (metric.per_class(tally)[:, code] for tally in self._tallies(free))
         return intervals.between(unlucky, lucky, level)
 
     def class_intervals(self, name: str, level: float = 0.95) -> tuple[Values, Values]:
         """The low and high ends of every class's precision, recall, specificity or f1."""
         assert self.summary.confusion is not None
-        return intervals.class_intervals(name, self.summary.confusion, self._squares, level)
+        free = name in _FREE_OF_SHARES
+        if free or self.prevalence is None:
+            counts = self.summary.confusion
+            return intervals.class_intervals(name, counts, self._squares(free), level)
+        # Hits and false alarms have other weights, so their share is no binomial one.
+        unlucky, lucky = (
+            np.nan_to_num(find_metric(name).per_class(it)) for it in self._tallies(free)
+        )
+        return np.quantile(unlucky, (1 - level) / 2, axis=0), np.quantile(
+            lucky, (1 + level) / 2, axis=0
+        )
 
-    @cached_property
-    def _tallies(self) -> tuple[Tally, Tally]:
+    def _tallies(self, free_of_shares: bool) -> tuple[Tally, Tally]:
         assert self.summary.confusion is not None
-        return intervals.simulated_tallies(self.summary.confusion, self._squares)
+        free = free_of_shares and self._effects is not None
+        if free not in self._tally_draws:
+            squares = self._squares(free)
+            self._tally_draws[free] = intervals.simulated_tallies(self.summary.confusion, squares)
+        return self._tally_draws[free]
 
     def _ranking(self, label: Any) -> Ranking:
         code = self.summary.positive if label is None else find_label(self.classes, label)
@@ -264,6 +348,8 @@ class Evaluation:
         names = [*CLASS_FIGURES, *(_AREAS if self.summary.rankings else ())]
         columns = {name: [*map(_defined, self.class_values(name))] for name in names}
         columns["support"] = self.support.tolist()
+        if self.unanswered:
+            columns["coverage"] = [*map(_defined, self.class_coverage)]
         return {
             label: {name: column[code] for name, column in columns.items()}
             for code, label in enumerate(self.classes)
@@ -274,7 +360,9 @@ class Evaluation:
         figures = {name: self.value(name) for name in METRIC_NAMES}
         per_class = {str(label): dict(row) for label, row in self.per_class.items()}
         for code, (label, row) in enumerate(self.per_class.items()):
-            if missing := [name for name, value in row.items() if value is None]:
+            if missing := [
+                name for name, value in row.items() if value is None and name != "coverage"
+            ]:
                 per_class[str(label)]["undefined"] = {
                     name: class_reason(find_metric(name), self.summary, self.classes, code)
                     for name in missing
@@ -290,6 +378,9 @@ class Evaluation:
             "baselines": {name: self.baseline(name) for name in self.headline},
             "undefined": {n: self.why_undefined(n) for n, v in figures.items() if v is None},
             "approximate": self.approximate,
+            "groups": self.n_groups,
+            "prevalence": self.prevalence and {str(k): v for k, v in self.prevalence.items()},
+            "coverage": self.coverage,
         }
         if intervals:
             result["intervals"] = {name: _pair(self.interval(name)) for name in self.headline}

@@ -29,9 +29,21 @@ def missing_input(metric: Metric, summary: Summary) -> str | None:
     return None
 
 
+def lacks_a_class(metric: Metric, summary: Summary) -> bool:
+    """A mean that is meant to count the rare class says nothing if only one class has rows."""
+    of_classes = metric.name == "balanced_accuracy" or (metric.mean, metric.figure) == (
+        "macro",
+        "f1",
+    )
+    return of_classes and len(summary.support) > 1 and (summary.support > 0).sum() < 2
+
+
 def reason(metric: Metric, summary: Summary, classes: list[Any]) -> str:
     if missing := missing_input(metric, summary):
         return missing
+    if lacks_a_class(metric, summary):
+        absent = [label for label, size in zip(classes, summary.support, strict=True) if not size]
+        return f"there are no rows of {quoted(absent)}"
     if metric.needs == "scores":
         return class_reason(metric, summary, classes, summary.judged[0])
     if metric.needs_positive and summary.positive is not None:

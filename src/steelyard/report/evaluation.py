@@ -1,5 +1,7 @@
 """An evaluation, for the terminal."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -8,16 +10,17 @@ from rich.text import Text
 from steelyard.metrics.result import Evaluation
 from steelyard.report import findings, wording
 from steelyard.report.terminal import table, text
-from steelyard.report.wording import count, figure, shortened, span
+from steelyard.report.wording import count, figure, percent, shortened, span
+from steelyard.validation.leaks import Leak
 
-_TONES = {"good": "green", "warning": "yellow", "bad": "red", "plain": ""}
+TONES = {"good": "green", "warning": "yellow", "bad": "red", "plain": ""}
 _WIDEST_MATRIX = 6
 
 
-def evaluation_view(result: Evaluation) -> RenderableType:
+def evaluation_view(result: Evaluation, leaks: Sequence[Leak] = ()) -> RenderableType:
     """The verdict, the classes, and the headline figures beside their baselines."""
     parts: list[RenderableType] = [
-        Group(text(findings.scope(result), "bold"), verdict_view(result))
+        Group(text(findings.scope(result), "bold"), verdict_view(result, leaks))
     ]
     if result.confusion is not None:
         parts.append(class_table(result))
@@ -29,8 +32,8 @@ def evaluation_view(result: Evaluation) -> RenderableType:
     return Group(*(piece for part in parts for piece in (Text(), part)))
 
 
-def verdict_view(result: Evaluation) -> RenderableType:
-    return Group(*(text(line, _TONES[tone]) for tone, line in findings.verdict(result)))
+def verdict_view(result: Evaluation, leaks: Sequence[Leak] = ()) -> RenderableType:
+    return Group(*(text(line, TONES[tone]) for tone, line in findings.verdict(result, leaks)))
 
 
 def class_table(result: Evaluation) -> Table:
@@ -42,16 +45,24 @@ def class_table(result: Evaluation) -> Table:
         around = "" if np.isnan(value) else wording.short_span((low, high))
         return Text.assemble(figure(value), (f" {around:9}", "dim"))
 
+    coverage = result.class_coverage
     rows = [
         [
             shortened(result.classes[code]),
             count(result.support[code]),
+            *([_share(coverage[code])] if result.unanswered else []),
             *(cell(column[code], *end[code]) for column, end in zip(columns, ends, strict=True)),
         ]
         for code in findings.by_size(result)
     ]
     size = "Weight" if result.weighted else "Rows"
-    return table(["Class", size, "Precision (95%)", "Recall (95%)", "F1 (95%)"], rows)
+    covered = ["Coverage"] if result.unanswered else []
+    rows += [[shortened(it), "0", "0%"] for it in result.unanswered if it not in result.classes]
+    return table(["Class", size, *covered, "Precision (95%)", "Recall (95%)", "F1 (95%)"], rows)
+
+
+def _share(value: float) -> str:
+    return wording.UNDEFINED if np.isnan(value) else percent(value)
 
 
 def _band_table(result: Evaluation) -> Table:

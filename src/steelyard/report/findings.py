@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steelyard.metrics.confusion import Values
+from steelyard.metrics.confusion import Values, ratio
 from steelyard.metrics.ranking import Flags
 from steelyard.metrics.registry import find_metric
 from steelyard.metrics.result import Evaluation
 from steelyard.report.wording import count, figure, percent, shortened
+from steelyard.validation.leaks import Leak
 
 MANY_CLASSES = 10
 BANDS = ("Head", "Middle", "Tail")
@@ -46,6 +47,8 @@ def title(name: str) -> str:
 def scope(result: Evaluation) -> str:
     """What was judged."""
     parts = [f"{result.n_rows:,} {'weighted ' if result.weighted else ''}rows"]
+    if result.n_groups is not None:
+        parts[0] += f" in {result.n_groups:,} groups"
     parts.append(f"{len(result.classes)} classes")
     if result.positive is not None:
         parts.append(f"positive class: {shortened(result.positive)}")
@@ -76,9 +79,14 @@ def bands(result: Evaluation) -> list[Band]:
     ]
 
 
-def verdict(result: Evaluation) -> list[Finding]:
+def leak_findings(leaks: Sequence[Leak]) -> list[Finding]:
+    tones = {"leaky_columns": "bad", "copies": "plain"}
+    return [Finding(tones.get(leak.kind, "warning"), leak.message) for leak in leaks]
+
+
+def verdict(result: Evaluation, leaks: Sequence[Leak] = ()) -> list[Finding]:
     """What a reader should take away, most important first."""
-    findings = _skill(result)
+    findings = leak_findings(leaks) + _coverage(result) + _skill(result) + _prevalence(result)
     if result.confusion is not None:
         findings += _misses(result) + _accuracy(result)
     else:
@@ -94,6 +102,34 @@ def _names(result: Evaluation, codes: Sequence[int], details: Sequence[str] = ()
     if len(codes) > _NAMED:
         names.append(f"{len(codes) - _NAMED} more")
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def _coverage(result: Evaluation) -> list[Finding]:
+    if not result.unanswered:
+        return []
+    text = (
+        f"Coverage is {percent(result.coverage)}: {sum(result.unanswered.values()):,} row(s) have "
+        "no prediction, and the figures are those of the rest."
+    )
+    findings = [Finding("warning", text)]
+    answered = dict(zip(result.classes, result.class_rows, strict=True))
+    if never := [shortened(label) for label in result.unanswered if not answered.get(label)]:
+        findings.append(
+            Finding(
+                "bad",
+                f"No row of {', '.join(never[:_NAMED])} has a prediction, so it is never found.",
+            )
+        )
+    return findings
+
+
+def _prevalence(result: Evaluation) -> list[Finding]:
+    if result.prevalence is None:
+        return []
+    rarest = by_size(result)[::-1]
+    shares = [percent(result.prevalence[result.classes[code]]) for code in rarest[:_NAMED]]
+    text = f"The figures are at the stated prevalence: {_names(result, rarest, shares)}."
+    return [Finding("plain", text)]
 
 
 def _skill(result: Evaluation) -> list[Finding]:
@@ -119,8 +155,14 @@ def _misses(result: Evaluation) -> list[Finding]:
     hits, actual, predicted = result.summary.tally
     recall, precision = result.class_values("recall"), result.class_values("precision")
 
+    if result.prevalence is not None or result.unanswered:
+        # Counts are of real rows, and a row with no prediction is not found.
+        hits = np.nan_to_num(recall) * result.class_rows
+        actual = result.class_rows + [result.unanswered.get(label, 0) for label in result.classes]
+        recall = ratio(hits, actual)
+
     def found(code: int) -> str:
-        return f"{count(hits[code])} of {count(actual[code])} found"
+        return f"{count(round(hits[code], 6))} of {count(actual[code])} found"
 
     def weakest_first(chosen: Flags, values: Values) -> list[int]:
         return sorted(np.flatnonzero(chosen).tolist(), key=lambda c: (values[c], -actual[c]))
@@ -132,6 +174,8 @@ def _misses(result: Evaluation) -> list[Finding]:
     if mostly := weakest_first((recall > 0) & (recall < _MISSED_BELOW), recall):
         text = _names(result, mostly, [*map(found, mostly)])
         findings.append(Finding("bad", f"The model misses most rows of {text}."))
+    if not findings and set(result.unanswered) - set(result.classes):
+        return []
     if not findings and (hits == actual).all():
         doubt = "Make sure that the model has not seen these rows, or their labels in a column."
         return [Finding("good", f"Every row is classified correctly. {doubt}")]
@@ -141,6 +185,8 @@ def _misses(result: Evaluation) -> list[Finding]:
         findings.append(Finding("good", f"No class is mostly missed. Recall is lowest for {text}."))
     if noisy := weakest_first((precision < _MISSED_BELOW) & (hits > 0), precision):
         details = [f"{count(hits[code])} of {count(predicted[code])} right" for code in noisy]
+        if result.prevalence is not None:
+            details = [f"{percent(precision[code])} right" for code in noisy]
         text = _names(result, noisy, details)
         findings.append(Finding("warning", f"Most predictions of {text} are false alarms."))
     return findings

@@ -14,6 +14,7 @@ from steelyard.report.page import render, write_page
 from steelyard.report.slider import slider_data
 from steelyard.runtime.output import PathLike
 from steelyard.sampling.balance import balance_of, ratio_of
+from steelyard.validation.leaks import Leak
 
 _CLASSES_SHOWN = 60
 _CONFUSIONS_SHOWN = 8
@@ -51,6 +52,7 @@ class Extras:
     """Such as the data, the method and how it was validated."""
 
     notes: Sequence[str] = ()
+    leaks: Sequence[Leak] = ()
     balance: Sequence[Stage] = ()
     features: Sequence[tuple[str, float]] = ()
     """Names and importances."""
@@ -59,7 +61,7 @@ class Extras:
     """By class, the words that speak for it."""
 
     describe_rows: Callable[[list[int]], Sequence[str]] | None = None
-    """From positions among the evaluated rows to a line about each."""
+    """From the mistakes' rows to a line about each."""
 
 
 def write_report(result: Evaluation, path: PathLike, extras: Extras | None = None) -> None:
@@ -68,7 +70,7 @@ def write_report(result: Evaluation, path: PathLike, extras: Extras | None = Non
     write_page(
         path,
         "report.html.j2",
-        **_overview(result),
+        **_overview(result, extras.leaks),
         title=extras.title,
         extras=extras,
         stages=_stages(extras.balance or [own_sizes]),
@@ -84,7 +86,7 @@ def notebook_view(result: Evaluation) -> str:
     return render("notebook.html.j2", **_overview(result))
 
 
-def _overview(result: Evaluation) -> dict[str, Any]:
+def _overview(result: Evaluation, leaks: Sequence[Leak] = ()) -> dict[str, Any]:
     cards = [
         {
             "title": findings.title(name),
@@ -100,7 +102,7 @@ def _overview(result: Evaluation) -> dict[str, Any]:
     return {
         "result": result,
         "scope": findings.scope(result),
-        "verdict": findings.verdict(result),
+        "verdict": findings.verdict(result, leaks),
         "cards": cards,
         "classes": _classes(result),
         "bands": findings.bands(result),

@@ -6,6 +6,8 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from steelyard.cells.roles import Role
+from steelyard.report.evaluation import TONES
+from steelyard.report.findings import leak_findings
 from steelyard.report.terminal import table, text
 from steelyard.report.wording import figure, percent, shortened
 from steelyard.runtime.errors import quoted
@@ -77,12 +79,8 @@ def _column_table(found: Inspection) -> RenderableType:
 def _findings(found: Inspection) -> Iterator[Text]:
     if len(found.classes) == 1:
         yield text("There is only one class, so nothing to learn. Check the label column.", "red")
-    for name, share in list(found.giveaways.items())[:_FEW_ROWS]:
-        yield text(
-            f"Column {name!r} alone gives the label away ({percent(share)} right). "
-            "Leave it out, unless it is known before the label is.",
-            "red",
-        )
+    for tone, line in leak_findings([leak for leak in found.leaks if leak.kind != "copies"]):
+        yield text(line, TONES[tone])
     if found.duplicates:
         yield from _duplicate_findings(found.duplicates)
     if found.synthetic_rows:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from rich.console import Group, RenderableType
 
 from steelyard.base.explaining import ExplainingClassifier
+from steelyard.cells.matching import plain
 from steelyard.report.decisions import decision_lines, decision_view, learning_curve_view
 from steelyard.report.evaluation import evaluation_view
 from steelyard.report.terminal import table, text
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
     from steelyard.workflows.file_examples import FileFacts
 
 _COLUMNS_NAMED = 8
+_CONTRASTS = {
+    "without_leaky_columns": "without the leaky columns",
+    "known_entities": "for known entities",
+}
 
 
 def training_view(run: TrainingRun, source: "FileFacts", method: str) -> RenderableType:
@@ -30,7 +35,7 @@ def training_view(run: TrainingRun, source: "FileFacts", method: str) -> Rendera
         Group(*(text(f"{name}: {fact}") for name, fact in _facts(run, source, method).items())),
         text(""),
         table(["Treatment", "Balance", "Imbalance ratio"], balance),
-        evaluation_view(run.judged.evaluation),
+        evaluation_view(run.judged.evaluation, run.leaks),
         text(""),
         Group(*(text(f"{name}: {fact}") for name, fact in _contrast(run).items())),
         text(""),
@@ -50,12 +55,11 @@ def write_training_report(
     from steelyard.workflows.file_evaluation import described
 
     cells, judged, model = source.table, run.judged, run.model
-    labels = judged.evaluation.classes
+    labels = plain(model.classes_)
 
     def describe_rows(rows: list[int]) -> list[str]:
         assert cells is not None
-        assert judged.rows is not None
-        return [described(cells, int(row), source.label) for row in judged.rows[rows]]
+        return [described(cells, row, source.label) for row in rows]
 
     explains = isinstance(model.estimator_, ExplainingClassifier)
     words = model.estimator_.class_words() if explains else {}
@@ -63,6 +67,7 @@ def write_training_report(
         title=f"Training on {Path(source.name).name}",
         facts=_facts(run, source, method) | _contrast(run),
         notes=[*run.choice_lines, *decision_lines(model.decision_)],
+        leaks=run.leaks,
         balance=[
             Stage(f"{when.capitalize()} treatment", dict(zip(labels, sizes, strict=True)))
             for when, sizes in run.sizes.items()
@@ -92,6 +97,8 @@ def _contrast(run: TrainingRun) -> dict[str, str]:
         "Macro-F1": figure(run.judged.evaluation.macro_f1),
         "Macro-F1 of an untreated forest": figure(run.untreated_macro_f1),
     }
+    for name, value in run.contrasts.items():
+        facts[f"Macro-F1 {_CONTRASTS[name]}"] = figure(value)
     if run.oob_error is not None:
         facts["Out-of-bag (OOB) error of the final forest"] = figure(run.oob_error)
     return facts

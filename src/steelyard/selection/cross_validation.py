@@ -13,9 +13,11 @@ from steelyard.decisions.goals import Goal
 from steelyard.decisions.tuned import TunedClassifier
 from steelyard.metrics.evaluation import evaluate
 from steelyard.metrics.result import Evaluation
+from steelyard.metrics.shares import class_factors
 from steelyard.runtime.errors import note, quoted
 from steelyard.validation.examples import Examples
 from steelyard.validation.held_out import HeldOut
+from steelyard.validation.leaks import Leak
 from steelyard.validation.schemes import Validation
 from steelyard.validation.scoring import held_out_scores, with_seed_and_gap
 
@@ -32,6 +34,8 @@ class CrossValidation:
         Of each split.
     held_out
         The scored ``rows``, with their ``scores``, ``predicted`` class codes and ``folds``.
+    leaks : list of Leak
+        What the leak check found: each has a ``kind``, ``columns`` and a ``message``.
     """
 
     examples: Examples
@@ -52,7 +56,11 @@ class CrossValidation:
 
     @property
     def description(self) -> str:
-        return self.validation.describe(self.examples.grouped, self.examples.time is not None)
+        return describe(self.validation, self.examples, len(self.held_out))
+
+    @property
+    def leaks(self) -> list[Leak]:
+        return self.examples.leaks
 
     @property
     def unscored(self) -> list[Any]:
@@ -69,6 +77,7 @@ class CrossValidation:
             "evaluation": self.evaluation.to_dict(),
             "fold_macro_f1": self.values(),
             "unscored": self.unscored,
+            "leaks": [leak.to_dict() for leak in self.leaks],
         }
 
 
@@ -101,7 +110,26 @@ def cross_validate(
         Seeds the splits, and the estimator if it has no seed of its own.
     """
     examples = Examples.of(X, y, sample_weight, groups, time, estimator)
-    return validate(estimator, examples, validation or Validation("kfold"), positive, random_state)
+    result = validate(
+        estimator, examples, validation or Validation("kfold"), positive, random_state
+    )
+    note_leaks(result.leaks)
+    return result
+
+
+def note_leaks(leaks: list[Leak]) -> None:
+    """Copies are routine, and the check itself has said what it left out."""
+    for leak in leaks:
+        if leak.kind not in ("copies", "interpolated"):
+            note(leak.message)
+
+
+def describe(validation: Validation, examples: Examples, n_scored: int) -> str:
+    grouped = examples.grouped or bool(examples.check and examples.check.entities)
+    share = n_scored / validation.repeats / len(examples)
+    # A row or two of rounding is not worth a word.
+    is_off = abs(share - validation.test_size) * len(examples) > len(examples.classes)
+    return validation.describe(grouped, examples.time is not None, share if is_off else None)
 
 
 def validate(
@@ -113,15 +141,23 @@ def validate(
 ) -> CrossValidation:
     """`cross_validate`, on rows that have been read already."""
     positive = positive_label(estimator, examples, positive)
+    examples = examples.checked(validation)
     if validation.method == "oob" and isinstance(estimator, TunedClassifier):
         tuned = with_seed_and_gap(estimator, validation, random_state)
         held_out = tuned.out_of_bag(examples, validation, random_state)
     else:
         held_out = held_out_scores(estimator, examples, validation, random_state)[0]
+    return validated(estimator, examples, validation, held_out, positive)
+
+
+def validated(
+    estimator: Any, examples: Examples, validation: Validation, held_out: HeldOut, positive: Any
+) -> CrossValidation:
+    """Held-out scores as a result, under the estimator's goal."""
     goal = None
     if isinstance(estimator, DecidingClassifier):
         goal, held_out = estimator.goal_for(examples), estimator.with_amounts(held_out, examples)
-    result = CrossValidation(examples, validation, held_out, positive, goal)
+    result = CrossValidation(examples, validation, examples.for_judging(held_out), positive, goal)
     if result.unscored:
         note(f"No row of {quoted(result.unscored)} could be held out, so it is not scored.")
     return result
@@ -139,9 +175,14 @@ def positive_label(estimator: Any, examples: Examples, named: Any) -> Any:
 def judge(
     held_out: HeldOut, classes: NDArray[Any], positive: Any, goal: Goal | None = None
 ) -> Evaluation:
-    """With the expected cost too, if the goal has costs."""
+    """At the goal's class shares if it states any, and with the expected cost if it has costs."""
     repeats = len(held_out) / np.count_nonzero(np.bincount(held_out.rows))
     weights = held_out.weights / repeats
+    if stated := goal is not None and goal.stated_shares:
+        assert goal is not None
+        support = np.bincount(held_out.codes, weights, len(classes)).astype(np.float64)
+        weights = weights * class_factors(support, goal.shares)[held_out.codes]
+    grouped = len(np.unique(held_out.groups)) < len(np.unique(held_out.rows))
     costs = goal.costs if goal else None
     amounts = held_out.amount(goal.amount) if goal and costs else None
     result = evaluate(
@@ -151,9 +192,13 @@ def judge(
         classes=classes,
         positive=positive,
         sample_weight=None if (weights == 1).all() else weights,
+        groups=held_out.groups if grouped else None,
         amounts=None
         if amounts is None
         else np.nan_to_num(amounts, nan=float(np.nanmedian(amounts))),
     )
+    moved = (it._replace(row=int(held_out.rows[it.row])) for it in result.mistakes)
+    result.mistakes = list({mistake.row: mistake for mistake in moved}.values())
+    result = result.at_stated_shares() if stated else result
     result = result.counted_once(repeats) if repeats > 1 else result
     return result.with_costs(costs.fixed, costs.per_amount) if costs else result

@@ -1,7 +1,7 @@
 """Whether more rows would help, class by class."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.cells.matching import plain
+from steelyard.decisions.classifier import DecidingClassifier
 from steelyard.metrics.confusion import Tally, Values, f_beta, ratio
 from steelyard.metrics.result import Evaluation
 from steelyard.runtime import progress
@@ -124,6 +125,8 @@ def curve_of(
     if len(shares) < 2 or not all(0 < share <= 1 for share in shares):
         raise InputError("A learning curve needs two or more shares, above 0 and at most 1.")
     positive = positive_label(estimator, examples, positive)
+    examples = examples.checked(validation)
+    goal = estimator.goal_for(examples) if isinstance(estimator, DecidingClassifier) else None
     estimator = with_seed_and_gap(estimator, validation, random_state)
     rng = np.random.default_rng(random_state)
     splits = validation.splits(examples.codes, examples.groups, examples.time, rng)
@@ -142,7 +145,12 @@ def curve_of(
     earlier = max(0, len(shares) - 3)
     doublings = np.log2(shares[-1] / shares[earlier])
     gains, errors = _gains(examples, scored[earlier], scored[-1]) / doublings
-    evaluations = [judge(held_out, examples.classes, positive) for held_out in scored]
+    evaluations = [
+        judge(
+            examples.for_judging(it), examples.classes, positive, goal and replace(goal, costs=None)
+        )
+        for it in scored
+    ]
     return LearningCurve(plain(examples.classes), np.array(sizes), evaluations, gains, errors)
 
 

@@ -1,6 +1,5 @@
 """Training rows, read once into blocks that stay on the executors' disks."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from steelyard.features.parsed import Parsed
 from steelyard.features.row_keys import Keys, row_keys
 from steelyard.spark.frame_columns import Labels
 from steelyard.spark.tasks import Batches, column, from_batches, require_columns
+from steelyard.validation.copies import portable_keys, text_hash
 from steelyard.validation.examples import check_weights
 
 _LABEL, _WEIGHT, _GROUP = "steelyard label", "steelyard weight", "steelyard group"
@@ -57,7 +57,7 @@ def uniform(keys: Keys, salt: int) -> NDArray[np.float64]:
 
 
 def salt_for(seed: int, purpose: str) -> int:
-    return _text_hash(f"{purpose} {seed}")
+    return text_hash(f"{purpose} {seed}")
 
 
 @contextmanager
@@ -91,7 +91,7 @@ def stored_blocks(
             check_weights(weights[kept], int(kept.sum()))
             batch, codes, weights = batch.filter(kept), codes[kept], weights[kept]
             parsed, groups = read(batch.select(names)), batch[_GROUP].to_numpy().astype(np.uint64)
-            keys = _keys(parsed)
+            keys = portable_keys(parsed)
             contents = hashed(keys, groups, weights, codes.astype(np.int64))
             ids = hashed(contents, counter.earlier(contents))
             yield Block(parsed, codes, weights, keys, ids, groups)
@@ -101,22 +101,6 @@ def stored_blocks(
         yield blocks
     finally:
         blocks.unpersist()
-
-
-def _keys(parsed: Parsed) -> Keys:
-    """Each batch numbers its levels in its own way, so their spellings stand in for the codes."""
-    if not parsed.levels:
-        return parsed.row_keys()
-    dense = parsed.raw.dense.astype(np.float64)
-    for name, position in parsed.schema.category_positions.items():
-        spelled = [*(_text_hash(level) >> 11 for level in parsed.levels[name]), np.nan]
-        places = np.fmin(dense[:, position], len(spelled) - 1).astype(np.intp)
-        dense[:, position] = np.array(spelled)[places]
-    return replace(parsed, raw=replace(parsed.raw, dense=dense)).row_keys()
-
-
-def _text_hash(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
 
 
 class _CopyCounter:

@@ -12,7 +12,7 @@ from steelyard.spark.parquet import ParquetFolder
 from steelyard.spark.tasks import shipped
 from steelyard.workflows.column_evaluation import evaluate_tables
 from steelyard.workflows.file_evaluation import EvaluateOptions, FileEvaluation, FileEvaluator
-from steelyard.workflows.model_evaluation import judge_model, label_column
+from steelyard.workflows.model_evaluation import in_passes, judge_model, label_column
 from steelyard.workflows.model_inputs import schema_of_model
 
 
@@ -32,7 +32,10 @@ def evaluate_folder(
         local = load(model_path)
         model, file = shipped(spark.sparkContext, local), schema_of_model(local).conventions.file
         label = folder.peek(lambda first: label_column(first, request.label, file))
-        named = replace(request, label=label)
-        return folder.visit(
-            lambda part: judge_model(model.value, named, part), FileEvaluator.merge
-        ).finish()
+
+        def run(named: EvaluateOptions) -> FileEvaluator:
+            return folder.visit(
+                lambda part: judge_model(model.value, named, part), FileEvaluator.merge
+            )
+
+        return in_passes(local, replace(request, label=label), run)

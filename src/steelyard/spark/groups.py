@@ -16,7 +16,8 @@ from steelyard.forest.growing.draws import N_FOLDS
 from steelyard.runtime.limits import check_limit
 from steelyard.spark.blocks import Block, hashed, salt_for, uniform
 from steelyard.spark.tasks import merged
-from steelyard.validation.splits import hold_out, repeat_by_nature
+from steelyard.validation.copies import allows_few_rows, repeat_by_nature
+from steelyard.validation.splits import hold_out
 
 _KEYS_SAMPLED = 20_000
 _ROWS_PER_LINK_TASK = 2_000_000
@@ -24,11 +25,14 @@ _MOST_LINKS = 2_000_000
 _FEW_GROUPS = 200
 
 
-def with_leak_groups(blocks: RDD[Block], n_rows: int, grouped: bool) -> RDD[Block]:
-    """What `leak_groups` does for rows in memory: the user's groups, joined with copies."""
-    keys, codes, counts = merged(blocks.map(_key_sample), _joined_samples)
-    distinct = np.unique(keys, return_inverse=True)[1]
-    natural = repeat_by_nature(sp.csr_array((counts, (distinct, codes))))
+def with_leak_groups(
+    blocks: RDD[Block], n_rows: int, grouped: bool, checked: bool = False
+) -> RDD[Block]:
+    """What `leak_groups` does for rows in memory: the user's groups, joined with copies.
+
+    In blocks that a `SampleCheck` has ``checked``, all rows of one key are copies.
+    """
+    natural = not checked and _repeat_by_nature(blocks)
 
     def own_groups(block: Block) -> Block:
         alone = block.ids if natural else block.keys
@@ -39,8 +43,17 @@ def with_leak_groups(blocks: RDD[Block], n_rows: int, grouped: bool) -> RDD[Bloc
         return blocks
     linked, roots = _linked_groups(blocks, n_rows)
     return blocks.map(
-        lambda block: replace(block, groups=_looked_up(block.groups, linked, roots, block.groups))
+        lambda block: replace(block, groups=looked_up(block.groups, linked, roots, block.groups))
     )
+
+
+def _repeat_by_nature(blocks: RDD[Block]) -> bool:
+    keys, codes, counts = merged(blocks.map(_key_sample), _joined_samples)
+    distinct = np.unique(keys, return_inverse=True)[1]
+    if not repeat_by_nature(sp.csr_array((counts, (distinct, codes)))):
+        return False
+    # The largest block tells best.
+    return merged(blocks.map(lambda it: (len(it.keys), allows_few_rows(it.parsed))), max)[1]
 
 
 _KeySample = tuple[Keys, NDArray[np.int32], NDArray[np.int64]]
@@ -123,14 +136,14 @@ class SmallClassGroups:
         dealt[numbers] = oob_folds_of(
             codes, numbers, np.ones(len(codes)), np.random.default_rng(seed)
         )
-        return _looked_up(groups, known, dealt, oob_folds)
+        return looked_up(groups, known, dealt, oob_folds)
 
     def tested(self, groups: Keys, share: float, seed: int) -> NDArray[np.bool_]:
         """Whether each row is in a hold-out of about this share."""
         known, numbers, codes = self._small_classes()
         dealt = np.zeros(len(known), bool)
         dealt[numbers[hold_out(codes, numbers, share, np.random.default_rng(seed))[1]]] = True
-        return _looked_up(groups, known, dealt, uniform(groups, salt_for(seed, "test")) < share)
+        return looked_up(groups, known, dealt, uniform(groups, salt_for(seed, "test")) < share)
 
     def _small_classes(self) -> tuple[Keys, NDArray[np.intp], NDArray[np.int32]]:
         small = np.bincount(self.codes)[self.codes] <= _FEW_GROUPS
@@ -138,7 +151,7 @@ class SmallClassGroups:
         return known, numbers, self.codes[small]
 
 
-def _looked_up(keys: Keys, known: Keys, values: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+def looked_up(keys: Keys, known: Keys, values: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
     if not len(known):
         return others
     places = np.minimum(known.searchsorted(keys), len(known) - 1)

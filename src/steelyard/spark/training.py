@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +28,7 @@ from steelyard.features.tables import schema_of
 from steelyard.features.text.vectorizer import TextVectorizer
 from steelyard.metrics.evaluator import Evaluator
 from steelyard.metrics.result import Evaluation
+from steelyard.metrics.shares import class_factors
 from steelyard.runtime import progress
 from steelyard.runtime.errors import InputError, note
 from steelyard.runtime.output import PathLike
@@ -36,14 +37,17 @@ from steelyard.spark.blocks import Block, stored_blocks
 from steelyard.spark.frame_columns import Labels, on_a_sample, parse_part, serial_numbers
 from steelyard.spark.groups import with_leak_groups
 from steelyard.spark.growing import TASK_MEGABYTES, grow_forest
+from steelyard.spark.leaks import SampleCheck
 from steelyard.spark.parquet import ROW, ParquetFolder
 from steelyard.spark.resampling import real_rows
 from steelyard.spark.statistics import DatasetStatistics
 from steelyard.spark.tasks import merged, shipped
 from steelyard.spark.votes import MOST_SCORES, out_of_bag
+from steelyard.validation.leaky_columns import without_columns
 from steelyard.validation.schemes import Validation
+from steelyard.validation.sketch import RowSketch
 from steelyard.workflows.file_examples import FileFacts
-from steelyard.workflows.training import Judgement, TrainingRun
+from steelyard.workflows.training import Judgement, TrainingRun, with_contrast
 
 MEMORY_SETTING = "spark.steelyard.taskMegabytes"
 
@@ -98,10 +102,28 @@ def train_folder(
         return parse_part(as_table(batch), schema, options)
 
     megabytes = float(spark.conf.get(MEMORY_SETTING, None) or TASK_MEGABYTES)
+    with progress.task("Checking a sample for leaks"):
+        check = SampleCheck.of(
+            folder,
+            lambda rows: parse_part(as_table(rows.select([*names, ROW])), schema, options),
+            labels,
+            label,
+            group,
+            validation.known_entities,
+        )
+    for remark in check.remarks:
+        note(remark)
+    group = check.group_column(group, schema.having(Role.TEXT))
     with stored_blocks(folder.frame, [*names, ROW], read, labels, label, weight, group) as stored:
         with progress.task("Reading rows on Spark"):
-            blocks = with_leak_groups(stored, int(labels.counts.sum()), group is not None)
-        run = _Trainer(method, labels.classes, megabytes).run(blocks, validation, group is not None)
+            real = stored.map(check.applied).filter(lambda block: len(block.codes) > 0)
+            blocks = with_leak_groups(real, int(labels.counts.sum()), bool(group), checked=True)
+        run = _Trainer(method, labels.classes, megabytes, check).run(
+            blocks, validation, bool(group)
+        )
+        if not check.natural:
+            sketches = stored.map(lambda it: RowSketch.of(it.keys[~np.isin(it.keys, check.common)]))
+            run.model.remember(merged(sketches, RowSketch.merge))
     return run, FileFacts(str(request.path), label, labels.unlabelled, synthetic, None)
 
 
@@ -138,6 +160,7 @@ class _Trainer:
     method: TunedClassifier
     classes: NDArray[Any]
     megabytes: float
+    check: SampleCheck
 
     def run(self, blocks: RDD[Block], validation: Validation, grouped: bool) -> TrainingRun:
         statistics = DatasetStatistics.of(blocks, len(self.classes))
@@ -157,18 +180,43 @@ class _Trainer:
             tuned = self._tuned(train, trained)
             place = positive_class(self.classes, statistics.sizes, tuned.positive_, or_rarer=True)
             positive = None if place is None else plain(self.classes)[place]
-            evaluation = _judged(tuned, test, positive, statistics.weighted)
+            factors = None
+            if tuned.goal_.stated_shares:
+                tested = np.where(
+                    statistics.counts > trained.counts, statistics.sizes - trained.sizes, 0
+                )
+                factors = class_factors(tested, tuned.goal_.shares)
+            by_group = grouped or any(it.kind != "leaky_columns" for it in self.check.leaks)
+            scoring = _Scoring(positive, statistics.weighted, factors, by_group)
+            evaluation = _judged(tuned, test, scoring)
+        contrasts = {}
+        names = self.check.columns("leaky_columns")
+        if names and set(statistics.schema.needed) - set(names):
+
+            def blanked(block: Block) -> Block:
+                return replace(block, parsed=without_columns(block.parsed, names))
+
+            with progress.task("Training without the leaky columns"):
+                rest = train.map(blanked)
+                blind = self._tuned(rest, DatasetStatistics.of(rest, len(self.classes)))
+                result = _judged(blind, test.map(blanked), scoring)
+                contrasts["without_leaky_columns"] = result.macro_f1
         with progress.task("Training an untreated forest, for contrast"):
             forest = clone(self.method.estimator).set_params(sampler=None)
             forest = grow_forest(forest, train, trained, self.classes, self.megabytes)
-            untreated = _judged(forest, test, positive, statistics.weighted).macro_f1
+            untreated = _judged(forest, test, scoring).macro_f1
         with progress.task("Training on all rows"):
             model = self._tuned(blocks, statistics)
         unscored = plain(self.classes[trained.counts == statistics.counts])
-        judgement = Judgement(
-            evaluation, validation.describe(grouped), [evaluation.macro_f1], unscored
+        grouped = grouped or bool(self.check.columns("entity"))
+        description = validation.describe(
+            grouped, share=evaluation.n_rows / statistics.counts.sum()
         )
-        return TrainingRun(model, statistics.counts, judgement, untreated, None)
+        judgement = Judgement(evaluation, description, [evaluation.macro_f1], unscored)
+        leaks = [with_contrast(leak, contrasts) for leak in self.check.leaks]
+        if not self.check.whole:
+            leaks = [leak.adding("The check was on a sample of the rows.") for leak in leaks]
+        return TrainingRun(model, statistics.counts, judgement, untreated, None, leaks, contrasts)
 
     def _tuned(self, blocks: RDD[Block], statistics: DatasetStatistics) -> TunedClassifier:
         forest = grow_forest(
@@ -181,7 +229,17 @@ class _Trainer:
         return tuned.adopt(forest, self.classes, statistics.sizes, held_out)
 
 
-def _judged(local: Classifier, blocks: RDD[Block], positive: Any, weighted: bool) -> Evaluation:
+class _Scoring(NamedTuple):
+    positive: Any
+    weighted: bool
+    factors: NDArray[np.float64] | None
+    """Per class, the weight that gives a stated prevalence."""
+
+    by_group: bool
+
+
+def _judged(local: Classifier, blocks: RDD[Block], scoring: _Scoring) -> Evaluation:
+    positive, weighted, factors, by_group = scoring
     model, classes = shipped(blocks.context, local), local.classes_
     costs = local.goal_.costs if isinstance(local, TunedClassifier) else None
 
@@ -189,11 +247,15 @@ def _judged(local: Classifier, blocks: RDD[Block], positive: Any, weighted: bool
         evaluator = Evaluator(classes=classes, positive=positive, max_scores=MOST_SCORES)
         for block in own:
             answers = decide(model.value, block.parsed)
+            weights = block.weights if weighted else None
+            if factors is not None:
+                weights = block.weights * factors[block.codes]
             evaluator.add(
                 classes[block.codes],
                 answers.labels,
                 scores=answers.probabilities,
-                sample_weight=block.weights if weighted else None,
+                sample_weight=weights,
+                groups=block.groups if by_group else None,
                 amounts=model.value.rule_.filled(model.value.amounts(block.parsed))
                 if costs
                 else None,
@@ -202,4 +264,5 @@ def _judged(local: Classifier, blocks: RDD[Block], positive: Any, weighted: bool
 
     result = merged(blocks.mapPartitions(judge), Evaluator.merge).result()
     model.unpersist()
+    result = result if factors is None else result.at_stated_shares()
     return result.with_costs(costs.fixed, costs.per_amount) if costs else result

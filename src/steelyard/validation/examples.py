@@ -1,9 +1,10 @@
 """Labelled rows with all that travels with them into a split, and on to any classifier."""
 
 import inspect
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +12,22 @@ from sklearn.base import clone
 from sklearn.utils import indexable
 
 from steelyard.cells.labels import Codes, encode_labels
+from steelyard.cells.roles import Role
 from steelyard.features.blocks import Features
 from steelyard.features.parsed import Parsed
 from steelyard.features.parsing import parse
-from steelyard.runtime.arrays import Integers, take_rows
+from steelyard.features.row_keys import Keys
+from steelyard.runtime.arrays import Floats, Integers, take_rows
 from steelyard.runtime.errors import InputError, note
+from steelyard.validation.copies import portable_keys
+from steelyard.validation.groups import Groups, find_copies, group_numbers, joined
 from steelyard.validation.held_out import HeldOut
-from steelyard.validation.splits import group_numbers, leak_groups
-from steelyard.validation.times import checked_times
+from steelyard.validation.sketch import RowSketch
+from steelyard.validation.times import checked_times, periods
+
+if TYPE_CHECKING:
+    from steelyard.validation.leaks import Leak, LeakCheck
+    from steelyard.validation.schemes import Validation
 
 Weights = NDArray[np.float64]
 
@@ -43,6 +52,12 @@ class Examples:
     known_groups: NDArray[np.int32] | None = None
     """The leak groups, if they were found on a larger set of rows."""
 
+    identifiers: Mapping[str, Any] = field(default_factory=dict)
+    """The columns that are set aside as IDs, which may name an entity."""
+
+    check: "LeakCheck | None" = None
+    """Of the rows that `checked` was given, which include the interpolated ones."""
+
     @classmethod
     def of(
         cls,
@@ -56,6 +71,7 @@ class Examples:
         if isinstance(X, Examples):
             return X
         classes, codes = encode_labels(y)
+        given = X
         if estimator is None or takes_parsed(estimator):
             X = parse(X, n_jobs=-1 if estimator is None else estimator._text_jobs())
         else:
@@ -72,6 +88,7 @@ class Examples:
             check_weights(sample_weight, len(codes)),
             None if groups is None else group_numbers(groups, len(codes)),
             None if time is None else checked_times(time, len(codes)),
+            identifiers=_identifiers(given, X) if isinstance(X, Parsed) else {},
         )
 
     def __len__(self) -> int:
@@ -91,12 +108,89 @@ class Examples:
         return self.named_groups is not None
 
     @cached_property
-    def groups(self) -> NDArray[np.int32]:
-        """The leak groups, numbered from 0: the user's groups, joined with copies."""
+    def groups(self) -> Groups:
+        """The leak groups, numbered from 0. Until `checked`, only the user's groups and copies."""
         if self.known_groups is not None:
             return group_numbers(self.known_groups, len(self))
-        keys = self.X.row_keys() if isinstance(self.X, Parsed) else _foreign_keys(self.X)
-        return leak_groups(keys, self.codes, self.named_groups)
+        copies = self._copies[0]
+        return copies if self.named_groups is None else joined(self.named_groups, copies)
+
+    @cached_property
+    def _parsed(self) -> Parsed | None:
+        try:
+            return parse(self.X)
+        except (InputError, TypeError):
+            note(
+                "Copies of a row cannot be found in this kind of X. If there are any, pass groups."
+            )
+            return None
+
+    @cached_property
+    def _keys(self) -> Keys | None:
+        return None if self._parsed is None else portable_keys(self._parsed)
+
+    @cached_property
+    def _copies(self) -> tuple[Groups, NDArray[np.bool_]]:
+        return find_copies(self._keys, self.codes, self._parsed, self.named_groups)
+
+    def checked(self, validation: "Validation | None" = None) -> Self:
+        """The real rows, with all their leak groups. Parts of them need no check of their own."""
+        from steelyard.validation.leaks import check_leaks
+
+        if self.known_groups is not None or self._parsed is None or self._keys is None:
+            return self
+        ids = self.identifiers if self._parsed is self.X else _identifiers(self.X, self._parsed)
+        check = check_leaks(
+            self._parsed,
+            self._keys,
+            self.codes,
+            self.named_groups,
+            {name: _as_numbers(column) for name, column in ids.items()},
+            bool(validation and validation.known_entities),
+        )
+        for remark in check.remarks:
+            note(remark)
+        grouped = replace(self, known_groups=check.groups)
+        if check.interpolated.any():
+            grouped = grouped.take(np.flatnonzero(~check.interpolated))
+            note(next(leak.message for leak in check.leaks if leak.kind == "interpolated"))
+        return replace(grouped, check=check)
+
+    @cached_property
+    def leaky_columns(self) -> dict[str, float]:
+        """Of `checked` rows: the columns that give the label away, and how surely."""
+        from steelyard.validation.leaky_columns import find_leaky_columns
+
+        if self.check is None or self._parsed is None:
+            return {}
+        records = self.check.records[self.positions]
+        return find_leaky_columns(self._parsed, self.codes, records, self.check.entities)
+
+    @property
+    def leaks(self) -> "list[Leak]":
+        """All that was found in `checked` rows, the gravest first."""
+        from steelyard.validation.leaky_columns import leak_of
+
+        return leak_of(self.leaky_columns) + (self.check.leaks if self.check else [])
+
+    @property
+    def positions(self) -> NDArray[np.intp]:
+        """Of these rows in the user's input."""
+        return np.flatnonzero(~self.check.interpolated) if self.check else np.arange(len(self))
+
+    def sketch(self) -> RowSketch:
+        """Rows that new data will repeat too are left out, since meeting one proves nothing."""
+        if self.check:
+            return RowSketch.of(self.check.keys[~self.check.natural])
+        assert self._keys is not None
+        return RowSketch.of(self._keys[~self._copies[1]])
+
+    def for_judging(self, held_out: HeldOut) -> HeldOut:
+        """With positions in the user's input and, if there are times, periods as the groups."""
+        groups = held_out.groups
+        if self.time is not None:
+            groups = periods(self.time[held_out.rows], groups)
+        return replace(held_out, rows=self.positions[held_out.rows], groups=groups)
 
     @property
     def sizes(self) -> NDArray[np.float64]:
@@ -118,6 +212,8 @@ class Examples:
             time=None if self.time is None else self.time[rows],
             encoded=encoded,
             known_groups=self.groups[rows],
+            identifiers={},
+            check=None,
         )
 
     def held_out(self, splits: list[Integers], scores: NDArray[Any]) -> HeldOut:
@@ -130,10 +226,14 @@ class Examples:
     def with_features(self, features: Features) -> Self:
         """The same rows, encoded. Leak groups that have been found are kept."""
         known = self.__dict__.get("groups", self.known_groups)
-        return replace(self, encoded=features, known_groups=known)
+        encoded = replace(self, encoded=features, known_groups=known)
+        vars(encoded).update({name: it for name, it in vars(self).items() if name == "_copies"})
+        return encoded
 
     def fit(self, estimator: Any) -> Any:
-        """A clone of the estimator, fitted on these rows."""
+        """A clone of the estimator, fitted on these rows. A frozen one stays as it is."""
+        if is_frozen(estimator):
+            return estimator
         model = clone(estimator)
         if takes_parsed(model):
             return model.fit(self.without_absent_classes(), None)
@@ -165,15 +265,27 @@ class Examples:
 
 
 def takes_parsed(estimator: Any) -> bool:
-    return bool(getattr(estimator, "takes_parsed", False))
+    return not is_frozen(estimator) and bool(getattr(estimator, "takes_parsed", False))
 
 
-def _foreign_keys(X: Any) -> NDArray[np.uint64] | None:
+def is_frozen(estimator: Any) -> bool:
+    """Whether it is scikit-learn's FrozenEstimator, whose clone is itself, fitted."""
+    return any(kind.__name__ == "FrozenEstimator" for kind in type(estimator).__mro__)
+
+
+def _identifiers(X: Any, parsed: Parsed) -> dict[str, Any]:
+    names = parsed.schema.having(Role.ID)
+    if not names or parsed.schema.naming != "strings" or not hasattr(X, "columns"):
+        return {}
+    return {name: X[name] for name in names if hasattr(X, "shape")}
+
+
+def _as_numbers(column: Any) -> Floats:
     try:
-        return parse(X).row_keys()
+        return group_numbers(column, len(column)).astype(np.float64)
     except (InputError, TypeError):
-        note("Copies of a row cannot be found in this kind of X. If there are any, pass groups.")
-        return None
+        # Lists and the like name no entity.
+        return np.arange(len(column), dtype=np.float64)
 
 
 def _last_step(model: Any) -> tuple[str, Any]:

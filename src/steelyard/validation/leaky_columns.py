@@ -1,7 +1,10 @@
-"""Columns that, each by itself, tell the classes apart almost without fail.
+"""Columns that, alone or together, tell the classes apart almost without fail.
 
 Such a column was usually filled in after the label was known, and will not be there in use.
 """
+
+from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,40 +13,131 @@ from scipy import sparse as sp
 from steelyard.cells.labels import Codes
 from steelyard.cells.roles import Role
 from steelyard.features.parsed import Parsed
-from steelyard.runtime.arrays import Floats
+from steelyard.runtime.arrays import Floats, Integers
+from steelyard.runtime.errors import quoted
 from steelyard.runtime.threads import blocks
 from steelyard.validation.by_class import rows_by_class
+from steelyard.validation.columns import Column, columns_of, dense_names
+from steelyard.validation.leaks import Leak
 
 _SAMPLE_ROWS = 6000
 _ROWS_TO_JUDGE = 5
 _NEARLY_ALWAYS = 0.97
 _BLOCK_CELLS = 2**21
+_MOST_FLAGS = 8
+_MOST_PAIRED = 24
+_FEW_LEVELS = 12
+_ROWS_FOR_SETS = 20
 
 
-def find_leaky_columns(parsed: Parsed, codes: Codes, keys: NDArray[np.uint64]) -> dict[str, float]:
-    """Each such column, with the share of a class's rows that it places, averaged over classes."""
-    rows = _sample(codes, keys)
+def find_leaky_columns(
+    parsed: Parsed, codes: Codes, records: Integers, entities: list[str]
+) -> dict[str, float]:
+    """Each such column, with the share of a class's rows that it places, averaged over classes.
+
+    Columns that do so only together have their joint share. ``entities`` are not counted.
+    """
+    rows = _sample(codes, records)
     codes = np.unique(codes[rows], return_inverse=True)[1].astype(np.int32)
     if not len(rows) or not codes.max():
         return {}
-    raw, schema = parsed.raw.take(rows), parsed.schema
+    sample = parsed.take(rows)
+    raw, schema, names = sample.raw, parsed.schema, dense_names(parsed)
     scores: list[tuple[str, float]] = []
     for part in blocks(raw.dense.shape[1], _BLOCK_CELLS // len(rows) + 1):
         agreement = _agreement(raw.dense[:, part], raw.levels[part] > 0, codes)
-        scores += zip(schema.sources[part], agreement.tolist(), strict=True)
+        scores += zip(names[part], agreement.tolist(), strict=True)
     texts = schema.having(Role.TEXT)
     if texts:
         width = raw.sparse.shape[1] // len(texts)
         for name, part in zip(texts, blocks(raw.sparse.shape[1], width), strict=True):
             scores.append((name, _marker_words(raw.sparse[:, part], codes)))
-    return {
+    found = {
         name: score
         for name, score in sorted(scores, key=lambda it: it[1])
-        if score >= _NEARLY_ALWAYS
+        if score >= _NEARLY_ALWAYS and name not in entities
     }
+    if np.bincount(codes).min() < _ROWS_FOR_SETS:
+        return found
+    others = [it for it in columns_of(sample) if it.name not in (*found, *entities)]
+    return found | (_flags(others, codes) or _pair(others, codes))
 
 
-def _sample(codes: Codes, keys: NDArray[np.uint64]) -> NDArray[np.intp]:
+def leak_of(found: dict[str, float]) -> list[Leak]:
+    if not found:
+        return []
+    subject = "Column {} gives" if len(found) == 1 else "Columns {} give"
+    message = (
+        f"{subject.format(quoted(found))} the label away. A column that is filled in after the "
+        "label is known must be left out, with --role COLUMN=id."
+    )
+    return [Leak("leaky_columns", list(found), message)]
+
+
+def without_columns(parsed: Parsed, names: list[str]) -> Parsed:
+    """The same rows, with nothing in these columns."""
+    dense, sparse = parsed.raw.dense.copy(), parsed.raw.sparse.copy()
+    dense[:, [name in names for name in dense_names(parsed)]] = 0
+    if owners := parsed.schema.having(Role.TEXT) or [*map(str, range(sparse.shape[1]))]:
+        sparse.data[np.isin(owners, names)[sparse.indices // (sparse.shape[1] // len(owners))]] = 0
+        sparse.eliminate_zeros()
+    return replace(parsed, raw=replace(parsed.raw, dense=dense, sparse=sparse))
+
+
+def _flags(columns: list[Column], codes: Codes) -> dict[str, float]:
+    """Columns that each leave their usual value in one class alone, and together mark all of it."""
+    sizes = np.bincount(codes)
+    marks: dict[int, dict[str, NDArray[np.bool_]]] = {}
+    for column in columns:
+        if column.collision < 0.2:
+            continue
+        values = np.nan_to_num(column.values, nan=np.inf)
+        distinct, counts = np.unique(values, return_counts=True)
+        is_set = values != distinct[counts.argmax()]
+        held = np.bincount(codes[is_set], minlength=len(sizes))
+        code = int(held.argmax())
+        elsewhere = (held.sum() - held[code]) / (len(codes) - sizes[code])
+        if held[code] >= _ROWS_TO_JUDGE and elsewhere <= 0.01 * held[code] / sizes[code]:
+            marks.setdefault(code, {})[column.name] = is_set[codes == code]
+    found, shares = [], []
+    for code, flags in marks.items():
+        marked = np.zeros(sizes[code], bool)
+        chosen: list[str] = []
+        while len(chosen) < min(_MOST_FLAGS, len(flags)):
+            gains = {name: int((flag & ~marked).sum()) for name, flag in flags.items()}
+            if not gains[best := max(gains, key=gains.__getitem__)]:
+                break
+            marked |= flags[best]
+            chosen.append(best)
+        if marked.mean() >= _NEARLY_ALWAYS:
+            found += chosen
+            shares.append(float(marked.mean()))
+    # One class may be told by having no flag.
+    enough = shares and 2 * len(shares) >= len(sizes) - 1
+    return dict.fromkeys(found, float(np.mean(shares))) if enough else {}
+
+
+def _pair(columns: list[Column], codes: Codes) -> dict[str, float]:
+    """Two columns whose combination of few values, or whose order, fixes the class."""
+    few = [it for it in columns if 0 < len(it.sample) <= _FEW_LEVELS][:_MOST_PAIRED]
+    levels = {it.name: it.sample.searchsorted(it.values) for it in few}
+    ordered = [it for it in columns if it.role is not Role.CATEGORY and it.name not in levels]
+    sizes = np.bincount(codes)
+    for first, second in (*combinations(few, 2), *combinations(ordered[:_MOST_PAIRED], 2)):
+        if first.name in levels:
+            cells = levels[first.name] * (_FEW_LEVELS + 1) + levels[second.name]
+        else:
+            cells = (first.values > second.values) + 2 * (first.values < second.values)
+        table = np.bincount(cells * len(sizes) + codes, minlength=(cells.max() + 1) * len(sizes))
+        # A row cannot vouch for its own cell.
+        table = table.reshape(-1, len(sizes))
+        share = (np.where(table > 1, table, 0) / sizes).max(axis=1).sum() / len(sizes)
+        if share >= 0.99:
+            return dict.fromkeys((first.name, second.name), float(share))
+    return {}
+
+
+def _sample(codes: Codes, records: Integers) -> NDArray[np.intp]:
     """Rows of each class that has enough, shuffled, and distinct unless few rows are."""
     rng = np.random.default_rng(0)
     order = rng.permutation(len(codes))
@@ -52,7 +146,7 @@ def _sample(codes: Codes, keys: NDArray[np.uint64]) -> NDArray[np.intp]:
     chosen = [rows[:most] for rows in by_class if len(rows) >= _ROWS_TO_JUDGE]
     rows = rng.permutation(np.concatenate([order[:0], *chosen]))
     # A repeated row agrees with its copy in every column.
-    distinct = np.sort(np.unique(keys[rows], return_index=True)[1])
+    distinct = np.sort(np.unique(records[rows], return_index=True)[1])
     enough = (
         np.bincount(codes[rows[distinct]], minlength=len(by_class))[codes[rows]] >= _ROWS_TO_JUDGE
     )

@@ -42,6 +42,9 @@ class Validation(Saveable):
     repeats : how many times to shuffle and split again.
     gap : a number, a timedelta, or text such as "7d"
         With times: how long before each test period its training rows end, for late labels.
+    known_entities : bool
+        Whether new rows will be of the same patients, customers or the like. By default, a column
+        that names one whose rows share a label is held out by whole values.
     """
 
     method: str = "holdout"
@@ -49,6 +52,7 @@ class Validation(Saveable):
     folds: int = 5
     repeats: int = 1
     gap: Gap = 0
+    known_entities: bool = False
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -99,11 +103,18 @@ class Validation(Saveable):
         if not timed and self.gap not in (0, "0"):
             raise InputError("A gap needs each row's time. Name the time column, or drop the gap.")
 
-    def describe(self, grouped: bool = False, timed: bool = False) -> str:
+    def describe(
+        self, grouped: bool = False, timed: bool = False, share: float | None = None
+    ) -> str:
+        """``share`` is that of the rows which were really scored, where groups decided it."""
         if self.method == "oob":
             words = "out-of-bag votes"
         elif self.method == "holdout":
             words = f"{'the latest' if timed else 'a stratified'} {self.test_size:.0%} of rows"
+            if share is not None and abs(share - self.test_size) > 0.1 * self.test_size:
+                words = (
+                    f"{'the latest ' * timed}{share:.1%} of rows ({self.test_size:.0%} was asked)"
+                )
         else:
             words = f"{self.folds} {'folds forward in time' if timed else 'stratified folds'}"
         details = {

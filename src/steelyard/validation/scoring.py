@@ -10,8 +10,8 @@ from sklearn.base import clone
 
 from steelyard.runtime import progress
 from steelyard.runtime.arrays import normalised_exp
-from steelyard.runtime.errors import InputError
-from steelyard.validation.examples import Examples, takes_parsed
+from steelyard.runtime.errors import InputError, quoted
+from steelyard.validation.examples import Examples, is_frozen, takes_parsed
 from steelyard.validation.held_out import HeldOut
 from steelyard.validation.schemes import NothingToHoldOut, TrainTest, Validation
 
@@ -45,7 +45,7 @@ def score_splits(estimator: Any, examples: Examples, splits: list[TrainTest]) ->
     with progress.task("Scoring held-out rows", len(splits)) as advance:
         for train, test in splits:
             model = examples.take(train).fit(estimator)
-            answers.append(_answers(model, examples.take(test).X, examples.classes))
+            answers.append(answers_of(model, examples.take(test).X, examples.classes))
             advance(1)
     scores, decisions = map(np.concatenate, zip(*answers, strict=True))
     return replace(examples.held_out([test for _, test in splits], scores), decisions=decisions)
@@ -75,10 +75,12 @@ def predicted_codes(model: Any, X: Any, scores: NDArray[np.float64]) -> NDArray[
     return order[np.searchsorted(model.classes_, np.ravel(model.predict(X)), sorter=order)]
 
 
-def _answers(
+def answers_of(
     model: Any, X: Any, classes: NDArray[Any]
 ) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """Scores and decisions over all the classes, of which the model may have met only some."""
+    if not np.isin(model.classes_, classes).all():
+        raise InputError(f"The model has classes that y lacks: {quoted(model.classes_)}.")
     known = np.searchsorted(classes, model.classes_)
     if hasattr(model, "decide"):
         decisions = model.decide(X)
@@ -93,11 +95,15 @@ def with_seed_and_gap(estimator: Any, validation: Validation | None, random_stat
     """The seed and the gap reach every inner choice that has none of its own."""
     if not hasattr(estimator, "get_params"):
         raise InputError(f"{estimator!r:.60} is not a scikit-learn classifier.")
+    if is_frozen(estimator):
+        return estimator
     handed: dict[str, Any] = {}
     if isinstance(random_state, Integral):
         handed["random_state"] = random_state
-    if validation and validation.gap:
-        handed["validation"] = Validation("auto", gap=validation.gap)
+    if validation and (validation.gap or validation.known_entities):
+        handed["validation"] = Validation(
+            "auto", gap=validation.gap, known_entities=validation.known_entities
+        )
     unset = [name for name, value in estimator.get_params().items() if value is None]
     given = {name: handed[own] for name in unset if (own := name.split("__")[-1]) in handed}
     return clone(estimator).set_params(**given)

@@ -11,6 +11,7 @@ from steelyard.runtime.errors import InputError
 
 Gap = float | str | timedelta
 _DURATION = re.compile(r"\s*(\d+(?:\.\d*)?)\s*(s|min|h|d|w)\s*", re.IGNORECASE)
+_PERIODS = 15
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -28,6 +29,17 @@ def checked_times(time: ArrayLike, n_rows: int) -> NDArray[Any]:
     if missing := int(np.isnan(values).sum()):
         raise InputError(f"{missing:,} rows have no time to be ordered by. Fill or remove them.")
     return values
+
+
+def periods(times: NDArray[Any], groups: NDArray[Any]) -> NDArray[np.intp]:
+    """Runs of consecutive rows, for intervals: rows that are close in time err together.
+
+    A group lies whole in the period of its first row.
+    """
+    order = np.argsort(times, kind="stable")
+    places = np.searchsorted(times[order], times[order]) * _PERIODS // max(len(times), 1)
+    distinct, first = np.unique(groups[order], return_index=True)
+    return np.asarray(places[first][distinct.searchsorted(groups)])
 
 
 def _typed(values: list[Any]) -> NDArray[Any]:

@@ -4,6 +4,7 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -20,7 +21,12 @@ from steelyard.runtime import progress
 from steelyard.runtime.errors import InputError, quoted
 from steelyard.runtime.limits import MAX_CLASSES, check_limit
 from steelyard.sampling.provenance_columns import PROVENANCE_COLUMNS
-from steelyard.workflows.file_evaluation import EvaluateOptions, FileEvaluation, FileEvaluator
+from steelyard.workflows.file_evaluation import (
+    EvaluateOptions,
+    FileEvaluation,
+    FileEvaluator,
+    at_prevalence,
+)
 from steelyard.workflows.score_columns import check_lone_column, class_and_column, column_classes
 
 Result = TypeVar("Result")
@@ -97,8 +103,8 @@ def evaluate_tables(
     if columns:
         classes, positive = _scored_classes(columns, _class_sizes(tables, request, label), positive)
 
-    def judged(part: Iterator[Table]) -> FileEvaluator:
-        evaluator = Evaluator(classes=classes, positive=positive, threshold=threshold)
+    def judged(request: EvaluateOptions, part: Iterator[Table]) -> FileEvaluator:
+        evaluator = Evaluator(classes=classes, positive=request.positive, threshold=threshold)
         judge = FileEvaluator(request, parents_are_fair=False, label=label, evaluator=evaluator)
         for table in part:
             rows, truth = judge.true_labels(table, classes)
@@ -106,13 +112,17 @@ def evaluate_tables(
             if prediction and len(table):
                 predicted, answered = read_labels(table, prediction, request.options, classes)
                 judge.left_out["unanswered"] += int((~answered).sum())
+                judge.unanswered.update(truth[~answered].tolist())
                 table, truth = table.take(answered), truth[answered]
             if len(table):
                 values = [judge.numbers(table, column) for _, column in columns]
                 judge.add(table, truth, predicted, np.column_stack(values) if values else None)
         return judge
 
-    return tables.visit(judged, FileEvaluator.merge).finish()
+    return at_prevalence(
+        lambda it: tables.visit(partial(judged, it), FileEvaluator.merge).finish(),
+        replace(request, positive=positive),
+    )
 
 
 def _class_sizes(tables: Tables, request: EvaluateOptions, label: str) -> dict[Any, int]:

@@ -1,8 +1,8 @@
 """The judge of a file's rows: which must be left out, and the count of the others."""
 
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,9 +18,12 @@ from steelyard.files import corpus
 from steelyard.files.reading import DEFAULTS
 from steelyard.metrics.evaluator import Evaluator
 from steelyard.metrics.result import Evaluation
+from steelyard.metrics.shares import row_factors
 from steelyard.runtime.errors import InputError, note
 from steelyard.runtime.output import PathLike
 from steelyard.sampling.provenance_columns import SYNTHETIC, parent_rows, synthetic_rows
+from steelyard.validation.leaks import Leak
+from steelyard.workflows.file_examples import name_keys
 
 _CELLS_QUOTED = 30
 _LONGEST_CELL = 400
@@ -29,6 +32,9 @@ _LEFT_OUT = {
     "parents": "row(s) whose synthetic offspring the model may have learned from",
     "unlabelled": "row(s) with no label",
     "unanswered": "row(s) with no prediction; the figures are those of the rest",
+    "trained_on": "row(s) that the model was trained on",
+    "unsampled": "row(s) that the model's bounded sketch cannot tell from training rows",
+    "interpolated": "row(s) that lie between two others of their class, as SMOTE makes them",
 }
 
 
@@ -43,6 +49,14 @@ class EvaluateOptions:
     costs: Any = None
     amount: str | None = None
     options: ReadOptions = DEFAULTS
+    group: str | None = None
+    prevalence: Any = None
+
+    class_factors: dict[Any, float] | None = None
+    """For the second pass at a prevalence: the weight of each class's rows."""
+
+    only_sketched: bool = False
+    """For the second pass of a model with an incomplete sketch, which has met training rows."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +68,8 @@ class FileEvaluation:
     descriptions: dict[int, str] = field(repr=False)
     """Of the worst mistakes, by their position among the rows judged."""
 
+    leaks: list[Leak] = field(default_factory=list)
+
     @property
     def notes(self) -> list[str]:
         return [f"Left out {count:,} {_LEFT_OUT[why]}." for why, count in self.left_out.items()]
@@ -62,7 +78,22 @@ class FileEvaluation:
         return [self.descriptions[row] for row in rows]
 
     def to_dict(self) -> dict[str, Any]:
-        return {"evaluation": self.evaluation.to_dict(intervals=True), "left_out": self.left_out}
+        return {
+            "evaluation": self.evaluation.to_dict(intervals=True),
+            "left_out": self.left_out,
+            "leaks": [leak.to_dict() for leak in self.leaks],
+        }
+
+
+def at_prevalence(
+    run: Callable[[EvaluateOptions], FileEvaluation], request: EvaluateOptions
+) -> FileEvaluation:
+    """A stated prevalence takes two passes, since a row's weight depends on its class's size."""
+    first = run(request)
+    if request.prevalence is None:
+        return first
+    factors, positive = first.evaluation.factors_for(request.prevalence), first.evaluation.positive
+    return run(replace(request, class_factors=factors, positive=positive))
 
 
 @dataclass
@@ -77,6 +108,10 @@ class FileEvaluator:
     """The model's, for a request that has none."""
 
     left_out: Counter[str] = field(default_factory=Counter)
+    unanswered: Counter[Any] = field(default_factory=Counter)
+    """By true class."""
+
+    leaks: dict[str, Leak] = field(default_factory=dict)
     descriptions: dict[int, str] = field(default_factory=dict)
     n_judged: int = 0
 
@@ -105,14 +140,29 @@ class FileEvaluator:
         return values
 
     def add(
-        self, table: Table, truth: Any, predicted: Any, scores: Any, amounts: Any = None
+        self,
+        table: Table,
+        truth: Any,
+        predicted: Any,
+        scores: Any,
+        amounts: Any = None,
+        groups: Any = None,
     ) -> None:
+        """``groups`` are those that the leak check found. The user's take their place."""
         weight, amount = self.request.weight, self.request.amount
+        weights = self.numbers(table, weight) if weight else None
+        if self.request.class_factors:
+            factors = row_factors(self.request.class_factors, truth)
+            weights = factors if weights is None else weights * factors
+        if self.request.group:
+            names = name_keys(table, table.find(self.request.group))
+            groups = np.where(np.isnan(names), -table.rows, names)
         self.evaluator.add(
             truth,
             predicted,
             scores=scores,
-            sample_weight=self.numbers(table, weight) if weight else None,
+            sample_weight=weights,
+            groups=groups,
             amounts=np.abs(self.numbers(table, amount)) if amount else amounts,
         )
         self.descriptions = {
@@ -125,6 +175,8 @@ class FileEvaluator:
         """Take in the rows of another judge, as if they came next."""
         self.evaluator.merge(other.evaluator)
         self.left_out += other.left_out
+        self.unanswered += other.unanswered
+        self.leaks = other.leaks | self.leaks
         self.descriptions |= {self.n_judged + row: it for row, it in other.descriptions.items()}
         self.descriptions = {row: self.descriptions[row] for row in self.evaluator.worst_rows}
         self.n_judged += other.n_judged
@@ -135,13 +187,18 @@ class FileEvaluator:
         if not self.n_judged:
             reasons = "; ".join(f"{count:,} {_LEFT_OUT[why]}" for why, count in left_out.items())
             raise InputError(f"No row can be judged. There are {reasons}. Use other rows.")
-        result = self.evaluator.result()
+        result = self.evaluator.result().with_unanswered(self.unanswered)
+        result = result.at_stated_shares() if request.class_factors else result
         if request.costs is not None:
             own_costs = Costs.of(request.costs, result.classes, request.amount is not None)
         # The model's costs say nothing of a class that it has never seen.
         if own_costs and len(own_costs.fixed) == len(result.classes):
             result = result.with_costs(own_costs.fixed, own_costs.per_amount)
-        judged = FileEvaluation(result, left_out, self.descriptions)
+        leaks = list(self.leaks.values())
+        if count := left_out.get("trained_on"):
+            message = f"The model was trained on {count:,} of these rows. They are not scored."
+            leaks.insert(0, Leak("training_rows", [], message))
+        judged = FileEvaluation(result, left_out, self.descriptions, leaks)
         for line in judged.notes:
             note(line)
         return judged

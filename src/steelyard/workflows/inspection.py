@@ -18,8 +18,9 @@ from steelyard.runtime import progress
 from steelyard.runtime.errors import note
 from steelyard.runtime.output import PathLike
 from steelyard.sampling.balance import balance_of, gains_of, ratio_of
-from steelyard.validation.leaky_columns import find_leaky_columns
+from steelyard.validation.leaks import Leak
 from steelyard.workflows.dataset import Dataset, dataset_of, read_features, read_for_training
+from steelyard.workflows.file_examples import examples_of
 
 _EXAMPLES = 3
 _EXAMPLE_CHARACTERS = 60
@@ -79,6 +80,7 @@ class Inspection:
     balance: Balance | None = None
     duplicates: Duplicates | None = None
     giveaways: dict[str, float] = field(default_factory=dict)
+    leaks: list[Leak] = field(default_factory=list)
 
     @property
     def id_columns(self) -> list[str]:
@@ -97,7 +99,7 @@ def inspect_file(path: PathLike, label: str | None, options: ReadOptions) -> Ins
         X, roles = read_features(table, options)
         command = ["inspect", str(path), "--label", "COLUMN", *options.flags()]
         return _described(table, X, roles, command)
-    with progress.task("Looking for duplicates"):
+    with progress.task("Checking for leaks"):
         return _with_classes(dataset, path, options)
 
 
@@ -131,13 +133,18 @@ def _with_classes(dataset: Dataset, path: PathLike, options: ReadOptions) -> Ins
     classes, codes = encode_labels(dataset.y)
     counts = np.bincount(codes)
     shares, gains = counts / len(codes), gains_of(counts)
-    duplicates, giveaways = None, {}
+    duplicates, giveaways, leaks = None, {}, []
     if set(dataset.roles.values()) != {Role.ID}:
-        parsed = dataset.parsed()
-        keys = parsed.row_keys()
+        examples = examples_of(dataset)
+        real = examples
+        if dataset.synthetic.any() and not dataset.synthetic.all():
+            real = examples_of(dataset.without_synthetic())
+        real = real.checked()
+        keys = real.check.keys if real.check and len(real) == len(codes) else examples.X.row_keys()
         duplicates = _duplicates(dataset.table, keys, classes, codes)
-        giveaways = find_leaky_columns(parsed, codes, keys)
-    command = _training_command(dataset, path, options, list(giveaways))
+        giveaways, leaks = real.leaky_columns, real.leaks
+    entities = [leak.columns[0] for leak in leaks if leak.kind == "entity"]
+    command = _training_command(dataset, path, options, list(giveaways), entities[:1])
     return replace(
         _described(dataset.table, dataset.X, dataset.roles, command),
         label=dataset.label,
@@ -155,6 +162,7 @@ def _with_classes(dataset: Dataset, path: PathLike, options: ReadOptions) -> Ins
         ),
         duplicates=duplicates,
         giveaways=giveaways,
+        leaks=leaks,
     )
 
 
@@ -174,7 +182,11 @@ def _duplicates(
 
 
 def _training_command(
-    dataset: Dataset, path: PathLike, options: ReadOptions, giveaways: list[str]
+    dataset: Dataset,
+    path: PathLike,
+    options: ReadOptions,
+    giveaways: list[str],
+    entities: list[str],
 ) -> list[str]:
     left = [
         name for name, it in dataset.roles.items() if it is not Role.ID and name not in giveaways
@@ -183,4 +195,5 @@ def _training_command(
         options = replace(options, roles={**options.roles, **dict.fromkeys(giveaways, "id")})
     label = [] if dataset.label == dataset.table.origin.label else ["--label", dataset.label]
     stem = Path(path).resolve().name.partition(".")[0].lstrip("-") or "model"
-    return ["train", str(path), *label, *options.flags(), "-o", f"{stem}.steelyard"]
+    group = ["--group", *entities] if entities and set(left) - set(entities) else []
+    return ["train", str(path), *label, *group, *options.flags(), "-o", f"{stem}.steelyard"]

@@ -1,6 +1,6 @@
 """Judging a saved model on the rows of a file, a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,21 +9,46 @@ from steelyard.cells.conventions import TrainingFile
 from steelyard.cells.label_column import choose_label
 from steelyard.cells.table import Table
 from steelyard.decisions.classifier import DecidingClassifier, decide
+from steelyard.files.source import open_source
 from steelyard.metrics.evaluator import Evaluator
 from steelyard.runtime import progress
 from steelyard.runtime.output import PathLike
 from steelyard.runtime.threads import blocks, one_ahead
 from steelyard.sampling.provenance_columns import PROVENANCE_COLUMNS
-from steelyard.workflows.file_evaluation import EvaluateOptions, FileEvaluation, FileEvaluator
+from steelyard.workflows.file_evaluation import (
+    EvaluateOptions,
+    FileEvaluation,
+    FileEvaluator,
+    at_prevalence,
+)
 from steelyard.workflows.model_inputs import batches_for, schema_of_model
+from steelyard.workflows.row_screen import RowScreen
 
 _SCORES_AT_ONCE = 2**21
 
 
 def evaluate_model(model_path: PathLike, request: EvaluateOptions) -> FileEvaluation:
-    """The label column, the positive class and the costs default to the model's."""
-    with progress.task("Scoring rows"):
-        return judge_model(load(model_path), request, request.path).finish()
+    """The label column, the positive class, the costs and the prevalence default to the model's."""
+    model = load(model_path)
+    # The file may be read twice, which a pipe allows only once it has been copied.
+    with open_source(request.path, request.options) as source, progress.task("Scoring rows"):
+        return in_passes(model, request, lambda it: judge_model(model, it, source.path))
+
+
+def in_passes(
+    model: Any, request: EvaluateOptions, run: Callable[[EvaluateOptions], FileEvaluator]
+) -> FileEvaluation:
+    if request.prevalence is None and isinstance(model, DecidingClassifier):
+        request = replace(request, prevalence=model.prevalence)
+    sketch = getattr(model, "training_sketch", None)
+
+    def one_pass(request: EvaluateOptions) -> FileEvaluation:
+        judge = run(request)
+        if sketch and not sketch.complete and judge.left_out["trained_on"] > 0.01 * judge.n_judged:
+            judge = run(replace(request, only_sketched=True))
+        return judge.finish()
+
+    return at_prevalence(one_pass, request)
 
 
 def judge_model(
@@ -33,7 +58,9 @@ def judge_model(
     batches = batches_for(model, source, options)
     conventions = schema_of_model(model).conventions
     options = replace(options, missing=(*options.missing, *conventions.missing))
-    positive = request.positive or getattr(model, "positive_", None)
+    positive = (
+        request.positive if request.positive is not None else getattr(model, "positive_", None)
+    )
     goal = model.goal_ if isinstance(model, DecidingClassifier) else None
     judge = FileEvaluator(
         replace(request, options=options),
@@ -42,15 +69,24 @@ def judge_model(
         evaluator=Evaluator(classes=getattr(model, "classes_", None), positive=positive),
         own_costs=goal.costs if goal and request.costs is None else None,
     )
+    screen = RowScreen(getattr(model, "training_sketch", None), judge)
     for table, X in one_ahead(batches):
         judge.label = judge.label or label_column(table, request.label, conventions.file)
         rows, truth = judge.true_labels(table, model.classes_)
-        for block in blocks(len(rows), _SCORES_AT_ONCE // len(model.classes_)):
-            part = X if len(rows[block]) == len(table) else X[rows[block]]
+        if not len(rows):
+            continue
+        table = table.take(rows)
+        parsed = model.encoder_.parse(X if len(rows) == X.shape[0] else X[rows])
+        fair, groups = screen.fair_rows(parsed, truth, table)
+        for block in blocks(len(fair), _SCORES_AT_ONCE // len(model.classes_)):
+            own = fair[block]
+            part = parsed if len(own) == len(table) else parsed.take(own)
             decisions = decide(model, part)
             amounts = model.rule_.filled(model.amounts(part)) if judge.own_costs else None
-            answers = decisions.labels, decisions.probabilities
-            judge.add(table.take(rows[block]), truth[block], *answers, amounts)
+            answers = decisions.labels, decisions.probabilities, amounts
+            judge.add(
+                table.take(own), truth[own], *answers, None if groups is None else groups[own]
+            )
     return judge
 
 

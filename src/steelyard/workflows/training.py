@@ -1,6 +1,6 @@
 """A training run: judge a method on held-out rows, beside no treatment, then fit it on all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,14 @@ from steelyard.forest.classifier import ForestClassifier
 from steelyard.metrics.result import Evaluation
 from steelyard.runtime import progress
 from steelyard.sampling.balance import balance_of, ratio_of
-from steelyard.selection.cross_validation import validate
+from steelyard.selection.cross_validation import CrossValidation, positive_label, validate
 from steelyard.selection.learning_curve import LearningCurve, curve_of
 from steelyard.validation.examples import Examples
+from steelyard.validation.leaks import Leak
+from steelyard.validation.leaky_columns import without_columns
 from steelyard.validation.schemes import Validation
 from steelyard.validation.scoring import with_seed_and_gap
+from steelyard.workflows.given_test import TestFile
 
 _FOREST_PARAMETERS = ("n_estimators", "max_depth", "n_jobs")
 
@@ -29,8 +32,6 @@ class Judgement:
     description: str
     fold_macro_f1: list[float | None]
     unscored: list[Any]
-    rows: NDArray[np.intp] | None = None
-    """Which of the examples were judged, if they are in memory."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class TrainingRun:
     """Of a plain forest, on the same splits."""
 
     curve: LearningCurve | None
+    leaks: list[Leak] = field(default_factory=list)
+
+    contrasts: dict[str, float | None] = field(default_factory=dict)
+    """The macro-F1 "without_leaky_columns" and for "known_entities", if such were found."""
 
     @property
     def sizes(self) -> dict[str, NDArray[np.float64]]:
@@ -74,6 +79,8 @@ class TrainingRun:
             "balance": {when: balance_of(sizes) for when, sizes in self.sizes.items()},
             "imbalance_ratio": {when: ratio_of(sizes) for when, sizes in self.sizes.items()},
             "validation": self.judged.description,
+            "leaks": [leak.to_dict() for leak in self.leaks],
+            **{f"macro_f1_{name}": value for name, value in self.contrasts.items()},
             "fold_macro_f1": self.judged.fold_macro_f1,
             "unscored": self.judged.unscored,
             "evaluation": self.judged.evaluation.to_dict(intervals=True),
@@ -91,27 +98,63 @@ def run_training(
     validation: Validation,
     seed: int,
     with_curve: bool = False,
+    test: TestFile | None = None,
 ) -> TrainingRun:
     """The held-out rows play no part in any choice that the judged model makes."""
     # A goal that cannot be met is refused before any tree is grown.
+    positive = positive_label(method, examples, None)
     method.goal_for(examples)
-    with progress.task("Training, and testing on held-out rows"):
-        judged = validate(method, examples, validation, random_state=seed)
-    with progress.task("Training an untreated forest, for contrast"):
-        untreated = validate(_plain_forest(method), examples, validation, judged.positive, seed)
-        untreated_macro_f1 = untreated.evaluation.macro_f1
-        del untreated
-    curve = curve_of(method, examples, validation, random_state=seed) if with_curve else None
+    with progress.task("Checking for leaks"):
+        examples = examples.checked(validation)
+        leaks = examples.leaks
+    method = with_seed_and_gap(method, validation, seed)
     with progress.task("Training on all rows"):
-        model = examples.fit(with_seed_and_gap(method, validation, seed))
-    judgement = Judgement(
-        judged.evaluation,
-        judged.description,
-        judged.values(),
-        judged.unscored,
-        judged.held_out.rows,
-    )
-    return TrainingRun(model, np.bincount(examples.codes), judgement, untreated_macro_f1, curve)
+        model = examples.fit(method)
+    given = test.read(model, examples, validation) if test else None
+
+    def judged_on(estimator: Any, rows: Examples, known: bool = False) -> CrossValidation:
+        if given is None:
+            return validate(estimator, rows, validation, positive, seed)
+        fitted = model if estimator is method and rows is examples else rows.fit(estimator)
+        return given.judge(fitted, method, positive, known)
+
+    with progress.task("Testing on held-out rows"):
+        judged = judged_on(method, examples)
+    with progress.task("Training an untreated forest, for contrast"):
+        plain_forest = with_seed_and_gap(_plain_forest(method), None, seed)
+        goal = judged.goal and replace(judged.goal, costs=None)
+        untreated = replace(judged_on(plain_forest, examples), goal=goal).evaluation.macro_f1
+    leaks = leaks + (given.leaks if given else [])
+    contrasts = {}
+    names, schema = list(examples.leaky_columns), examples.X.schema
+    if 0 < len(names) < (len(schema.needed) or schema.n_columns):
+        with progress.task("Training without the leaky columns"):
+            blanked = replace(examples, X=without_columns(examples.X, names))
+            contrasts["without_leaky_columns"] = judged_on(method, blanked).evaluation.macro_f1
+    if examples.check and examples.check.entities:
+        with progress.task("Testing on known entities"):
+            known = replace(examples, known_groups=examples.check.records[examples.positions])
+            result = judged_on(method, examples if given else known, known=True)
+            contrasts["known_entities"] = result.evaluation.macro_f1
+    curve = curve_of(method, examples, validation, random_state=seed) if with_curve else None
+    description = given.description if given else judged.description
+    judgement = Judgement(judged.evaluation, description, judged.values(), judged.unscored)
+    leaks = [with_contrast(leak, contrasts) for leak in leaks]
+    counts = np.bincount(examples.codes)
+    return TrainingRun(model, counts, judgement, untreated, curve, leaks, contrasts)
+
+
+def with_contrast(leak: Leak, contrasts: dict[str, float | None]) -> Leak:
+    if (
+        leak.kind == "leaky_columns"
+        and (value := contrasts.get("without_leaky_columns")) is not None
+    ):
+        return leak.adding(
+            f"Without {'it' if len(leak.columns) == 1 else 'them'}, macro-F1 is {value:.3f}."
+        )
+    if leak.kind == "entity" and (value := contrasts.get("known_entities")) is not None:
+        return leak.adding(f"For known ones, macro-F1 is {value:.3f}.")
+    return leak
 
 
 def _plain_forest(method: DecidingClassifier) -> ForestClassifier:

@@ -1,0 +1,53 @@
+"""Columns that name an entity, such as a patient, whose rows share a label."""
+
+import numpy as np
+
+from steelyard.cells.roles import Role
+from steelyard.runtime.arrays import Integers
+from steelyard.validation.columns import Column
+from steelyard.validation.groups import Groups, apart, label_agreement, numbered, pairs_within
+
+_FEWEST_ENTITIES = 15
+_MOST_COLLISION = 0.1
+_FEWEST_REPEATS = 0.1
+_AGREEMENT = 0.8
+_BEYOND_NEIGHBOURS = 0.4
+_ROWS_TO_SCREEN = 20_000
+
+
+def entity_groups(column: Column, codes: Integers, groups: Groups) -> Groups | None:
+    """A number for each entity, if rows that ``groups`` does not yet join share their label.
+
+    A shop or a manager that only makes a label likelier does not reach the agreement.
+    """
+    values = column.values
+    if len(column.sample) < _FEWEST_ENTITIES or column.collision * len(values) < _FEWEST_REPEATS:
+        return None
+    rows = np.flatnonzero(~np.isnan(values))
+    if len(rows) > _ROWS_TO_SCREEN:
+        # Whole entities are sampled, so that their rows still meet.
+        fraction = np.modf(np.abs(values[rows].astype(np.float64)) * 7919.6180339887)[0]
+        enough = max(_ROWS_TO_SCREEN / len(rows), 100 / len(column.sample))
+        rows = rows[fraction < enough]
+    rows = np.random.default_rng(0).permutation(rows)
+    left, right = (rows[side] for side in pairs_within(values[rows]))
+    distinct, sizes = np.unique(values[rows], return_counts=True)
+    # A value that very many rows hold, such as 0 or "unknown", names no one.
+    stock = distinct[sizes > _MOST_COLLISION * len(rows)]
+    new = (groups[left] != groups[right]) & ~np.isin(values[left], stock)
+    left, right = left[new], right[new]
+    if len(left) < _FEWEST_REPEATS * len(rows) or len(np.unique(values[left])) < _FEWEST_ENTITIES:
+        return None
+    if len(left) < 0.5 * np.count_nonzero(np.isin(values[rows], stock)):
+        return None
+    agreement = label_agreement(codes, left, right)
+    if agreement < _AGREEMENT:
+        return None
+    if column.role in (Role.NUMBER, Role.DATE):
+        # A measurement that predicts well also agrees with the values next to it.
+        firsts = rows[np.unique(values[rows], return_index=True)[1]]
+        differ = codes[firsts[1:]] != codes[firsts[:-1]]
+        shares = np.bincount(codes[firsts]) / len(firsts)
+        if differ.mean() <= (1 - agreement + _BEYOND_NEIGHBOURS) * (1 - shares @ shares):
+            return None
+    return apart(numbered(values), np.isin(values, stock))

@@ -1,0 +1,182 @@
+"""The leak check: what in the rows would flatter a held-out figure, and the groups that stop it."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard.cells.roles import Role
+from steelyard.features.parsed import Parsed
+from steelyard.features.row_keys import Keys
+from steelyard.runtime.arrays import Floats, Integers
+from steelyard.runtime.errors import quoted
+from steelyard.validation.columns import Column, column_of, columns_of
+from steelyard.validation.entities import entity_groups
+from steelyard.validation.groups import (
+    Groups,
+    apart,
+    find_copies,
+    first_rows,
+    joined,
+    linked,
+    numbered,
+)
+from steelyard.validation.near_copies import near_rows, near_texts
+from steelyard.validation.oversampled import find_oversampled
+
+_FEWEST_ROWS = 30
+_LONGEST_CHAIN = 0.5
+
+
+@dataclass(frozen=True)
+class Leak:
+    """One finding of the leak check.
+
+    Attributes
+    ----------
+    kind : str
+        "leaky_columns", "entity", "interpolated", "near_copies", "copies" or "training_rows".
+    columns : list of str
+    message : str
+        What was found, and what was done about it.
+    """
+
+    kind: str
+    columns: list[str]
+    message: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def adding(self, sentence: str) -> "Leak":
+        return replace(self, message=f"{self.message} {sentence}")
+
+
+@dataclass(eq=False)
+class LeakCheck:
+    """Each array has an entry for every row that was checked."""
+
+    keys: Keys
+    natural: NDArray[np.bool_]
+    """The rows that new data will repeat too."""
+
+    records: Groups
+    """Copies and near copies, and the user's groups."""
+
+    groups: Groups
+    """The records, joined by entity."""
+
+    interpolated: NDArray[np.bool_]
+    leaks: list[Leak] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    """What is no leak, but decides how rows are split."""
+
+    @property
+    def entities(self) -> list[str]:
+        return [name for leak in self.leaks if leak.kind == "entity" for name in leak.columns]
+
+
+def check_leaks(
+    parsed: Parsed,
+    keys: Keys,
+    codes: Integers,
+    named: Groups | None = None,
+    identifiers: Mapping[str, Floats] | None = None,
+    known_entities: bool = False,
+) -> LeakCheck:
+    """``identifiers`` are the ID columns as numbers, since ``parsed`` does not hold them."""
+    copies, natural = find_copies(keys, codes, parsed, named)
+    check = LeakCheck(keys, natural, copies, copies, np.zeros(len(codes), bool))
+    _describe_copies(check)
+    columns = columns_of(parsed) if len(codes) >= _FEWEST_ROWS else []
+    firsts = first_rows(copies)
+    if len(firsts := firsts[~natural[firsts]]) >= _FEWEST_ROWS:
+        if len(firsts) == len(codes):
+            _find_derived(check, parsed, columns, codes, firsts)
+        else:
+            distinct = parsed.take(firsts)
+            _find_derived(check, distinct, columns_of(distinct), codes[firsts], firsts)
+    if named is not None:
+        check.records = joined(named, check.records)
+    check.groups = check.records
+    if not known_entities:
+        given = (identifiers or {}).items()
+        columns = [column_of(name, Role.ID, ids, slice(None)) for name, ids in given] + columns
+        _find_entities(check, columns, codes)
+    check.leaks.reverse()
+    return check
+
+
+def _describe_copies(check: LeakCheck) -> None:
+    if n_copies := len(check.keys) - int(check.records.max()) - 1:
+        message = f"{n_copies:,} row(s) repeat an earlier one. Copies are held out together."
+        check.leaks.append(Leak("copies", [], message))
+    if check.natural.all():
+        check.remarks.append(
+            "The columns allow few distinct rows, which new data will repeat too. "
+            "Identical rows are therefore split freely."
+        )
+    elif n_common := int(check.natural.sum()):
+        check.remarks.append(
+            f"{n_common:,} row(s) are blank or hold a very common value, so they are not copies "
+            "of one record, and are split freely."
+        )
+
+
+def _find_derived(
+    check: LeakCheck, distinct: Parsed, columns: list[Column], codes: Integers, rows: Integers
+) -> None:
+    """Near copies and interpolated rows, among the first ``rows`` of the sets of copies."""
+    copies = check.records
+
+    def join(sets: Groups, names: list[str], how: str) -> None:
+        among_all = np.full(copies.max() + 1, -1)
+        among_all[copies[rows]] = sets
+        records = joined(check.records, apart(among_all[copies], among_all[copies] < 0))
+        if count := int(check.records.max() - records.max()):
+            message = f"{count:,} row(s) repeat another {how}. Near copies are held out together."
+            check.leaks.append(Leak("near_copies", names, message))
+        check.records = records
+
+    interpolated, jittered = find_oversampled(columns, codes)
+    if interpolated.any():
+        check.interpolated = np.isin(copies, copies[rows[interpolated]])
+        message = (
+            f"{check.interpolated.sum():,} row(s) lie between two others of their class, as "
+            "SMOTE makes them. They are left out: oversample only inside a training part."
+        )
+        check.leaks.append(Leak("interpolated", [], message))
+    if near := near_rows(distinct, columns, codes):
+        but = quoted(near.columns) if near.columns else "a few cells"
+        join(near.groups, near.columns, f"in all but {but}")
+    if jittered.size:
+        join(linked(jittered[0], jittered[1], len(rows)), [], "but for small differences")
+    texts = distinct.term_counts() or ({"": distinct.raw.sparse} if distinct.raw.terms else {})
+    for name, counts in texts.items():
+        if (sets := near_texts(counts, codes)) is not None:
+            join(sets, [name] if name else [], "in nearly all the words of their text")
+
+
+def _find_entities(check: LeakCheck, columns: list[Column], codes: Integers) -> None:
+    real = np.flatnonzero(~check.interpolated) if check.interpolated.any() else slice(None)
+    # Names come first, so that a patient is found before the patient's weight is.
+    for column in sorted(columns, key=lambda it: it.role not in (Role.ID, Role.CATEGORY)):
+        own = replace(column, values=column.values[real])
+        if (found := entity_groups(own, codes[real], check.groups[real])) is None:
+            continue
+        entities = -1 - np.arange(len(codes))
+        entities[real] = found
+        groups = joined(check.groups, numbered(entities))
+        largest = np.bincount(groups).max()
+        if largest > max(_LONGEST_CHAIN * len(codes), np.bincount(check.groups).max()):
+            continue
+        check.groups = groups
+        message = (
+            f"Rows with the same {column.name!r} share a label, so they are held out together, "
+            f"and the figures are for new values of it. Pass --group {shlex.quote(column.name)} "
+            "if that is the use, or --known-entities if the same values will come again."
+        )
+        check.leaks.append(Leak("entity", [column.name], message))

@@ -1,0 +1,161 @@
+"""Rows that repeat a record in all but a few cells, and texts that do in all but a few words.
+
+Both work on distinct rows, by sorting hashes. A pattern counts only if it is widespread and its
+rows share their labels, since clean data has a few close rows too.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse as sp
+
+from steelyard.cells.roles import Role
+from steelyard.features.matrices import number_features
+from steelyard.features.parsed import Parsed
+from steelyard.features.row_keys import Keys, row_keys
+from steelyard.runtime.arrays import Integers
+from steelyard.runtime.threads import blocks
+from steelyard.validation.columns import Column
+from steelyard.validation.groups import Groups, label_agreement, linked, pairs_within
+
+_LARGEST_SET = 100
+_AGREEMENT = 0.85
+_WIDESPREAD = 0.1
+_WIDESPREAD_IN_CLASS = 0.5
+_FEWEST_ROWS = 20
+_MOST_COLUMNS = 48
+_MOST_STAMPS = 3
+_MEASURED = 0.01
+_HASHES = 12
+_FEWEST_TERMS = 8
+# By the similarity of texts, the share of them that must have a twin: paraphrases reach the lower.
+_SIMILAR = {0.6: 0.35, 0.85: _WIDESPREAD}
+_PAIRS_AT_ONCE = 20_000
+
+Pairs = tuple[Integers, Integers]
+
+
+class NearCopies(NamedTuple):
+    groups: Groups
+    columns: list[str]
+    """Those in which the copies differ, if they are few."""
+
+
+def near_rows(parsed: Parsed, columns: list[Column], codes: Integers) -> NearCopies | None:
+    """Rows that agree in their measurements, or in everything but a stamp such as a time."""
+    found = _accepted(_same_measurements(columns, len(codes)), codes)
+    if found is None:
+        tried = (_accepted(pairs, codes) for pairs in _same_but_for_stamps(parsed, columns))
+        found = next((groups for groups in tried if groups is not None), None)
+    if found is None:
+        return None
+    left, right = pairs_within(found)
+    differing = [it.name for it in columns if _differ(it, left, right).mean() > 0.25]
+    return NearCopies(found, differing if len(differing) <= _MOST_STAMPS else [])
+
+
+def _differ(column: Column, left: Integers, right: Integers) -> NDArray[np.bool_]:
+    first, second = column.values[left], column.values[right]
+    return np.asarray((first != second) & ~(np.isnan(first) & np.isnan(second)))
+
+
+def _same_measurements(columns: list[Column], n_rows: int) -> Pairs:
+    """Pairs that share a run of measurements that chance cannot match, and half of the others."""
+    measured = [it for it in columns if it.role is Role.NUMBER and it.collision < _MEASURED]
+    measured = measured[:: len(measured) // _MOST_COLUMNS + 1]
+    found = [np.empty((2, 0), np.intp)]
+    for start in range(0, len(measured), len(measured) // 8 + 1):
+        run = measured[start:] + measured[:start]
+        chances = np.cumprod([it.collision for it in run]) * n_rows
+        length = max(int(np.count_nonzero(chances > 1e-3)) + 1, 2)
+        if length > len(run):
+            break
+        keys = _keys(run[:length])
+        if _n_repeats(keys):
+            left, right = pairs_within(keys)
+            same = np.mean([~_differ(it, left, right) for it in measured], axis=0) >= 0.5
+            found.append(np.array([left[same], right[same]]))
+    left, right = np.concatenate(found, axis=1)
+    return left, right
+
+
+def _same_but_for_stamps(parsed: Parsed, columns: list[Column]) -> Iterator[Pairs]:
+    """A stamp is a date, or a column with more values than the others have combinations."""
+    stamps = [it for it in columns if it.role is Role.DATE or it.nearly_unique]
+    stamps = sorted(stamps, key=lambda it: (it.role is not Role.DATE, it.collision))
+    for count in range(1, min(len(stamps), _MOST_STAMPS) + 1):
+        names = {it.name for it in stamps[:count]}
+        rest = [it for it in columns if it.name not in names]
+        chance = np.prod([it.collision for it in rest]) * len(parsed)
+        if rest and chance < 0.5:
+            keys = _keys(rest)
+            if parsed.text_keys is not None:
+                keys += parsed.text_keys.sum(axis=1)
+            if _n_repeats(keys) >= _FEWEST_ROWS / 2:
+                yield pairs_within(keys)
+
+
+def _keys(columns: list[Column]) -> Keys:
+    return row_keys(number_features(np.array([it.values for it in columns]).T), 1)
+
+
+def _n_repeats(keys: Keys) -> int:
+    ordered = np.sort(keys)
+    return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
+
+
+def near_texts(counts: sp.csr_array, codes: Integers) -> Groups | None:
+    """Texts whose terms, weighted by rarity, mostly coincide. MinHash proposes the pairs."""
+    rows = np.flatnonzero(np.diff(counts.indptr) >= _FEWEST_TERMS)
+    if len(rows) < _FEWEST_ROWS:
+        return None
+    counts = counts if len(rows) == len(codes) else counts[rows]
+    frequencies = np.bincount(counts.indices)
+    used = np.flatnonzero(frequencies)
+    weights = np.zeros(len(frequencies), np.float32)
+    weights[used] = np.log((1 + len(rows)) / frequencies[used])
+    # A term of one text, such as a ticket's number, teaches a model nothing about its copy.
+    weights[frequencies == 1] /= 4
+    rng, draws = np.random.default_rng(0), np.zeros(len(weights), np.float32)
+    signatures = np.empty((_HASHES, len(rows)), np.float32)
+    for signature in signatures:
+        draws[used] = rng.standard_exponential(len(used)) / weights[used]
+        signature[:] = np.minimum.reduceat(draws.take(counts.indices), counts.indptr[:-1])
+    bits = signatures.view(np.uint32).astype(np.uint64)
+    bands = (bits << np.uint64(32)) | np.roll(bits, 1, axis=0)
+    left, right = np.concatenate([pairs_within(band) for band in bands], axis=1)
+    left, right = np.divmod(np.unique(left * len(rows) + right), len(rows))
+    likely = (signatures[:, left] == signatures[:, right]).sum(axis=0) >= _HASHES // 3
+    left, right = left[likely], right[likely]
+
+    stored = weights.take(counts.indices), counts.indices, counts.indptr
+    weighted = sp.csr_array(stored, shape=counts.shape)
+    totals, similar = weighted.sum(axis=1), np.zeros(len(left))
+    for part in blocks(len(left), _PAIRS_AT_ONCE):
+        shared = weighted[left[part]].minimum(weighted[right[part]]).sum(axis=1)
+        similar[part] = shared / (totals[left[part]] + totals[right[part]] - shared)
+    for least, share in _SIMILAR.items():
+        pairs = rows[left[similar >= least]], rows[right[similar >= least]]
+        if (sets := _accepted(pairs, codes, share)) is not None:
+            return sets
+    return None
+
+
+def _accepted(pairs: Pairs, codes: Integers, share: float = _WIDESPREAD) -> Groups | None:
+    """The sets that the pairs link. A very large set is a template or a default, not a record."""
+    left, right = pairs
+    if 2 * len(left) < _FEWEST_ROWS:
+        return None
+    sets = linked(left, right, len(codes))
+    small = np.bincount(sets)[sets[left]] <= min(_LARGEST_SET, len(codes) / 10)
+    sets = linked(left[small], right[small], len(codes))
+    copied = np.bincount(codes, np.bincount(sets)[sets] > 1)
+    sizes = np.bincount(codes)
+    in_class = (copied >= _FEWEST_ROWS) & (copied >= _WIDESPREAD_IN_CLASS * sizes)
+    # Among many classes, one of formulaic rows does not move a mean.
+    matters = np.count_nonzero(in_class) >= share * np.count_nonzero(sizes)
+    if not matters and copied.sum() < share * len(codes):
+        return None
+    return sets if label_agreement(codes, *pairs_within(sets)) >= _AGREEMENT else None

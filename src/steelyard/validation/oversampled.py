@@ -1,0 +1,247 @@
+"""Rows that a sampler made: on the segment between two classmates, or a classmate plus noise.
+
+A few rows of each class are probed. Only a class in which they show a pattern is searched in full.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steelyard.cells.roles import Role
+from steelyard.runtime.arrays import Floats, Integers
+from steelyard.runtime.threads import blocks
+from steelyard.validation.by_class import rows_by_class
+from steelyard.validation.columns import Column
+
+_MOST_COLUMNS = 48
+_FEWEST_VALUES = 20
+_FEWEST_ROWS = 20
+_NEIGHBOURS = 24
+_PROBES = 32
+_MORE_PROBES = 400
+_MOST_CLASSES = 30
+_INTERPOLATED = 0.1
+_COARSELY_INTERPOLATED = 0.25
+_PEELING_CHANCE = 5e-3
+_NATURAL = 0.4
+_WIDESPREAD = 0.1
+_MOST_PASSES = 12
+_ROWS_FOR_BRUTE_FORCE = 10_000
+_TREE_DIMENSIONS = 6
+# By the ratio between a row's distance to others and to its copies: the share that must have it.
+_ISOLATED = {3: 0.7, 8: 0.35}
+
+
+class Oversampled(NamedTuple):
+    interpolated: NDArray[np.bool_]
+    jittered: NDArray[np.intp]
+    """Two rows of positions: pairs that differ only by a little noise."""
+
+
+class _Segments(NamedTuple):
+    found: NDArray[np.bool_]
+    """Whether each row lies on one."""
+
+    directions: Floats
+    places: Floats
+    """How far along its segments each row lies."""
+
+    @property
+    def are_natural(self) -> bool:
+        """Dependent columns make lines in few directions; counts make them at simple fractions."""
+        parallel = (np.abs(self.directions @ self.directions.T) > 0.9999).mean(axis=1).max()
+        multiples = self.places[np.abs(self.places - 0.5) > 1e-3, None] * np.arange(3, 25)
+        simple = (np.abs(multiples - np.rint(multiples)) < 1e-3).any(axis=1)
+        return bool(parallel > _NATURAL or simple.sum() > _NATURAL * len(simple))
+
+
+@dataclass(frozen=True, eq=False)
+class _Points:
+    """One class's rows, in standard deviations."""
+
+    values: Floats
+    steps: Floats
+    """The step to which each column was rounded."""
+
+    scales: Floats
+    """Each column's standard deviation, in its own unit."""
+
+    def neighbours(self, rows: Integers) -> NDArray[np.intp]:
+        """For each of these rows its nearest others, nearest first."""
+        values, k = self.values, min(_NEIGHBOURS + 1, len(self.values))
+        if len(rows) > _MORE_PROBES and len(values) > _ROWS_FOR_BRUTE_FORCE:
+            from scipy.spatial import KDTree
+
+            # A projection keeps segments straight, and a tree is quick only in few dimensions.
+            if values.shape[1] > _TREE_DIMENSIONS:
+                shape = values.shape[1], _TREE_DIMENSIONS
+                values = values @ np.linalg.qr(np.random.default_rng(0).normal(size=shape))[0]
+            found = KDTree(values).query(values[rows], k)[1]
+        else:
+            halves, parts = np.einsum("ij,ij->i", values, values) / 2, []
+            for part in blocks(len(rows), 2**21 // len(values) + 1):
+                distances = halves - values[rows[part]] @ values.T
+                parts.append(np.argpartition(distances, k - 1, axis=1)[:, :k].copy())
+            found = np.concatenate(parts)
+        lengths = [self.lengths(rows[part], found[part]) for part in blocks(len(rows), 2000)]
+        order = np.argsort(np.where(found == rows[:, None], -1, np.concatenate(lengths)), axis=1)
+        return np.take_along_axis(found, order, axis=1)[:, 1:]
+
+    def lengths(self, rows: Integers, neighbours: Integers) -> Floats:
+        return np.asarray(np.linalg.norm(self.values[neighbours] - self.values[rows, None], axis=2))
+
+    def between(
+        self, rows: Integers, neighbours: Integers, chance: float, displaced: bool = False
+    ) -> _Segments:
+        """The pairs of neighbours that lie more exactly opposite than chance allows.
+
+        As a control, each row can be ``displaced`` a little, which takes it off its segment.
+        """
+        tolerance = np.linalg.norm(self.steps)
+        legs = self.values[neighbours] - self.values[rows, None]
+        if displaced:
+            away = self.values[np.roll(rows, 1)] - self.values[rows]
+            legs += (
+                6 * tolerance * (away / np.linalg.norm(away, axis=1)[:, None].clip(1e-30))[:, None]
+            )
+        products = legs @ legs.transpose(0, 2, 1)
+        squares = np.einsum("ijj->ij", products)
+        # The squared distance from the row to the line through each pair, times the pair's.
+        areas = squares[:, :, None] * squares[:, None, :] - products**2
+        spans = squares[:, :, None] + squares[:, None, :] - 2 * products
+        row, first, second = np.nonzero((products < 0) & (areas <= tolerance**2 * spans))
+        shorter = np.sqrt(np.minimum(squares[row, first], squares[row, second]))
+        moving = (np.abs(legs[row, first] - legs[row, second]) > 4 * self.steps).sum(axis=1)
+        luck = np.minimum(tolerance / shorter, 1) ** np.clip(moving - 1, 0, 5)
+        sure = (luck < chance) & (shorter > 2 * tolerance)
+        row, first, second = row[sure], first[sure], second[sure]
+        # No column may be further off the segment than its own rounding explains.
+        start, end = legs[row, first] / self.steps, legs[row, second] / self.steps
+        along = (start * (start - end)).sum(axis=1) / ((start - end) ** 2).sum(axis=1)
+        exact = np.abs(start + along[:, None] * (end - start)).max(axis=1) <= 1.5
+        row, first, second = row[exact], first[exact], second[exact]
+        near, far = np.sqrt(squares[row, first]), np.sqrt(squares[row, second])
+        found = np.bincount(row, minlength=len(rows)) > 0
+        once = np.unique(row, return_index=True)[1]
+        directions = legs[row[once], first[once]] / near[once, None]
+        return _Segments(found, directions, near / (near + far))
+
+    def n_copies(self, rows: Integers, neighbours: Integers, ratio: float) -> NDArray[np.intp]:
+        """How many neighbours come before a jump in distance by this ratio; 0 if none does."""
+        lengths = self.lengths(rows, neighbours)
+        jumps = (lengths[:, 1:] > ratio * lengths[:, :-1]) & (lengths[:, :-1] > 0)
+        return np.asarray((jumps * np.arange(1, lengths.shape[1])).max(axis=1))
+
+
+def find_oversampled(columns: list[Column], codes: Integers) -> Oversampled:
+    """The rows must be distinct."""
+    interpolated = np.zeros(len(codes), bool)
+    pairs: list[NDArray[Any]] = [np.empty((2, 0), np.intp)]
+    for number, (rows, points) in enumerate(_classes(columns, codes)):
+        if number == _MOST_CLASSES and not interpolated.any() and len(pairs) == 1:
+            break
+        is_interpolated, ratio = _probe(points)
+        if is_interpolated:
+            interpolated[rows] = _peeled(points)
+        elif ratio:
+            pairs.append(rows[_jittered(points, ratio)])
+    # A sampler that adds noise does so to every small class, and not to one among many.
+    n_classes, n_pairs = len(pairs) - 1, sum(it.shape[1] for it in pairs)
+    widespread = max(n_classes / (codes.max() + 1), n_pairs / len(codes)) > _WIDESPREAD
+    return Oversampled(interpolated, np.concatenate(pairs if widespread else pairs[:1], axis=1))
+
+
+def _classes(columns: list[Column], codes: Integers) -> Iterator[tuple[Integers, _Points]]:
+    """Each class in the columns that are continuous, in random order."""
+    numbers = [it for it in columns if it.role is Role.NUMBER and len(it.sample) >= _FEWEST_VALUES]
+    numbers = numbers[:: len(numbers) // (2 * _MOST_COLUMNS) + 1]
+    scaled = [(it, it.sample.std(dtype=np.float64), _step(it.sample)) for it in numbers]
+    scaled = [(it, scale, step / scale) for it, scale, step in scaled if step < 0.1 * scale]
+    scaled = sorted(scaled, key=lambda it: it[2])[:_MOST_COLUMNS]
+    if len(scaled) < 2:
+        return
+    steps, members = np.array([step for _, _, step in scaled]), rows_by_class(codes)
+    for code in np.random.default_rng(0).permutation(len(members)):
+        if len(rows := members[code]) < _FEWEST_ROWS:
+            continue
+        values = np.empty((len(rows), len(scaled)), order="F")
+        for place, (column, scale, _) in enumerate(scaled):
+            values[:, place] = column.values[rows]
+            values[:, place] -= column.sample[len(column.sample) // 2]
+            values[:, place] /= scale
+        values[~np.isfinite(values)] = 0
+        yield rows, _Points(values, steps, np.array([scale for _, scale, _ in scaled]))
+
+
+def _step(sample: Floats) -> float:
+    """The last decimal place that is used, or else the sixth significant digit."""
+    values = sample[:: len(sample) // 200 + 1].astype(np.float64)
+    floor = min(1e-5 * np.abs(values).max(), 1e-3 * values.std())
+    for decimals in range(7):
+        shifted = values * 10.0**decimals
+        if (np.abs(shifted - np.rint(shifted)) <= 1e-7 * np.abs(shifted).clip(1, 1e5)).all():
+            return float(max(10.0**-decimals, floor))
+    return float(floor)
+
+
+def _probe(points: _Points) -> tuple[bool, float]:
+    """Whether the class is interpolated; and the jump that marks its noisy copies, or 0."""
+    order = np.random.default_rng(0).permutation(len(points.values))
+    for count, leniency in ((_PROBES, 0.6), (_MORE_PROBES, 1)):
+        rows = order[:count]
+        neighbours = points.neighbours(rows)
+        segments = points.between(rows, neighbours, 1e-5)
+        is_interpolated = segments.found.sum() >= leniency * max(_INTERPOLATED * len(rows), 3)
+        if not is_interpolated:
+            # After coarse rounding no one segment is beyond chance, but their number is.
+            segments = points.between(rows, neighbours, _PEELING_CHANCE)
+            if (share := segments.found.mean()) >= leniency * _COARSELY_INTERPOLATED:
+                control = points.between(rows, neighbours, _PEELING_CHANCE, displaced=True)
+                is_interpolated = control.found.mean() < share / 3
+        ratios = [
+            ratio
+            for ratio, share in _ISOLATED.items()
+            if points.values.shape[1] > 2
+            and np.mean(points.n_copies(rows, neighbours, ratio) > 0) >= leniency * share
+        ]
+        if not (is_interpolated or ratios):
+            break
+    if is_interpolated and segments.are_natural:
+        return False, 0
+    return bool(is_interpolated), min(ratios, default=0)
+
+
+def _peeled(points: _Points) -> NDArray[np.bool_]:
+    """Remove the rows that lie between two others, until only the segments' ends are left."""
+    left, n_idle = np.arange(len(points.values)), 0
+    for number in range(_MOST_PASSES):
+        rest, rows = replace(points, values=points.values[left]), np.arange(len(left))
+        # The sampler may have found its neighbours in the columns' own units, or in scaled ones.
+        units = points.scales / points.scales.max() if number % 2 else 1
+        neighbours = replace(rest, values=rest.values * units).neighbours(rows)
+        parts = blocks(len(rows), 2000)
+        segments = (rest.between(rows[part], neighbours[part], _PEELING_CHANCE) for part in parts)
+        found = np.concatenate([it.found for it in segments])
+        left, n_idle = left[~found], 0 if found.any() else n_idle + 1
+        if len(left) < 3:
+            # The whole class lies on one line, so its columns are functions of each other.
+            return np.zeros(len(points.values), bool)
+        if n_idle == 2:
+            break
+    # A new row next to its parent has no direction that can be measured.
+    rest, rows = replace(points, values=points.values[left]), np.arange(len(left))
+    nearest = rest.neighbours(rows)[:, :1]
+    close = rest.lengths(rows, nearest)[:, 0] <= 4 * np.linalg.norm(rest.steps)
+    left = left[~(close & (nearest[:, 0] < rows))]
+    return np.asarray(np.bincount(left, minlength=len(points.values)) == 0)
+
+
+def _jittered(points: _Points, ratio: float) -> NDArray[np.intp]:
+    rows = np.arange(len(points.values))
+    neighbours = points.neighbours(rows)
+    counts = [points.n_copies(rows[it], neighbours[it], ratio) for it in blocks(len(rows), 2000)]
+    row, rank = np.nonzero(np.arange(neighbours.shape[1]) < np.concatenate(counts)[:, None])
+    return np.array([row, neighbours[row, rank]])
