@@ -51,7 +51,7 @@ def payments():
 
 @pytest.fixture
 def model(payments):
-    payments.select("amount", "risk", "truth")[::2].write_csv("train.csv")
+    payments.select("amount", pl.col("risk") + 1e-5, "truth")[::2].write_csv("train.csv")
     data = load_dataset("train.csv", "truth")
     forest = ForestClassifier(n_estimators=10, random_state=0)
     tuned = TunedClassifier(forest, costs=COSTS, amount="amount", random_state=0)
@@ -114,7 +114,7 @@ def test_synthetic_rows_and_exposed_parents_are_never_scored(payments, model):
     payments.with_columns(
         steelyard_synthetic=rows < 40, steelyard_has_offspring=(rows >= 40) & (rows < 50)
     ).write_csv("balanced.csv")
-    frame = payments.select(model.encoder_.schema.needed)
+    frame = payments.select(model.encoder_.schema.needed) + 1e-5
     clone(model).fit(frame, payments["truth"]).save("from_python.steelyard")
     for answers, left_out in (
         (["--model", "model.steelyard"], {"synthetic": 40}),

@@ -40,8 +40,18 @@ def test_training_rows_are_recognised_and_the_rest_are_scored(rows):
     new, mixed = (figures("evaluate", it, "--model", "m.sy") for it in ("new.csv", "overlap.csv"))
     assert (new["leaks"], mixed["left_out"]) == ([], {"trained_on": 100})
     assert mixed["evaluation"] == new["evaluation"]
-    with pytest.raises(sy.InputError, match=r"800 row.* trained on"):
-        run("evaluate", "train.csv", "--model", "m.sy")
+    own = figures("evaluate", "train.csv", "--model", "m.sy")
+    assert (own["evaluation"]["macro_f1"], own["leaks"][0]["kind"]) == (None, "training_rows")
+    assert "trained on all 800" in run("evaluate", "train.csv", "--model", "m.sy")
+
+
+def test_new_rows_that_equal_a_training_row_by_chance_are_scored(rows):
+    coarse = rows.with_columns((pl.col(pl.Float64) * 2).round())
+    coarse[:800].write_csv("train.csv")
+    coarse[800:].write_csv("new.csv")
+    given = figures("train", "train.csv", *FOREST, "-o", "m.sy", "--test", "new.csv")
+    new, own = (figures("evaluate", it, "--model", "m.sy") for it in ("new.csv", "train.csv"))
+    assert [it["evaluation"]["rows"] for it in (given, new, own)] == [400, 400, 0]
 
 
 def test_a_test_file_is_judged_without_its_overlap(rows):

@@ -96,6 +96,8 @@ def evaluate(
             judged = evaluate_model(model, request)
         else:
             judged = evaluate_columns(request, prediction, score or (), threshold)
+        if report and not judged.evaluation.n_rows:
+            raise InputError(f"There is nothing to report. {judged.leaks[0].message}")
         if report:
             from steelyard.report.html import Extras, write_report
 

@@ -151,7 +151,7 @@ def _check_fitted(name: str, estimator: Any, examples: Examples) -> None:
     model = estimator.estimator if is_frozen(estimator) else None
     if isinstance(model, Classifier) and (sketch := model.training_sketch):
         seen = sketch.holds(portable_keys(model.encoder_.parse(examples.X)))
-        if seen.mean() > _MOST_SEEN:
+        if seen.mean() > _MOST_SEEN and not sketch.is_coincidence(int(seen.sum()), len(seen)):
             raise InputError(
                 f"{name} was trained on {seen.sum():,} of these rows. Compare on new rows."
             )

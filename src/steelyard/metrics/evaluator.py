@@ -176,6 +176,11 @@ class Evaluator:
             sums[: len(earlier), : len(earlier)] += earlier
         self._sums[pair] = sums
 
+    def empty_result(self) -> Evaluation:
+        """For when no row could be judged: every figure is undefined."""
+        labels = list(self._classes.labels)
+        return Evaluation(labels, Summary(np.zeros(len(labels)), None, {}, False, None), n_rows=0)
+
     def result(self) -> Evaluation:
         """The evaluation of all the rows added so far."""
         if not self._sums:

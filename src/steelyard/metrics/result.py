@@ -140,7 +140,7 @@ class Evaluation:
 
     @property
     def coverage(self) -> float:
-        return self.n_rows / (self.n_rows + sum(self.unanswered.values()))
+        return self.n_rows / max(self.n_rows + sum(self.unanswered.values()), 1)
 
     @property
     def class_coverage(self) -> Values:
@@ -340,6 +340,7 @@ class Evaluation:
         """The names of the few figures to read first."""
         names = ["macro_f1", "balanced_accuracy", "accuracy", "mcc", *_AREAS, "log_loss", "brier"]
         usable = [name for name in names if not missing_input(find_metric(name), self.summary)]
+        usable = usable or names[:1]
         return usable if self._bill is None else ["expected_cost", *usable[:7]]
 
     @cached_property
@@ -429,5 +430,7 @@ def _pair(ends: Sequence[Any] | None) -> list[float] | None:
 def _whole(counts: Values) -> Any:
     """As integers, if they are whole but for the rounding of weights."""
     filled = counts[counts > 0]
-    whole = filled.max() < 2**53 and np.allclose(filled, np.rint(filled), rtol=1e-11, atol=0)
+    whole = filled.max(initial=0) < 2**53 and np.allclose(
+        filled, np.rint(filled), rtol=1e-11, atol=0
+    )
     return np.rint(counts, np.empty(counts.shape, np.int64), casting="unsafe") if whole else counts

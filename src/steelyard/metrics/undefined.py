@@ -12,6 +12,8 @@ _ONE_CLASS = "all rows belong to one class"
 
 def missing_input(metric: Metric, summary: Summary) -> str | None:
     """What the metric needs and was not given, if anything."""
+    if not summary.support.any():
+        return "no row could be judged"
     if metric.needs != "labels":
         if not summary.rankings:
             return _NO_SCORES

@@ -86,6 +86,8 @@ def leak_findings(leaks: Sequence[Leak]) -> list[Finding]:
 
 def verdict(result: Evaluation, leaks: Sequence[Leak] = ()) -> list[Finding]:
     """What a reader should take away, most important first."""
+    if not result.n_rows:
+        return leak_findings(leaks)
     findings = leak_findings(leaks) + _coverage(result) + _skill(result) + _prevalence(result)
     if result.confusion is not None:
         findings += _misses(result) + _accuracy(result)

@@ -95,6 +95,20 @@ def allows_few_rows(rows: Parsed, disputed: bool = False) -> bool:
     return len(np.unique(row_keys(number_features(shuffled), 1))) <= max(2 * n_distinct, 100)
 
 
+def chance_of_repeat(rows: Parsed, keys: Keys) -> float:
+    """Good and Turing's estimate of how often a new row will equal one of these.
+
+    0 where repeats must be copies: rows hold measurements or texts, or nearly all have a twin.
+    """
+    ordered = np.sort(keys)
+    same = ordered[1:] == ordered[:-1]
+    twins = np.count_nonzero(np.append(same, False) | np.append(False, same)) / max(len(keys), 1)
+    if not 0 < twins < 0.9 or rows.raw.terms:
+        return 0.0
+    numbers = rows.raw.dense[:: len(rows) // 2000 + 1, rows.raw.levels == 0]
+    return 0.0 if any(map(_is_measured, numbers.T)) else float(twins)
+
+
 def _is_measured(column: Floats) -> bool:
     """Whether its values lie on a grid so fine that most of the grid is unused."""
     gaps = np.diff(np.unique(column[np.isfinite(column)]))

@@ -19,7 +19,7 @@ from steelyard.features.parsing import parse
 from steelyard.features.row_keys import Keys
 from steelyard.runtime.arrays import Floats, Integers, take_rows
 from steelyard.runtime.errors import InputError, note
-from steelyard.validation.copies import portable_keys
+from steelyard.validation.copies import chance_of_repeat, portable_keys
 from steelyard.validation.groups import Groups, find_copies, group_numbers, joined
 from steelyard.validation.held_out import HeldOut
 from steelyard.validation.sketch import RowSketch
@@ -180,10 +180,12 @@ class Examples:
 
     def sketch(self) -> RowSketch:
         """Rows that new data will repeat too are left out, since meeting one proves nothing."""
-        if self.check:
-            return RowSketch.of(self.check.keys[~self.check.natural])
-        assert self._keys is not None
-        return RowSketch.of(self._keys[~self._copies[1]])
+        keys = self.check.keys if self.check else self._keys
+        assert keys is not None
+        assert self._parsed is not None
+        if self.check or self.known_groups is None:
+            keys = keys[~(self.check.natural if self.check else self._copies[1])]
+        return RowSketch.of(keys, chance_of_repeat(self._parsed, keys))
 
     def for_judging(self, held_out: HeldOut) -> HeldOut:
         """With positions in the user's input and, if there are times, periods as the groups."""

@@ -149,10 +149,10 @@ def _accepted(pairs: Pairs, codes: Integers, share: float = _WIDESPREAD) -> Grou
     if 2 * len(left) < _FEWEST_ROWS:
         return None
     sets = linked(left, right, len(codes))
-    small = np.bincount(sets)[sets[left]] <= min(_LARGEST_SET, len(codes) / 10)
+    sizes = np.bincount(codes)
+    small = np.bincount(sets)[sets[left]] <= np.clip(sizes[codes[left]] / 4, 10, _LARGEST_SET)
     sets = linked(left[small], right[small], len(codes))
     copied = np.bincount(codes, np.bincount(sets)[sets] > 1)
-    sizes = np.bincount(codes)
     in_class = (copied >= _FEWEST_ROWS) & (copied >= _WIDESPREAD_IN_CLASS * sizes)
     # Among many classes, one of formulaic rows does not move a mean.
     matters = np.count_nonzero(in_class) >= share * np.count_nonzero(sizes)

@@ -1,6 +1,6 @@
 """What a model remembers of its training rows, in order to recognise them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -19,9 +19,12 @@ class RowSketch:
     prints: NDArray[np.uint32]
     """Ascending. Past `MOST_ROWS` only the lowest, which are a random sample."""
 
+    chance: float = 0.0
+    """The share of new rows that will equal a training row by coincidence."""
+
     @classmethod
-    def of(cls, keys: Keys) -> Self:
-        return cls._lowest(_prints(keys))
+    def of(cls, keys: Keys, chance: float = 0.0) -> Self:
+        return replace(cls._lowest(_prints(keys)), chance=chance)
 
     @classmethod
     def _lowest(cls, prints: NDArray[np.uint32]) -> Self:
@@ -41,18 +44,25 @@ class RowSketch:
             return np.zeros(len(keys), bool)
         return np.asarray(self.prints.take(self.prints.searchsorted(prints), mode="clip") == prints)
 
+    def is_coincidence(self, n_held: int, n_rows: int) -> bool:
+        """Whether as many of a file's rows would be held even if they were all new."""
+        expected = self.chance * n_rows
+        return 0 < n_held <= min(1.1 * expected + 3 * expected**0.5, 0.95 * n_rows)
+
     def covers(self, keys: Keys) -> NDArray[np.bool_]:
         """Whether a row would be held, had it been a training row."""
         return _prints(keys) <= (2**32 - 1 if self.complete else self.prints[-1])
 
     def to_state(self) -> State:
-        return {"prints": self.prints}
+        return {"prints": self.prints, "chance": self.chance}
 
     @classmethod
     def from_state(cls, state: Reader) -> Self:
         prints = state.array("prints", np.uint32, (None,))
         state.require((prints[1:] > prints[:-1]).all(), "the sketch of rows must be in order")
-        return cls(prints)
+        chance = state.value("chance", float)
+        state.require(0 <= chance <= 1, "the sketch's chance is out of range")
+        return cls(prints, chance)
 
 
 def _prints(keys: Keys) -> NDArray[np.uint32]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -55,8 +55,8 @@ class EvaluateOptions:
     class_factors: dict[Any, float] | None = None
     """For the second pass at a prevalence: the weight of each class's rows."""
 
-    only_sketched: bool = False
-    """For the second pass of a model with an incomplete sketch, which has met training rows."""
+    recognise: Literal["all", "sampled", "none"] = "all"
+    """Which rows to look up in a model's sketch. "sampled" leaves out those it does not cover."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def at_prevalence(
 ) -> FileEvaluation:
     """A stated prevalence takes two passes, since a row's weight depends on its class's size."""
     first = run(request)
-    if request.prevalence is None:
+    if request.prevalence is None or not first.evaluation.n_rows:
         return first
     factors, positive = first.evaluation.factors_for(request.prevalence), first.evaluation.positive
     return run(replace(request, class_factors=factors, positive=positive))
@@ -184,9 +184,16 @@ class FileEvaluator:
 
     def finish(self) -> FileEvaluation:
         left_out, request, own_costs = dict(+self.left_out), self.request, self.own_costs
-        if not self.n_judged:
+        if not self.n_judged and not left_out.get("trained_on"):
             reasons = "; ".join(f"{count:,} {_LEFT_OUT[why]}" for why, count in left_out.items())
             raise InputError(f"No row can be judged. There are {reasons}. Use other rows.")
+        if not self.n_judged:
+            message = (
+                f"The model was trained on all {left_out['trained_on']:,} of these rows, so they "
+                "cannot test it. Use new rows, or the held-out figures of `steelyard train`."
+            )
+            leak = Leak("training_rows", [], message)
+            return FileEvaluation(self.evaluator.empty_result(), left_out, {}, [leak])
         result = self.evaluator.result().with_unanswered(self.unanswered)
         result = result.at_stated_shares() if request.class_factors else result
         if request.costs is not None:

@@ -19,6 +19,7 @@ from steelyard.validation.examples import Examples
 from steelyard.validation.leaks import Leak
 from steelyard.validation.schemes import Validation
 from steelyard.validation.scoring import answers_of
+from steelyard.validation.sketch import RowSketch
 from steelyard.workflows.file_evaluation import EvaluateOptions, FileEvaluator
 from steelyard.workflows.file_examples import FileFacts, name_keys
 from steelyard.workflows.model_inputs import batches_for
@@ -94,7 +95,7 @@ class TestFile:
         }
         both = Examples.of(_stacked(examples.X, X), labels, weights, groups)
         both = replace(both, identifiers=ids).checked(validation)
-        return _without_overlap(table.origin.name, both, X, len(examples))
+        return _without_overlap(table.origin.name, both, X, len(examples), examples.sketch())
 
     def _identifiers(self) -> dict[str, Any]:
         cells = self.training.table
@@ -125,7 +126,9 @@ class TestFile:
         return model.encoder_.parse(X), y, weights, table
 
 
-def _without_overlap(name: str, both: Examples, X: Parsed, n_training: int) -> GivenTest:
+def _without_overlap(
+    name: str, both: Examples, X: Parsed, n_training: int, sketch: RowSketch
+) -> GivenTest:
     assert both.check is not None
     tested = both.positions >= n_training
 
@@ -133,6 +136,9 @@ def _without_overlap(name: str, both: Examples, X: Parsed, n_training: int) -> G
         return np.flatnonzero(tested & ~np.isin(groups, groups[~tested]))
 
     fair, fair_if_known = unseen(both.groups), unseen(both.check.records[both.positions])
+    if not both.grouped and sketch.is_coincidence(len(X) - len(fair_if_known), len(X)):
+        fair_if_known = np.flatnonzero(tested)
+        fair = fair if both.check.entities else fair_if_known
     if not len(fair_if_known):
         raise InputError(
             f"Every row of {name} repeats a training row, or shares its group. Test on new rows."

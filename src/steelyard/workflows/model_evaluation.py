@@ -44,8 +44,11 @@ def in_passes(
 
     def one_pass(request: EvaluateOptions) -> FileEvaluation:
         judge = run(request)
-        if sketch and not sketch.complete and judge.left_out["trained_on"] > 0.01 * judge.n_judged:
-            judge = run(replace(request, only_sketched=True))
+        seen = judge.left_out["trained_on"]
+        if sketch and sketch.is_coincidence(seen, seen + judge.n_judged):
+            judge = run(replace(request, recognise="none"))
+        elif sketch and not sketch.complete and seen > 0.01 * judge.n_judged:
+            judge = run(replace(request, recognise="sampled"))
         return judge.finish()
 
     return at_prevalence(one_pass, request)
@@ -69,7 +72,8 @@ def judge_model(
         evaluator=Evaluator(classes=getattr(model, "classes_", None), positive=positive),
         own_costs=goal.costs if goal and request.costs is None else None,
     )
-    screen = RowScreen(getattr(model, "training_sketch", None), judge)
+    sketch = None if request.recognise == "none" else getattr(model, "training_sketch", None)
+    screen = RowScreen(sketch, judge)
     for table, X in one_ahead(batches):
         judge.label = judge.label or label_column(table, request.label, conventions.file)
         rows, truth = judge.true_labels(table, model.classes_)

@@ -43,7 +43,7 @@ class RowScreen:
         keys, groups, unfair = portable_keys(parsed), None, {}
         if self.sketch:
             unfair["trained_on"] = self.sketch.holds(keys)
-            if self.judge.request.only_sketched:
+            if self.judge.request.recognise == "sampled":
                 unfair["unsampled"] = ~self.sketch.covers(keys)
         if self.checks_all is not False:
             check = self._check(parsed, keys, distinct_labels(truth)[1], table)
