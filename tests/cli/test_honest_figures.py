@@ -107,19 +107,16 @@ def test_abstentions_show_as_coverage(rows):
         assert words in shown
 
 
-def test_evaluate_takes_groups(rows):
+def test_evaluate_takes_groups_or_finds_them(rows):
     copies = pl.concat([rows[:100].with_row_index("who")] * 9)
-    copies.write_csv("a.csv")
-    arguments = (
-        "evaluate",
-        "a.csv",
-        "--label",
-        "label",
-        "--score",
-        "1=column_0",
-        "--threshold",
-        "0.5",
+    copies.write_csv("all.csv")
+    copies.select("label", "column_0").write_csv("bare.csv")
+    copies.select("label", "column_0", "who").write_csv("named.csv")
+    options = "--label", "label", "--score", "1=column_0", "--threshold", "0.5"
+    alone, given, found = (
+        figures("evaluate", *it, *options)["evaluation"]
+        for it in (["bare.csv"], ["named.csv", "--group", "who"], ["all.csv"])
     )
-    alone, grouped = (figures(*arguments, *it)["evaluation"] for it in ([], ["--group", "who"]))
-    widths = [np.ptp(it["intervals"]["accuracy"]) for it in (alone, grouped)]
-    assert (grouped["groups"], widths[1] / widths[0]) == (100, pytest.approx(3, rel=0.1))
+    widths = [np.ptp(it["intervals"]["accuracy"]) for it in (alone, given, found)]
+    assert (given["groups"], found["groups"]) == (100, 100)
+    assert widths[1:] == pytest.approx([3 * widths[0]] * 2, rel=0.1)

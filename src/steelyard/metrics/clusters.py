@@ -81,11 +81,12 @@ class GroupSums:
             means = np.nan_to_num(ratio(by_class(wx), support))[truth]
             residuals, spread = wx - means * w, wwxx - 2 * means * wwx + means**2 * ww
             spread = np.where(spread > 1e-12 * ww, spread, 0)
-            within = np.fmax(within, ratio(by_class(residuals**2), by_class(spread)))
+            own = ratio(by_class(residuals**2), by_class(spread))
             # A group may be hard in several classes at once.
-            for scale in (1, 1 / support[truth]):
-                together = np.bincount(groups, residuals * scale)
-                within = np.fmax(within, ratio(together @ together, (spread * scale**2).sum()))
+            for scaled in (residuals, residuals / support[truth]):
+                together = np.bincount(groups, scaled)
+                across = np.fmax(ratio(together @ together, scaled @ scaled), 1)
+                within = np.fmax(within, own * across)
         # Too few misses, or hits, to measure their likeness by: assume that of the labels.
         sides = by_class(outcomes[0] > 0), by_class(w - outcomes[0] > 1e-9 * w)
         unsure = np.minimum(*sides) < _FEWEST_TO_TELL

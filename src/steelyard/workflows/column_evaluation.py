@@ -27,6 +27,7 @@ from steelyard.workflows.file_evaluation import (
     FileEvaluator,
     at_prevalence,
 )
+from steelyard.workflows.row_screen import RowScreen
 from steelyard.workflows.score_columns import check_lone_column, class_and_column, column_classes
 
 Result = TypeVar("Result")
@@ -106,6 +107,7 @@ def evaluate_tables(
     def judged(request: EvaluateOptions, part: Iterator[Table]) -> FileEvaluator:
         evaluator = Evaluator(classes=classes, positive=request.positive, threshold=threshold)
         judge = FileEvaluator(request, parents_are_fair=False, label=label, evaluator=evaluator)
+        screen = RowScreen(None, judge, of_inputs=False)
         for table in part:
             rows, truth = judge.true_labels(table, classes)
             table, predicted = table.take(rows), None
@@ -114,9 +116,20 @@ def evaluate_tables(
                 judge.left_out["unanswered"] += int((~answered).sum())
                 judge.unanswered.update(truth[~answered].tolist())
                 table, truth = table.take(answered), truth[answered]
-            if len(table):
-                values = [judge.numbers(table, column) for _, column in columns]
-                judge.add(table, truth, predicted, np.column_stack(values) if values else None)
+            if not len(table):
+                continue
+            named = prediction, request.weight, request.amount, request.group
+            answers = [column for _, column in columns] + [table.find(it) for it in named if it]
+            fair, groups = screen.fair_rows_of_cells(table, truth, answers)
+            table = table.take(fair)
+            values = [judge.numbers(table, column) for _, column in columns]
+            judge.add(
+                table,
+                truth[fair],
+                None if predicted is None else predicted[fair],
+                np.column_stack(values) if values else None,
+                groups=None if groups is None else groups[fair],
+            )
         return judge
 
     return at_prevalence(

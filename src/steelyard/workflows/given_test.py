@@ -42,6 +42,8 @@ class GivenTest:
 
     n_training: int
     leaks: list[Leak]
+    only_known: bool
+    """Whether every test row shares an entity with a training row."""
 
     @property
     def description(self) -> str:
@@ -150,7 +152,7 @@ def _without_overlap(
             "interpolated. They are not scored."
         )
         leaks.append(Leak("training_rows", [], message))
-    if not len(fair):
+    if only_known := not len(fair):
         message = (
             f"Every row of {name} shares its {quoted(entities)} with a training row, so the "
             "figures hold only for known ones."
@@ -163,7 +165,7 @@ def _without_overlap(
             "They are not scored, unless you pass --known-entities."
         )
         leaks.append(Leak("training_rows", entities, message))
-    return GivenTest(name, both, X, fair, fair_if_known, n_training, leaks)
+    return GivenTest(name, both, X, fair, fair_if_known, n_training, leaks, only_known)
 
 
 def _stacked(first: Parsed, second: Parsed) -> Parsed:

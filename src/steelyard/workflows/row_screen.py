@@ -1,18 +1,24 @@
-"""The leak check of `evaluate --model`, on a file that comes a batch at a time."""
+"""The leak check of `evaluate`, on a file that comes a batch at a time."""
 
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from steelyard.cells.inference import typed_columns
 from steelyard.cells.labels import distinct_labels
 from steelyard.cells.names import match_names
+from steelyard.cells.reader import ColumnReader
 from steelyard.cells.roles import Role
 from steelyard.cells.table import Table
 from steelyard.features.parsed import Parsed
 from steelyard.features.row_keys import Keys
-from steelyard.runtime.errors import quoted
+from steelyard.features.tables import parse_typed, schema_of
+from steelyard.runtime.errors import InputError, quoted
+from steelyard.sampling.provenance_columns import PROVENANCE_COLUMNS
 from steelyard.validation.copies import portable_keys
 from steelyard.validation.groups import first_rows
 from steelyard.validation.leaks import LeakCheck, check_leaks
@@ -23,14 +29,18 @@ from steelyard.workflows.file_examples import name_keys
 
 # Fewer copies than this hardly widen an interval, and are not worth keeping every row's key for.
 _COPIES_THAT_MATTER = 0.02
+_FIRST_ROWS = 20_000
 
 
 @dataclass
 class RowScreen:
-    """The first batch is checked in full, and later ones only if it showed a need."""
+    """The first rows are checked in full, and later ones only if those showed a need."""
 
     sketch: RowSketch | None
     judge: FileEvaluator
+    of_inputs: bool = True
+    """Whether the columns are a model's inputs. Other answers give the label away by right."""
+
     checks_all: bool | None = None
     entities: list[str] = field(default_factory=list)
 
@@ -45,6 +55,10 @@ class RowScreen:
             unfair["trained_on"] = self.sketch.holds(keys)
             if self.judge.request.recognise == "sampled":
                 unfair["unsampled"] = ~self.sketch.covers(keys)
+        if self.checks_all is None and len(parsed) > _FIRST_ROWS:
+            head = np.arange(_FIRST_ROWS)
+            codes = distinct_labels(truth[head])[1]
+            self._check(parsed.take(head), keys[head], codes, table.take(head))
         if self.checks_all is not False:
             check = self._check(parsed, keys, distinct_labels(truth)[1], table)
             unfair["interpolated"] = check.interpolated
@@ -55,6 +69,25 @@ class RowScreen:
             kept &= ~rows
         return np.flatnonzero(kept), groups
 
+    def fair_rows_of_cells(
+        self, table: Table, truth: NDArray[Any], answers: list[str]
+    ) -> tuple[NDArray[np.intp], Keys | None]:
+        """`fair_rows` with no model to read the columns. Answers alone cannot show a copy."""
+        names = [name for name in table.cells.columns if name != self.judge.label]
+        if self.checks_all is None and len(table) > _FIRST_ROWS:
+            self.fair_rows_of_cells(
+                table.take(np.arange(_FIRST_ROWS)), truth[:_FIRST_ROWS], answers
+            )
+        if self.checks_all is not False and set(names) - {*answers, *PROVENANCE_COLUMNS}:
+            # These columns are not what is judged, so what is wrong with them is not reported.
+            with warnings.catch_warnings(action="ignore"), suppress(InputError):
+                reader = ColumnReader(self.judge.request.options)
+                X, roles = typed_columns(table, names, {}, reader)
+                parsed = parse_typed(X, schema_of(roles, reader.conventions()), n_jobs=1)
+                return self.fair_rows(parsed, truth, table)
+        self.checks_all = bool(self.checks_all)
+        return np.arange(len(table)), None
+
     def _check(self, parsed: Parsed, keys: Keys, codes: Any, table: Table) -> LeakCheck:
         present = match_names(parsed.schema.having(Role.ID), table.cells.columns)
         ids = {name: name_keys(table, column) for name, column in present.items()}
@@ -63,7 +96,9 @@ class RowScreen:
             grouped = check.groups.max() + 1 < (1 - _COPIES_THAT_MATTER) * len(keys)
             self.checks_all = bool(grouped or check.interpolated.any())
             self.entities = list(match_names(check.entities, table.cells.columns).values())
-            leaky = find_leaky_columns(parsed, codes, check.records, check.entities)
+            leaky = {}
+            if self.of_inputs:
+                leaky = find_leaky_columns(parsed, codes, check.records, check.entities)
             for leak in leak_of(leaky) + check.leaks:
                 if template := _WHEN_EVALUATING.get(leak.kind):
                     message = template.format(quoted(leak.columns))

@@ -124,7 +124,9 @@ def run_training(
         plain_forest = with_seed_and_gap(_plain_forest(method), None, seed)
         goal = judged.goal and replace(judged.goal, costs=None)
         untreated = replace(judged_on(plain_forest, examples), goal=goal).evaluation.macro_f1
-    leaks = leaks + (given.leaks if given else [])
+    if given:
+        # With no new entity in the test file, the figures cannot be for new ones.
+        leaks = [it for it in leaks if it.kind != "entity" or not given.only_known] + given.leaks
     contrasts = {}
     names, schema = list(examples.leaky_columns), examples.X.schema
     if 0 < len(names) < (len(schema.needed) or schema.n_columns):
