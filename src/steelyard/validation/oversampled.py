@@ -26,6 +26,7 @@ _MOST_CLASSES = 30
 _INTERPOLATED = 0.1
 _COARSELY_INTERPOLATED = 0.25
 _PEELING_CHANCE = 5e-3
+_FARTHEST_PARENT = 0.2
 _NATURAL = 0.4
 _WIDESPREAD = 0.1
 _MOST_PASSES = 12
@@ -233,9 +234,10 @@ def _peeled(points: _Points) -> NDArray[np.bool_]:
             break
     # A new row next to its parent has no direction that can be measured.
     rest, rows = replace(points, values=points.values[left]), np.arange(len(left))
-    nearest = rest.neighbours(rows)[:, :1]
-    close = rest.lengths(rows, nearest)[:, 0] <= 4 * np.linalg.norm(rest.steps)
-    left = left[~(close & (nearest[:, 0] < rows))]
+    nearest, tolerance = rest.neighbours(rows)[:, :4], np.linalg.norm(rest.steps)
+    unsure = tolerance * _PEELING_CHANCE ** (-1 / min(len(rest.steps) - 1, 5))
+    reach = max(4 * tolerance, min(1.5 * unsure, _FARTHEST_PARENT))
+    left = left[~((rest.lengths(rows, nearest) <= reach) & (nearest < rows[:, None])).any(axis=1)]
     return np.asarray(np.bincount(left, minlength=len(points.values)) == 0)
 
 
