@@ -28,7 +28,9 @@ def rows(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     y = rng.random(1200) < 0.25
     X = pl.DataFrame((rng.normal(size=(1200, 3)) + y[:, None]).round(4))
-    rows = X.with_columns(city=rng.choice(["Oslo", "Rome", "Bern"], 1200), label=y.astype(int))
+    rows = X.with_columns(
+        city=rng.choice(["Oslo", " Oslo", "ROME", "Rome", "N/A"], 1200), label=y.astype(int)
+    )
     rows[:800].write_csv("train.csv")
     rows[800:].write_csv("new.csv")
     rows[700:].write_csv("overlap.csv")
@@ -82,6 +84,11 @@ def test_an_entity_has_both_figures_and_inspect_advises_a_group(rows):
     new, known = (figures("train", "a.csv", *FOREST, *it) for it in ([], ["--known-entities"]))
     assert new["evaluation"]["macro_f1"] < 0.65
     assert new["macro_f1_known_entities"] == known["evaluation"]["macro_f1"] > 0.8
+    whole = pl.read_csv("a.csv")
+    whole[:600].write_csv("early.csv")
+    whole[600:].write_csv("late.csv")
+    run("train", "early.csv", *FOREST, "-o", "m.sy")
+    assert figures("evaluate", "late.csv", "--model", "m.sy")["evaluation"]["groups"] == 100
 
 
 def test_figures_are_at_the_stated_prevalence(rows):

@@ -63,12 +63,19 @@ def test_train_predict_and_evaluate_agree_with_the_local_commands(spark, folder,
         run("predict", "model", folder, "-o", "there", *SPARK)
     assert not list(tmp_path.glob(".*partial"))
 
+    # All but the first 300 rows are new to the model.
+    factors = pl.Series(np.where(np.arange(1000) < 300, 1, 1.01))
+    rows = pl.concat(
+        pl.read_parquet(tmp_path / folder / f"{it}.parquet", glob=False) for it in "ac"
+    )
+    rows.with_columns(pl.col("price") * factors).write_parquet("new.parquet")
     for arguments in [
-        (folder, "--model", "model"),
+        ("new.parquet", "--model", "model"),
         ("there", "--label", "kind", "--prediction", "top_1", "--score", "probability_fraud"),
     ]:
         there, here = (json.loads(run("evaluate", *arguments, "--json", *on)) for on in (SPARK, ()))
         assert there["left_out"] == here["left_out"]
+        assert here["left_out"].get("trained_on") == (299 if "--model" in arguments else None)
         for name in ("macro_f1", "roc_auc", "log_loss"):
             assert there["evaluation"][name] == pytest.approx(here["evaluation"][name])
 

@@ -27,7 +27,7 @@ from steelyard.runtime.errors import InputError, note
 from steelyard.selection.cross_validation import describe, judge, positive_label
 from steelyard.selection.methods import METHODS, build_method, find_method
 from steelyard.validation.by_class import thinned
-from steelyard.validation.copies import portable_keys
+from steelyard.validation.copies import as_learned, portable_keys
 from steelyard.validation.examples import Examples, is_frozen, takes_parsed
 from steelyard.validation.jackknife import Jackknife, margin
 from steelyard.validation.schemes import TrainTest, Validation
@@ -150,7 +150,8 @@ def _check_fitted(name: str, estimator: Any, examples: Examples) -> None:
     """A frozen model must not have trained on the rows that it is scored on."""
     model = estimator.estimator if is_frozen(estimator) else None
     if isinstance(model, Classifier) and (sketch := model.training_sketch):
-        seen = sketch.holds(portable_keys(model.encoder_.parse(examples.X)))
+        rows = as_learned(model.encoder_.parse(examples.X), model.encoder_)
+        seen = sketch.holds(portable_keys(rows))
         if seen.mean() > _MOST_SEEN and not sketch.is_coincidence(int(seen.sum()), len(seen)):
             raise InputError(
                 f"{name} was trained on {seen.sum():,} of these rows. Compare on new rows."

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse as sp
 
+from steelyard.cells.missing import is_missing_spelling
+from steelyard.features.encoder import Encoder
 from steelyard.features.matrices import number_features
 from steelyard.features.parsed import Parsed
 from steelyard.features.row_keys import Keys, row_keys
@@ -29,6 +31,20 @@ def portable_keys(parsed: Parsed) -> Keys:
         places = np.fmin(dense[:, position], len(spelled) - 1).astype(np.intp)
         dense[:, position] = np.array(spelled)[places]
     return replace(parsed, raw=replace(parsed.raw, dense=dense)).row_keys()
+
+
+def as_learned(parsed: Parsed, encoder: Encoder) -> Parsed:
+    """New rows with their levels spelled as in training, so that their keys can be compared."""
+    dense, levels = parsed.raw.dense, {}
+    for name, position in parsed.schema.category_positions.items():
+        written = list(parsed.levels[name])
+        meant = [encoder.level_meant(name, level) for level in written]
+        levels[name] = [it or level for it, level in zip(meant, written, strict=True)]
+        unknown = [(code, written[code].strip()) for code, it in enumerate(meant) if it is None]
+        if gaps := [code for code, it in unknown if not it or is_missing_spelling(it)]:
+            dense = dense.copy() if dense is parsed.raw.dense else dense
+            dense[np.isin(dense[:, position], gaps), position] = np.nan
+    return replace(parsed, raw=replace(parsed.raw, dense=dense), levels=levels)
 
 
 def text_hash(text: str) -> int:

@@ -15,6 +15,7 @@ from steelyard.features.parsed import Parsed
 from steelyard.runtime.errors import InputError, note, quoted
 from steelyard.runtime.output import PathLike
 from steelyard.selection.cross_validation import CrossValidation, validated
+from steelyard.validation.copies import as_learned
 from steelyard.validation.examples import Examples
 from steelyard.validation.leaks import Leak
 from steelyard.validation.schemes import Validation
@@ -95,7 +96,9 @@ class TestFile:
             for name, keys in self._identifiers().items()
             if name in table.cells
         }
-        both = Examples.of(_stacked(examples.X, X), labels, weights, groups)
+        both = Examples.of(
+            _stacked(examples.X, as_learned(X, model.encoder_)), labels, weights, groups
+        )
         both = replace(both, identifiers=ids).checked(validation)
         return _without_overlap(table.origin.name, both, X, len(examples), examples.sketch())
 

@@ -15,6 +15,7 @@ from steelyard.runtime import progress
 from steelyard.runtime.output import PathLike
 from steelyard.runtime.threads import blocks, one_ahead
 from steelyard.sampling.provenance_columns import PROVENANCE_COLUMNS
+from steelyard.validation.copies import as_learned
 from steelyard.workflows.file_evaluation import (
     EvaluateOptions,
     FileEvaluation,
@@ -81,7 +82,7 @@ def judge_model(
             continue
         table = table.take(rows)
         parsed = model.encoder_.parse(X if len(rows) == X.shape[0] else X[rows])
-        fair, groups = screen.fair_rows(parsed, truth, table)
+        fair, groups = screen.fair_rows(as_learned(parsed, model.encoder_), truth, table)
         for block in blocks(len(fair), _SCORES_AT_ONCE // len(model.classes_)):
             own = fair[block]
             part = parsed if len(own) == len(table) else parsed.take(own)
