@@ -113,6 +113,10 @@ def _figure(
         return result.class_values(name)
     if average == "binary" and len(result.classes) > 2:
         raise InputError('There are more than two classes. Pass an average, such as "macro".')
+    if name == "g_mean" and average in ("macro", "weighted"):
+        # imbalanced-learn averages recall and specificity first.
+        rates = (result.value(f"{average}_{rate}") for rate in ("recall", "specificity"))
+        return math.sqrt(math.prod(math.nan if rate is None else rate for rate in rates))
     name = name if average == "binary" else f"{average}_{name}"
     if (value := result.value(name, label)) is None:
         note(f"{name} is undefined, and given as NaN: {result.why_undefined(name, label)}.")

@@ -24,7 +24,7 @@ from steelyard.sampling.balance import balance_of
 from steelyard.sampling.bounded import balance_for_learner
 from steelyard.sampling.over import SMOTE, RandomOverSampler
 from steelyard.sampling.under import RandomUnderSampler
-from steelyard.validation.splits import leak_groups
+from steelyard.validation.groups import leak_groups
 
 _SAMPLERS: dict[Treatment, Callable[[], Any]] = {
     Treatment.OVERSAMPLING: RandomOverSampler,
