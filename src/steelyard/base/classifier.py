@@ -23,6 +23,7 @@ from steelyard.features.encoder import Encoder
 from steelyard.features.parsed import Parsed
 from steelyard.shapley.mixin import ShapMixin
 from steelyard.validation.examples import Examples
+from steelyard.validation.sketch import RowSketch
 
 
 class Classifier(ShapMixin, ClassifierMixin, Saveable, BaseEstimator):
@@ -31,6 +32,16 @@ class Classifier(ShapMixin, ClassifierMixin, Saveable, BaseEstimator):
     One that holds other classifiers fits them on its encoded `Examples` (see `Member`), and gives
     them its features to predict. Its ``fitted_state`` and ``restore`` extend the ones here.
     """
+
+    _sketch: RowSketch | None = None
+
+    @property
+    def training_sketch(self) -> RowSketch | None:
+        """What recognises the training rows. Members and models of format 1 have none."""
+        return self._sketch
+
+    def remember(self, sketch: RowSketch | None) -> None:
+        self._sketch = sketch
 
     @property
     def takes_parsed(self) -> bool:
@@ -55,7 +66,9 @@ class Classifier(ShapMixin, ClassifierMixin, Saveable, BaseEstimator):
         refuse_lone_class(examples.classes)
         encoder = Encoder(self._text_jobs(), type(self).__name__)
         if examples.encoded is None:
-            examples = examples.with_features(encoder.fit_transform(examples.X))
+            features = encoder.fit_transform(examples.X)
+            self.remember(examples.sketch())
+            examples = examples.with_features(features)
             encoder.background = Background.of(examples.features, examples.weights)
         else:
             encoder.pass_through(examples.encoded)
@@ -91,11 +104,16 @@ class Classifier(ShapMixin, ClassifierMixin, Saveable, BaseEstimator):
             del self.feature_names_in_
 
     def fitted_state(self) -> State:
-        return {"classes": classes_to_state(self.classes_), "encoder": self.encoder_.to_state()}
+        return {
+            "classes": classes_to_state(self.classes_),
+            "encoder": self.encoder_.to_state(),
+            "sketch": self._sketch and self._sketch.to_state(),
+        }
 
     def restore(self, state: Reader) -> None:
         encoder = Encoder.from_state(state.section("encoder"), owner=type(self).__name__)
         self._describe_input(classes_from_state(state.section("classes")), encoder)
+        self.remember(RowSketch.from_state(state.section("sketch")) if "sketch" in state else None)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
