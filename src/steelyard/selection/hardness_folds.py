@@ -9,7 +9,7 @@ from sklearn.model_selection import BaseCrossValidator, cross_val_predict
 from steelyard.runtime.allowed import check_allowed, count_from
 from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError, quoted
-from steelyard.validation.splits import group_numbers
+from steelyard.validation.groups import group_numbers
 
 
 class InstanceHardnessCV(BaseCrossValidator):

@@ -44,7 +44,10 @@ def name_keys(table: Table, column: str) -> Floats:
 
 
 def examples_of(
-    dataset: Dataset, vectorizer: TextVectorizer | None = None, n_jobs: int | None = -1, embeddings: str | None = None
+    dataset: Dataset,
+    vectorizer: TextVectorizer | None = None,
+    n_jobs: int | None = -1,
+    embeddings: str | None = None,
 ) -> Examples:
     parsed = parse(dataset.parsed(vectorizer, n_jobs), n_jobs=n_jobs, embeddings=embeddings)
     examples = Examples.of(parsed, dataset.y, dataset.weights, dataset.groups, dataset.time)

@@ -164,4 +164,6 @@ def _plain_forest(method: DecidingClassifier) -> ForestClassifier:
     remedy = getattr(method, "estimator", method)
     has_forest = isinstance(remedy, ForestClassifier | DecidingClassifier)
     names = _FOREST_PARAMETERS if has_forest else ("n_jobs",)
-    return ForestClassifier(**{name: value for name in names if (value := getattr(remedy, name)) is not None})
+    return ForestClassifier(
+        **{name: value for name in names if (value := getattr(remedy, name)) is not None}
+    )
