@@ -17,7 +17,11 @@ from tests.sampling.samplers import ALL, blobs, each, seeded
 
 @each([sampler for sampler in ALL if not getattr(sampler, "shrinkage", None)])
 def test_imbalanced_learn_s_checks(sampler):
-    checks = list(estimator_checks.estimator_checks_generator(seeded(sampler)))
+    sampler = seeded(sampler)
+    if getattr(sampler, "voting", None) == "auto":
+        # As imbalanced-learn checks its own: "auto" chooses sparse rows, and makes dense ones.
+        sampler.set_params(voting="soft")
+    checks = list(estimator_checks.estimator_checks_generator(sampler))
     assert len(checks) == 17
     for instance, check in checks:
         check(instance)
