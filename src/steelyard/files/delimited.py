@@ -14,7 +14,7 @@ from typing import IO
 
 import polars as pl
 
-from steelyard.files.dialect import SPACES, Dialect, best_separator, unquoted, unquoted_cells
+from steelyard.files.dialect import SPACES, Dialect, best_separator, is_padded, unquoted, unquoted_cells
 from steelyard.files.formulas import is_our_output, unguarded
 from steelyard.files.layout import SAMPLE_ROWS, Layout, settle
 from steelyard.files.rows import MOST_FOOTER_ROWS, is_footer, note_footer
@@ -46,8 +46,7 @@ class DelimitedFile:
             raise InputError(
                 f"{separator!r} cannot separate cells. Give --separator one character."
             )
-        padding = re.compile(re.escape(separator) + r' +"[^"]')
-        self.dialect = Dialect(separator, separator != SPACES and any(map(padding.search, lines)))
+        self.dialect = Dialect(separator, is_padded(lines, separator))
         self._keeps_quotes = self._is_line_per_row(lines) and any(map(_BARE_QUOTE.search, lines))
         self.layout = self._settle(lines)
         self._guarded = is_our_output(self.layout.names)

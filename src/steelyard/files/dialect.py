@@ -34,6 +34,14 @@ class Dialect:
         )
 
 
+def is_padded(lines: list[str], separator: str) -> bool:
+    """Whether spaces come between a separator and an opening quote, outside any quoted cell."""
+    mark = re.escape(separator)
+    quoted_cell = rf'(?<![^\r\n{mark}])"(?:[^"]++|"")*+"?'
+    found = re.findall(rf'{quoted_cell}|({mark} +"[^"])', "".join(lines))
+    return separator != SPACES and any(found)
+
+
 def unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, cell) else cell
 
