@@ -106,7 +106,7 @@ def _is_empty(column: pl.Series) -> bool:
 
 
 def _rewritten(cells: pl.Series, levels: pl.Series) -> tuple[str, ...]:
-    if cells.dtype != pl.String:
+    if cells.dtype != pl.String or levels is cells:
         return ()
     return tuple(cells.filter(cells != levels).unique().sort().head(_MOST_SPELLINGS))
 

@@ -12,19 +12,27 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import IO
 
+import numpy as np
 import polars as pl
 
 from steelyard.files.dialect import SPACES, Dialect, best_separator, is_padded, unquoted, unquoted_cells
 from steelyard.files.formulas import is_our_output, unguarded
 from steelyard.files.layout import SAMPLE_ROWS, Layout, settle
 from steelyard.files.rows import MOST_FOOTER_ROWS, is_footer, note_footer
-from steelyard.files.source import BLOCK_CHARACTERS, Source, undecodable
+from steelyard.files.source import BLOCK_CHARACTERS, Source, Utf8Stream, undecodable
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.limits import check_dense_size
 
 _SAMPLE_CHARACTERS = 2**20
 # A program that quotes cells would have quoted one with a quote inside it.
 _BARE_QUOTE = re.compile(r'(?:^|\t)(?! *")[^\t"]*"')
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
+_ONE_LINE_END = re.compile(rb"[^\r\n]+\r?\n")
+
+
+def _count(block: bytes, character: str) -> int:
+    """Several times quicker than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
 
 
 class DelimitedFile:
@@ -55,15 +63,15 @@ class DelimitedFile:
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """Blocks of rows, blank ones included, whose columns are named by number."""
-        with self.source.text() as stream:
-            line = sum(1 for _ in islice(self._lines(stream), self._skipped))
+        with self.source.utf8() as stream:
+            line = sum(1 for _ in islice(iter(stream.line, b""), self._skipped))
             while block := self._whole_rows(stream):
                 frame = self._read_quickly(block)
-                n_lines = block.count("\n")
+                n_lines = _count(block, "\n")
                 if frame is None:
                     frame, n_lines = self._read_carefully(block, stream, line)
                 line += n_lines
-                yield unguarded(frame) if self._guarded and "'" in block else frame
+                yield unguarded(frame) if self._guarded and b"'" in block else frame
 
     def _lines(self, stream: IO[str]) -> Iterator[str]:
         return iter(lambda: self.source.line(stream), "")
@@ -106,32 +114,35 @@ class DelimitedFile:
         counts = {line.count("\t") for line in lines if line.strip("\r\n")}
         return len(counts) == 1 and counts != {0}
 
-    def _whole_rows(self, stream: IO[str]) -> str:
+    def _whole_rows(self, stream: Utf8Stream) -> bytes:
         """A block that does not end inside quotes, unless a stray quote makes it seem to."""
-        parts = [self.source.block(stream)]
-        quotes, extra = parts[0].count('"') if '"' in parts[0] else 0, 0
-        while quotes % 2 and extra < BLOCK_CHARACTERS and (line := self.source.line(stream)):
+        parts = [stream.block()]
+        quotes, extra = _count(parts[0], '"') if b'"' in parts[0] else 0, 0
+        while quotes % 2 and extra < BLOCK_CHARACTERS and (line := stream.line()):
             parts.append(line)
-            quotes += line.count('"')
+            quotes += line.count(b'"')
             extra += len(line)
-        return "".join(parts)
+        return b"".join(parts)
 
-    def _read_quickly(self, block: str) -> pl.DataFrame | None:
-        separator, quoted = self.dialect.separator, '"' in block
-        if self.dialect.padded or ("\r" in block and block.count("\r") != block.count("\r\n")):
+    def _read_quickly(self, block: bytes) -> pl.DataFrame | None:
+        separator, quoted = self.dialect.separator, b'"' in block
+        if self.dialect.padded or (b"\r" in block and _LONE_RETURN.search(block)):
             return None
-        block = block.strip("\r\n")
         if separator == SPACES:
             if quoted:
                 return None
-            lines = pl.Series([block]).str.split("\n").explode().str.strip_chars()
-            block = lines.str.replace_all(r"\s+", SPACES).str.join("\n").item()
-        literal = quoted and self._is_line_per_row(block.split("\n") if separator == "\t" else [])
+            lines = pl.Series([block.strip(b"\r\n").decode()]).str.split("\n").explode()
+            spaced = lines.str.strip_chars().str.replace_all(r"\s+", SPACES)
+            block = spaced.str.join("\n").item().encode() + b"\n"
+        elif block.startswith((b"\n", b"\r")) or not _ONE_LINE_END.fullmatch(block[-3:]):
+            block = block.strip(b"\r\n") + b"\n"
+        tabbed = quoted and separator == "\t"
+        literal = tabbed and self._is_line_per_row(block.decode().split("\n"))
         # A header of our own fixes the width, and keeps a first cell from passing for zlib's mark.
         header = separator.join(self._schema())
         with suppress(pl.exceptions.PolarsError):
             frame = pl.read_csv(
-                f"{header}\n{block}\n".encode(),
+                f"{header}\n".encode() + block,
                 separator=separator,
                 quote_char='"' if quoted and not literal else None,
                 infer_schema=False,
@@ -140,20 +151,20 @@ class DelimitedFile:
                 return unquoted_cells(frame) if literal and not self._keeps_quotes else frame
         return None
 
-    def _has_short_rows(self, frame: pl.DataFrame, block: str) -> bool:
+    def _has_short_rows(self, frame: pl.DataFrame, block: bytes) -> bool:
         if self.source.options.pad_rows or not frame[:, -1].has_nulls():
             return False
         separator = self.dialect.separator
-        between = block.count(separator)
-        if '"' in block:
+        between = _count(block, separator)
+        if b'"' in block:
             inside = frame.select(pl.all().str.count_matches(separator, literal=True).sum())
             between -= sum(inside.row(0))
-        blank = len(re.findall(r"\n(?=\r?\n)", block)) if '"' not in block else 0
+        blank = len(re.findall(rb"\n(?=\r?\n)", block)) if b'"' not in block else 0
         return between != (frame.height - blank) * (self.width - 1)
 
-    def _read_carefully(self, block: str, stream: IO[str], line: int) -> tuple[pl.DataFrame, int]:
+    def _read_carefully(self, block: bytes, stream: Utf8Stream, line: int) -> tuple[pl.DataFrame, int]:
         """The block's rows, and how many lines they took. The last may run on into the stream."""
-        lines = io.StringIO(block, newline="").readlines()
+        lines = io.StringIO(block.decode(), newline="").readlines()
         named = max(
             (at + 1 for at, name in enumerate(self.layout.names) if name), default=self.width
         )
@@ -162,7 +173,7 @@ class DelimitedFile:
 
         def counted() -> Iterator[str]:
             nonlocal taken
-            for text in chain(lines, self._lines(stream)):
+            for text in chain(lines, map(bytes.decode, iter(stream.line, b""))):
                 taken += 1
                 yield text
 

@@ -72,7 +72,9 @@ def best_separator(lines: list[str], expected: tuple[str, ...]) -> str:
         cells = [cell.strip() for row in cuts[mark][:20] for cell in row]
         return sum(not (others.isdisjoint(it) or is_numeric(it)) for it in cells) / len(cells)
 
-    return "," if most < 0.3 else "\t" if "\t" in tied else min(tied, key=left_uncut)
+    if most < 0.3:
+        return ","
+    return tied[0] if len(tied) == 1 or tied[0] == "\t" else min(tied, key=left_uncut)
 
 
 def _cut(lines: list[str], separator: str) -> list[list[str]]:

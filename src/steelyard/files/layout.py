@@ -33,7 +33,7 @@ class Layout:
 
 def settle(rows: Sequence[Row], options: ReadOptions) -> Layout:
     """Find the header, below any title, among rows of which at least one is not blank."""
-    rows = [[cell.strip() for cell in row] for row in rows]
+    rows = [list(map(str.strip, row)) for row in rows]
     filled = [number for number, row in enumerate(rows) if any(row)]
     width = usual_width([rows[number] for number in filled])
     top = filled[0] if options.skip_rows is not None else _top_row(rows, filled, width)
@@ -71,6 +71,10 @@ def is_numeric(cell: str) -> bool:
     return _NUMERIC.fullmatch(cell) is not None
 
 
+def _n_filled(row: Row) -> int:
+    return len(row) - row.count("")
+
+
 def _joined(row: Row) -> str:
     return " ".join(filter(None, row))[:60]
 
@@ -98,14 +102,13 @@ def _columns(rows: Sequence[Row], width: int) -> dict[int, list[str]]:
     """The cells that hold a value, in the columns at either end of a wide table."""
     half = _COLUMNS_JUDGED // 2
     judged = sorted({*range(min(width, half)), *range(max(0, width - half), width)})
-    return {
-        at: [row[at] for row in rows if at < len(row) and not is_missing_spelling(row[at])]
-        for at in judged
-    }
+    columns = {at: [row[at] for row in rows if at < len(row)] for at in judged}
+    gaps = set(filter(is_missing_spelling, set().union(*columns.values())))
+    return {at: [it for it in cells if it not in gaps] for at, cells in columns.items()}
 
 
 def _holds_numbers(cells: Sequence[str]) -> bool:
-    return sum(map(is_numeric, cells)) > 0.8 * len(cells)
+    return sum(n for cell, n in Counter(cells).items() if is_numeric(cell)) > 0.8 * len(cells)
 
 
 def _top_row(rows: Sequence[Row], filled: list[int], width: int) -> int:
@@ -113,9 +116,9 @@ def _top_row(rows: Sequence[Row], filled: list[int], width: int) -> int:
     lower = [rows[number] for number in filled[len(filled) // 2 :]]
     columns = _columns(lower, width)
     numeric = [at for at, cells in columns.items() if _holds_numbers(cells)]
-    usual = sorted(sum(map(bool, row)) for row in lower)[len(lower) // 2]
+    usual = sorted(_n_filled(row) for row in lower)[len(lower) // 2]
     wide = [number for number in filled if len(rows[number]) >= width - 1]
-    full = [number for number in wide if sum(map(bool, rows[number])) > usual / 2]
+    full = [number for number in wide if _n_filled(rows[number]) > usual / 2]
 
     def is_data(row: Row) -> bool:
         cells = [row[at] for at in numeric if at < len(row) and not is_missing_spelling(row[at])]

@@ -62,6 +62,10 @@ def _is_blank(cells: pl.Series) -> pl.Series:
 
 
 def _without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    # Comparing is quicker than stripping, and shows that most blocks have no blank row.
+    first = frame.to_series()
+    if ((first >= "!") & (first < "~")).all(ignore_nulls=False):
+        return frame
     blank = pl.repeat(True, frame.height, eager=True)
     for cells in frame:
         blank &= _is_blank(cells)

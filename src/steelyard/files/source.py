@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from steelyard.cells.options import Format, ReadOptions
 from steelyard.runtime.errors import InputError
@@ -37,6 +37,7 @@ COMPRESSORS: dict[str, Callable[..., Any]] = {
 BLOCK_CHARACTERS = 2**23
 LONGEST_LINE = 2 * MAX_DOCUMENT_CHARACTERS
 
+_LONGEST_RAW_LINE = 2**23
 _PACKING = {
     ".gz": re.compile(b"\x1f\x8b"),
     ".bz2": re.compile(b"BZh[1-9](1AY|\x17rE)"),
@@ -99,6 +100,13 @@ class Source:
                 yield io.TextIOWrapper(stream, encoding, self.options.encoding_errors, newline="")
             except UnicodeError as error:
                 raise undecodable(self.name, self.options) from error
+
+    @contextmanager
+    def utf8(self) -> Iterator["Utf8Stream"]:
+        """The text for Polars. UTF-8 is passed on undecoded, so the caller must validate it."""
+        with self.text() as text:
+            raw = codec_name(self.options) == "utf-8-sig" and text.errors == "strict"
+            yield Utf8Stream(self, cast(io.TextIOWrapper, text), raw)
 
     def line(self, stream: IO[str]) -> str:
         line = stream.readline(LONGEST_LINE)
@@ -181,6 +189,37 @@ class Source:
             return archive.open(members[0])
         except RuntimeError as error:
             raise InputError(f"{self.name} cannot be opened ({error}). Unpack it first.") from error
+
+
+class Utf8Stream:
+    """Lines and blocks as `Source` cuts them, in bytes. Decoding costs as much as parsing does."""
+
+    def __init__(self, source: Source, text: io.TextIOWrapper, raw: bool) -> None:
+        self._source, self._text, self._raw = source, text, raw
+        if raw and text.buffer.read(3) != codecs.BOM_UTF8:
+            text.buffer.seek(0)
+
+    def line(self) -> bytes:
+        if self._raw:
+            line = self._text.buffer.readline(_LONGEST_RAW_LINE)
+            if len(line) < _LONGEST_RAW_LINE and b"\r" not in line.removesuffix(b"\r\n"):
+                return line
+            self._decode_from(line)
+        return self._source.line(self._text).encode()
+
+    def block(self) -> bytes:
+        if self._raw:
+            block = self._text.buffer.read(BLOCK_CHARACTERS)
+            rest = self._text.buffer.readline(_LONGEST_RAW_LINE)
+            if len(rest) < _LONGEST_RAW_LINE:
+                return block + rest
+            self._decode_from(block + rest)
+        return self._source.block(self._text).encode()
+
+    def _decode_from(self, unread: bytes) -> None:
+        """Only the decoder ends a line at a carriage return, and counts it in characters."""
+        self._text.seek(self._text.buffer.tell() - len(unread))
+        self._raw = False
 
 
 @contextmanager
