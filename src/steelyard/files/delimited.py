@@ -15,7 +15,14 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from steelyard.files.dialect import SPACES, Dialect, best_separator, is_padded, unquoted, unquoted_cells
+from steelyard.files.dialect import (
+    SPACES,
+    Dialect,
+    best_separator,
+    is_padded,
+    unquoted,
+    unquoted_cells,
+)
 from steelyard.files.formulas import is_our_output, unguarded
 from steelyard.files.layout import SAMPLE_ROWS, Layout, settle
 from steelyard.files.rows import MOST_FOOTER_ROWS, is_footer, note_footer
@@ -162,7 +169,9 @@ class DelimitedFile:
         blank = len(re.findall(rb"\n(?=\r?\n)", block)) if b'"' not in block else 0
         return between != (frame.height - blank) * (self.width - 1)
 
-    def _read_carefully(self, block: bytes, stream: Utf8Stream, line: int) -> tuple[pl.DataFrame, int]:
+    def _read_carefully(
+        self, block: bytes, stream: Utf8Stream, line: int
+    ) -> tuple[pl.DataFrame, int]:
         """The block's rows, and how many lines they took. The last may run on into the stream."""
         lines = io.StringIO(block.decode(), newline="").readlines()
         named = max(
