@@ -1,9 +1,10 @@
 """A folder of Parquet files, read by Spark and shown to each task as local tables."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import islice
 from pathlib import Path
 from typing import Self, TypeVar
@@ -77,6 +78,43 @@ def _with_local_partitions(schema: T.StructType, source: Source) -> T.StructType
     )
 
 
+def _read(spark: SparkSession, source: Source, paths: list[Path]) -> DataFrame:
+    """The table, or some of its parts, with each row's file and its number there."""
+    root = "file://" + str(source.path.resolve())
+    within = (str(path.relative_to(source.path)) for path in paths)
+    addresses = [_GLOB.sub(r"\\\1", f"{root}/{it}".removesuffix("/.")) for it in within]
+    reader = spark.read.option("mergeSchema", "true")
+    if paths != [source.path]:
+        reader = reader.option("basePath", root)
+    frame = reader.parquet(*addresses)
+    if (schema := _with_local_partitions(frame.schema, source)) != frame.schema:
+        frame = reader.schema(schema).parquet(*addresses)
+    hidden = frame.metadataColumn("_metadata")
+    return frame.withColumns({FILE: hidden["file_path"], ROW: hidden["row_index"] + F.lit(1)})
+
+
+def _read_widened(spark: SparkSession, source: Source) -> DataFrame:
+    """Spark merges no two types of number, such as int and bigint, but a union widens them."""
+    alike: dict[object, list[Path]] = defaultdict(list)
+    for part in source.parquet_parts():
+        alike[tuple((it.name, it.type) for it in pq.read_schema(part))].append(part)
+    if not alike:
+        raise InputError(f"The files of {source.name} differ in their types. Save them alike.")
+    frames = [_read(spark, source, parts) for parts in alike.values()]
+    seen: dict[str, tuple[T.DataType, Path]] = {}
+    for frame, (part, *_) in zip(frames, alike.values(), strict=True):
+        for field in (it for it in frame.schema if it.dataType != T.NullType()):
+            first, where = seen.setdefault(field.name, (field.dataType, part))
+            kinds = {first, field.dataType}
+            if len(kinds) > 1 and not all(isinstance(it, T.NumericType) for it in kinds):
+                raise InputError(
+                    f"Column {field.name!r} holds {first.simpleString()} in {where} and "
+                    f"{field.dataType.simpleString()} in {part}, which Spark cannot read as one. "
+                    "Save the parts with one type, or leave out --spark."
+                )
+    return reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames)
+
+
 @dataclass(frozen=True)
 class ParquetFolder:
     frame: DataFrame
@@ -92,17 +130,17 @@ class ParquetFolder:
             raise InputError(f"There is no file or folder {path}. Check the name.")
         source = Source(Path(path), str(path), ReadOptions())
         _require_parquet(source)
-        address = "file://" + _GLOB.sub(r"\\\1", str(Path(path).resolve()))
         try:
-            frame = spark.read.option("mergeSchema", "true").parquet(address)
-            if (schema := _with_local_partitions(frame.schema, source)) != frame.schema:
-                frame = spark.read.schema(schema).parquet(address)
-        except AnalysisException as error:
-            raise InputError(
-                f"Spark finds no Parquet table in {path}: {error.getMessage()}"
-            ) from None
-        hidden = frame.metadataColumn("_metadata")
-        frame = frame.withColumns({FILE: hidden["file_path"], ROW: hidden["row_index"] + F.lit(1)})
+            frame = _read(spark, source, [source.path])
+        except Exception as error:
+            # The type of this error differs between a classic session and Spark Connect.
+            if "CANNOT_MERGE" in str(error):
+                frame = _read_widened(spark, source)
+            elif isinstance(error, AnalysisException):
+                cause = error.getMessage()
+                raise InputError(f"Spark finds no Parquet table in {path}: {cause}") from None
+            else:
+                raise
         frame = (frame.orderBy(FILE, ROW) if in_order else frame).drop(FILE)
         origin = Origin(f"a file in {path}", Format.PARQUET, untyped=False)
         return cls(frame, partial(_as_table, origin, _types_lost(frame)))
