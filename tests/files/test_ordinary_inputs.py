@@ -181,6 +181,23 @@ def test_excel_times_durations_and_merged_cells(tmp_path):
         assert cells["b"].to_list() == ["4", "0", "6", "7"]
 
 
+def test_excel_formats_keep_leading_zeros(tmp_path):
+    columns = {
+        "000": ([7, 1234, 7.5, -7, "8"], ["007", "1234", "7.5", "-7", "8"]),
+        r"000\-00\-0000": ([12345678, 1, None], ["012-34-5678", "000-00-0001", None]),
+        "00000;@": ([2134, 0], ["02134", "00000"]),
+        "0.00": ([7], ["7"]),
+    }
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("B3", ["branch", "person", "zip", "amount"])
+        for place, (code, (values, _)) in enumerate(columns.items()):
+            sheet.write_column(3, place + 1, values, book.add_format({"num_format": code}))
+    cells = read_table(tmp_path / "book.xlsx", ReadOptions(expected=("branch", "zip"))).cells
+    for column, (_, shown) in zip(cells, columns.values(), strict=True):
+        assert column.head(len(shown)).to_list() == shown
+
+
 def test_apostrophes_and_quotes_of_other_programs_stay(saved):
     assert read_table(saved("x,label\n1,'-ve\n2,'=a'\n")).cells["label"].to_list() == [
         "'-ve",

@@ -8,8 +8,8 @@ import polars as pl
 from steelyard.cells.clocks import written_clocks
 from steelyard.cells.names import match_names
 from steelyard.files.layout import SAMPLE_ROWS, Layout, settle
-from steelyard.files.merged_cells import Merge, filled, merged_ranges
 from steelyard.files.source import Source
+from steelyard.files.xlsx import Merge, filled, merged_ranges, sheet_xml, zero_padded
 from steelyard.runtime.errors import InputError, note, quoted
 
 if TYPE_CHECKING:
@@ -30,7 +30,9 @@ def read_sheet(source: Source) -> tuple[Layout, pl.DataFrame]:
         name, cells = _chosen_sheet(fastexcel.read_excel(content), source)
     except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
         raise source.damaged(error) from error
-    merges, skipped = merged_ranges(content, name), source.options.skip_rows or 0
+    xml = sheet_xml(content, name)
+    cells = zero_padded(cells, xml)
+    merges, skipped = merged_ranges(xml), source.options.skip_rows or 0
     # Downward only at first: a title that was spread across would pass for a header.
     cells = filled(cells, [Merge(it.rows, it.columns[:1]) for it in merges if len(it.rows) > 1])
     table = cells.slice(skipped)
