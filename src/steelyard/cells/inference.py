@@ -244,7 +244,7 @@ def _are_numbers(table: Table, cells: pl.Series, sample: pl.Series, reader: Colu
 
 def _narrowed(column: pl.Series) -> pl.Series:
     """12.0 is the same count as 12, whichever program saved it."""
-    if column.dtype != pl.Float64 or np.modf(column.head(20).drop_nulls().to_numpy())[0].any():
+    if column.dtype != pl.Float64 or any(it % 1 > 0 for it in column.head(20).to_list() if it):
         return column
     column = column.fill_nan(None)
     whole = (column == column.floor()) & (column.abs() < 2**53)

@@ -21,7 +21,7 @@ def tidied(cells: pl.Series) -> pl.Series:
 
 def cleaned(cells: pl.Series) -> pl.Series:
     """Tidied, with the spellings of a missing value made null and each word spelled one way."""
-    levels, counts = cells.drop_nulls().alias("level").value_counts()
+    levels = cells.unique().drop_nulls().alias("level")
     clean = _tidy(levels)
     gaps = missing_levels(clean.unique().drop_nulls())
     if "NA" in gaps:
@@ -30,7 +30,7 @@ def cleaned(cells: pl.Series) -> pl.Series:
             f"If it is a level, pass --role {cells.name}=category."
         )
     clean = clean.replace(gaps, None) if gaps else clean
-    if len(levels) <= _MOST_WORDS and (usual := _usual_spellings(clean, counts)):
+    if len(levels) <= _MOST_WORDS and (usual := _usual_spellings(cells, levels, clean)):
         level = min(usual)
         note(
             f"In column {cells.name!r}, {level!r} is read as {usual[level]!r}, and likewise any "
@@ -50,12 +50,16 @@ def _respelled(cells: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:
     return cells.replace(old.filter(changed), new.filter(changed)) if changed.any() else cells
 
 
-def _usual_spellings(levels: pl.Series, counts: pl.Series) -> dict[str, str]:
+def _usual_spellings(cells: pl.Series, written: pl.Series, levels: pl.Series) -> dict[str, str]:
     """Words give way to their commonest spelling. In short codes, case may carry meaning."""
-    alike: dict[str, Counter[str]] = defaultdict(Counter)
     words = levels.str.contains(_WORD)
-    for level, count in zip(levels.filter(words), counts.filter(words), strict=True):
-        alike[word_key(level)][level] += count
+    distinct = set(levels.filter(words))
+    if len(set(map(word_key, distinct))) == len(distinct):
+        return {}
+    counts = dict(cells.alias("level").value_counts().rows())
+    alike: dict[str, Counter[str]] = defaultdict(Counter)
+    for level, cell in zip(levels.filter(words), written.filter(words), strict=True):
+        alike[word_key(level)][level] += counts[cell]
     usual: dict[str, str] = {}
     for spellings in alike.values():
         commonest = max(sorted(spellings), key=spellings.__getitem__)

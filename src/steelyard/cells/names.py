@@ -1,6 +1,7 @@
 """Column names: made usable when read, and found again however they are spelled."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import compress
 
 import polars as pl
 
@@ -12,6 +13,12 @@ from steelyard.runtime.errors import note
 def picked(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
     """The named columns. Polars' own selection takes a name such as * for a pattern."""
     return pl.DataFrame({name: frame.get_column(name) for name in names})
+
+
+def columns_where(frame: pl.DataFrame, test: pl.Expr) -> pl.DataFrame:
+    """``test`` gives one boolean for each column. One query is quicker than one for each."""
+    passed = frame.select(test).row(0) if frame.width else ()
+    return picked(frame, compress(frame.columns, passed))
 
 
 def position_name(position: int) -> str:

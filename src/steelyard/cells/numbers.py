@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from steelyard.cells.missing import first_unread, spelled_missing
-from steelyard.cells.names import picked
+from steelyard.cells.names import columns_where, picked
 from steelyard.cells.options import DecimalMark
 
 _CURRENCY = "[$€£¥₹₩₽]"
@@ -46,17 +46,27 @@ def _converted(frame: pl.DataFrame, conversion: pl.Expr) -> dict[str, pl.Series]
     top = pl.concat(frame.head(_TRIAL_ROWS).get_columns(), rechunk=True)
     fails = top.to_frame().select(conversion).to_series().is_null() & ~spelled_missing(top)
     passed = np.flatnonzero(fails.to_numpy().reshape(frame.width, -1).sum(axis=1) == 0)
+    if not len(passed):
+        return {}
     frame = pl.DataFrame([frame.to_series(place) for place in passed.tolist()])
-    # Comparing is several times quicker than matching, and clears nearly every column.
-    doubtful = frame.select(((pl.all() >= "00") & (pl.all() < "0:")).any())
-    padded = {
-        it.name for it in doubtful if it[0] and frame[it.name].str.contains("^0[0-9]+$").any()
-    }
+    numbers = frame.select(conversion)
+    padded = _padded_columns(frame, numbers)
     return {
         after.name: after
-        for before, after in zip(frame, frame.select(conversion), strict=True)
+        for before, after in zip(frame, numbers, strict=True)
         if after.name not in padded and first_unread(before, after) is None
     }
+
+
+def _padded_columns(frame: pl.DataFrame, numbers: pl.DataFrame) -> set[str]:
+    """Those with a cell such as 007. Each test is slower than the last, and sees fewer columns."""
+    cells = pl.all()
+    if numbers.dtypes[0].is_float():
+        frame = picked(frame, columns_where(numbers, (cells == cells.floor()).any()).columns)
+    else:
+        frame = columns_where(frame, cells.str.len_bytes().max() > 1)
+    frame = columns_where(frame, ((cells >= "00") & (cells < "0:")).any())
+    return set(columns_where(frame, cells.str.contains("^0[0-9]+$").any()).columns)
 
 
 def parse_numbers(cells: pl.Series, decimal: DecimalMark, unit: str = "") -> pl.Series:

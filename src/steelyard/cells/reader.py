@@ -11,7 +11,7 @@ from steelyard.cells import clocks, dates, numbers
 from steelyard.cells.conventions import MIXED_ZONES, Conventions, Style, TrainingFile
 from steelyard.cells.frames import spelled, without_extension
 from steelyard.cells.missing import first_unread
-from steelyard.cells.names import picked
+from steelyard.cells.names import columns_where, picked
 from steelyard.cells.options import DateOrder, DecimalMark, ReadOptions
 from steelyard.cells.roles import Role
 from steelyard.cells.table import Table
@@ -68,7 +68,8 @@ class ColumnReader:
 
     def without_infinities(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Training columns with infinity as a missing value, as it then is in new rows too."""
-        infinite = [it.name for it in frame if it.dtype.is_float() and it.is_infinite().any()]
+        floats = picked(frame, (name for name, it in frame.schema.items() if it.is_float()))
+        infinite = columns_where(floats, pl.all().is_infinite().any()).columns
         if not infinite:
             return frame
         note(f"Infinity is read as a missing value, in {quoted(infinite)}.")
@@ -93,12 +94,12 @@ class ColumnReader:
         found = numbers.plain_integers(frame)
         for mark in DecimalMark:
             left = [
-                column
-                for column in frame
-                if column.name not in found
-                and (self.options.decimal or self.styles[column.name].decimal) in (None, mark)
+                name
+                for name in texts
+                if name not in found
+                and (self.options.decimal or self.styles[name].decimal) in (None, mark)
             ]
-            for name, column in numbers.plain_fractions(pl.DataFrame(left), mark).items():
+            for name, column in numbers.plain_fractions(picked(frame, left), mark).items():
                 found[name], self.styles[name].decimal = self._finite(column), mark
         return found
 

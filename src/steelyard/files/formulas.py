@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from steelyard.cells.names import picked
+from steelyard.cells.names import columns_where, picked
 
 # Apostrophes already there are matched too, so that removing one undoes adding one exactly.
 _FORMULA = r"^'*\s*[-+=@＝＋－＠]"
@@ -18,10 +18,11 @@ def _is_formula(cells: pl.Expr) -> pl.Expr:
 
 
 def guarded(frame: pl.DataFrame) -> pl.DataFrame:
-    doubtful = frame.select(pl.col(pl.String).str.contains(_NO_PLAIN_NUMBER).any())
     cells = pl.all()
+    texts = picked(frame, (name for name, it in frame.schema.items() if it == pl.String))
+    doubtful = columns_where(texts, cells.str.contains(_NO_PLAIN_NUMBER).any())
     marked = pl.when(_is_formula(cells)).then("'" + cells).otherwise(cells).name.keep()
-    return frame.with_columns(picked(frame, [it.name for it in doubtful if it[0]]).select(marked))
+    return frame.with_columns(doubtful.select(marked))
 
 
 def is_our_output(header: Iterable[str]) -> bool:
