@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import IO, Any, cast
+from typing import IO, Any, TextIO, cast
 
 from steelyard.cells.options import Format, ReadOptions
 from steelyard.runtime.errors import InputError
@@ -104,9 +104,9 @@ class Source:
     @contextmanager
     def utf8(self) -> Iterator["Utf8Stream"]:
         """The text for Polars. UTF-8 is passed on undecoded, so the caller must validate it."""
+        raw = (codec_name(self.options), self.options.encoding_errors) == ("utf-8-sig", "strict")
         with self.text() as text:
-            raw = codec_name(self.options) == "utf-8-sig" and text.errors == "strict"
-            yield Utf8Stream(self, cast(io.TextIOWrapper, text), raw)
+            yield Utf8Stream(self, cast(TextIO, text), raw)
 
     def line(self, stream: IO[str]) -> str:
         line = stream.readline(LONGEST_LINE)
@@ -194,7 +194,7 @@ class Source:
 class Utf8Stream:
     """Lines and blocks as `Source` cuts them, in bytes. Decoding costs as much as parsing does."""
 
-    def __init__(self, source: Source, text: io.TextIOWrapper, raw: bool) -> None:
+    def __init__(self, source: Source, text: TextIO, raw: bool) -> None:
         self._source, self._text, self._raw = source, text, raw
         if raw and text.buffer.read(3) != codecs.BOM_UTF8:
             text.buffer.seek(0)
