@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
-from sklearn.utils import indexable
 
 from steelyard.cells.labels import Codes, encode_labels
 from steelyard.cells.roles import Role
@@ -80,6 +78,8 @@ class Examples:
         if estimator is None or takes_parsed(estimator):
             X = parse(X, n_jobs=n_jobs, embeddings=embeddings)
         else:
+            from sklearn.utils import indexable
+
             (X,) = indexable(X)
         check_length("y", len(codes), X.shape[0] if hasattr(X, "shape") else len(X))
         if not len(codes):
@@ -239,6 +239,8 @@ class Examples:
 
     def fit(self, estimator: Any) -> Any:
         """A clone of the estimator, fitted on these rows. A frozen one stays as it is."""
+        from sklearn.base import clone
+
         if is_frozen(estimator):
             return estimator
         model = clone(estimator)

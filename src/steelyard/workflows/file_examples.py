@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -11,11 +12,13 @@ from steelyard.cells.levels import tidied
 from steelyard.cells.roles import Role
 from steelyard.cells.table import Table
 from steelyard.features.parsing import parse
-from steelyard.features.text.vectorizer import TextVectorizer
 from steelyard.runtime.arrays import Floats
 from steelyard.runtime.errors import InputError, note
 from steelyard.validation.examples import Examples
 from steelyard.workflows.dataset import Dataset
+
+if TYPE_CHECKING:
+    from steelyard.features.text.vectorizer import TextVectorizer
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ def name_keys(table: Table, column: str) -> Floats:
 
 def examples_of(
     dataset: Dataset,
-    vectorizer: TextVectorizer | None = None,
+    vectorizer: "TextVectorizer | None" = None,
     n_jobs: int | None = -1,
     embeddings: str | None = None,
 ) -> Examples:
@@ -57,7 +60,7 @@ def examples_of(
 
 def file_examples(
     dataset: Dataset,
-    vectorizer: TextVectorizer | None = None,
+    vectorizer: "TextVectorizer | None" = None,
     n_jobs: int | None = -1,
     keep_cells: bool = False,
     embeddings: str | None = None,
