@@ -1,17 +1,19 @@
 import io
+import shlex
 
 import pytest
 from rich.console import Console
 
 from steelyard import evaluate, evaluate_confusion
 from steelyard.report.evaluation import evaluation_view
-from steelyard.report.findings import bands, verdict
-from steelyard.report.wording import figure
+from steelyard.report.findings import bands
+from steelyard.report.terminal import Command
+from steelyard.report.wording import class_names, figure
 
 
-def printed(result, width=80):
+def printed(result, width=80, details=True):
     console = Console(file=io.StringIO(), width=width)
-    console.print(evaluation_view(result))
+    console.print(evaluation_view(result, model="my model.steelyard", details=details))
     return console.file.getvalue()
 
 
@@ -20,7 +22,7 @@ def test_figures_stand_beside_their_baselines():
     assert ["Accuracy", "0.700", "0.600", "to", "0.788", "0.600"] in [
         line.split() for line in lines
     ]
-    assert "positive class: no" in "".join(lines)
+    assert 'positive class: "no"' in "".join(lines)
 
 
 def test_labels_are_neither_markup_nor_commands():
@@ -30,20 +32,35 @@ def test_labels_are_neither_markup_nor_commands():
     assert all(shown in text for shown in ("[bold]a[/oops]", r"\x1b[2J", ":smile:"))
 
 
-@pytest.mark.parametrize(
-    ("counts", "said", "unsaid"),
-    [
-        ([[980, 0], [20, 0]], ["guessing", "every row of rare (0 of 20", "flattering"], "fair"),
-        ([[950, 10], [25, 15]], ["most rows of rare (15 of 40", "flattering"], "guessing"),
-        ([[800, 160], [2, 38]], ["No class is mostly missed", "false alarms"], "misses"),
-        ([[57, 3], [2, 38]], ["fair summary"], "flattering"),
-        ([[90, 0], [0, 10]], ["Every row", "under 20 rows of rare"], "flattering"),
-    ],
-)
-def test_the_verdict(counts, said, unsaid):
-    text = " ".join(line for _, line in verdict(evaluate_confusion(counts, ["common", "rare"])))
-    assert [words for words in said if words not in text] == []
-    assert unsaid not in text
+@pytest.mark.parametrize("n_classes", [2, 5, 77, 300])
+def test_four_questions_fit_one_screen(simulated, n_classes):
+    result = simulated({f"class {rank}": 600 // rank for rank in range(1, n_classes + 1)})[2]
+    lines = printed(result, 100, details=False).splitlines()
+    assert sum(line.endswith("?") for line in lines) == 4
+    assert len(lines) <= 24
+    assert f"class {n_classes}" in printed(result, 100)
+
+
+def test_a_folded_command_is_still_one_command():
+    words = ["steelyard", "retune", "my model.steelyard", "--threshold", "it's odd=0.2", "-o", "b"]
+    console = Console(file=io.StringIO(), width=36)
+    console.print(Command(shlex.join(words)))
+    *folded, last = console.file.getvalue().splitlines()
+    assert {line[-1] for line in folded} == {"\\"}
+    assert shlex.split("".join(line[:-1] for line in folded) + last) == words
+
+
+def test_long_names_that_differ_in_the_middle_are_told_apart():
+    labels = [
+        f"Complaints about the billing of {kind} customers in the region {place}, second level"
+        for kind in ("private", "business")
+        for place in ("north", "south")
+    ]
+    for length in (20, 40):
+        assert len(set(class_names(labels, length))) == 4
+    private, business = class_names(labels[::2])
+    assert ("private" in private, "business" in business) == (True, True)
+    assert max(len(private), len(business)) <= 40
 
 
 def test_thirds_of_the_classes_average_to_the_macro_mean(simulated):

@@ -1,39 +1,92 @@
 """An evaluation, for the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from rich.console import Group, RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from steelyard.metrics.result import Evaluation
 from steelyard.report import findings, wording
-from steelyard.report.terminal import table, text
-from steelyard.report.wording import count, figure, percent, shortened, span
+from steelyard.report.answers import answers
+from steelyard.report.findings import Finding
+from steelyard.report.sections import Question
+from steelyard.report.subject import Subject
+from steelyard.report.terminal import Command, table, text
+from steelyard.report.wording import class_names, count, figure, percent, shortened, span
+from steelyard.runtime.output import PathLike
 from steelyard.validation.leaks import Leak
 
 TONES = {"good": "green", "warning": "yellow", "bad": "red", "plain": ""}
 _WIDEST_MATRIX = 6
+_WEAKEST_SHOWN = 5
+_NAME_WIDTH = 28
+_IN_SUMMARY = ("macro_f1", "accuracy", "roc_auc")
 
 
-def evaluation_view(result: Evaluation, leaks: Sequence[Leak] = ()) -> RenderableType:
-    """The verdict, the classes, and the headline figures beside their baselines."""
-    parts: list[RenderableType] = [
-        Group(text(findings.scope(result), "bold"), verdict_view(result, leaks))
-    ]
+def evaluation_view(
+    result: Evaluation,
+    leaks: Sequence[Leak] = (),
+    model: PathLike | None = None,
+    details: bool = False,
+) -> RenderableType:
+    return subject_view(Subject(result, leaks, None if model is None else str(model)), details)
+
+
+def subject_view(subject: Subject, details: bool = False) -> RenderableType:
+    """The first four questions on one screen and, with ``details``, every class and figure."""
+    result, said = subject.result, answers(subject)
+    parts: list[RenderableType] = []
+    for question, found in said.items():
+        if question is not Question.DETAILS:
+            parts += [text(question.value, "bold"), findings_view(found)]
+        if question is Question.FAILURES:
+            parts.append(Padding(_weakest_table(subject), (0, 0, 0, 2), expand=False))
+    if not result.n_rows:
+        return Group(*parts)
+    if not details:
+        names = [name for name in _IN_SUMMARY if result.value(name) is not None]
+        figures = "".join(f"{findings.title(it)} {figure(result.value(it))}. " for it in names)
+        return Group(*parts, text(f"{figures}--details shows the rest.", "dim"))
+    parts += [Text(), text(Question.DETAILS.value, "bold")]
+    parts.append(text(findings.scope(result, subject.training is not None)))
+    parts.append(findings_view(said.get(Question.DETAILS, [])))
+    tables = []
     if result.confusion is not None:
-        parts.append(class_table(result))
+        tables.append(class_table(result))
         if findings.bands(result):
-            parts.append(_band_table(result))
+            tables.append(_band_table(result))
         if len(result.classes) <= _WIDEST_MATRIX:
-            parts.append(_confusion_table(result))
-    parts.append(headline_table(result))
-    return Group(*(piece for part in parts for piece in (Text(), part)))
+            tables.append(_confusion_table(result))
+    tables.append(headline_table(result))
+    return Group(*parts, *(piece for part in tables for piece in (Text(), part)))
 
 
-def verdict_view(result: Evaluation, leaks: Sequence[Leak] = ()) -> RenderableType:
-    return Group(*(text(line, TONES[tone]) for tone, line in findings.verdict(result, leaks)))
+def findings_view(found: Iterable[Finding]) -> RenderableType:
+    lines: list[RenderableType] = []
+    for tone, sentence, command in found:
+        lines.append(Padding(text(sentence, TONES[tone]), (0, 0, 0, 2), expand=False))
+        if command:
+            lines.append(Command(command))
+    return Group(*lines)
+
+
+def _weakest_table(subject: Subject) -> Table:
+    found, f1 = subject.found(), subject.result.class_values("f1")
+    present = [code for code in subject.weakest if subject.sizes[code]]
+    names = class_names(subject.result.classes, _NAME_WIDTH)
+    rows = []
+    for code in present[:_WEAKEST_SHOWN]:
+        wrong = [f"{name} ({count(size)})" for name, size in subject.confusions(code, 1)[:1]]
+        share = f"{count(found[code])} of {count(subject.sizes[code])}"
+        rows.append([names[code], share, figure(f1[code]), "".join(wrong)])
+    first = "Class" if len(rows) == len(present) else f"Weakest {len(rows)} of {len(present):,}"
+    view = table([first, "Found", "F1", "Most often taken for"], rows)
+    view.box, view.header_style, view.collapse_padding = None, "dim", False
+    view.columns[-1].justify = "left"
+    return view
 
 
 def class_table(result: Evaluation) -> Table:
@@ -45,10 +98,10 @@ def class_table(result: Evaluation) -> Table:
         around = "" if np.isnan(value) else wording.short_span((low, high))
         return Text.assemble(figure(value), (f" {around:9}", "dim"))
 
-    coverage = result.class_coverage
+    coverage, labels = result.class_coverage, class_names(result.classes)
     rows = [
         [
-            shortened(result.classes[code]),
+            labels[code],
             count(result.support[code]),
             *([_share(coverage[code])] if result.unanswered else []),
             *(cell(column[code], *end[code]) for column, end in zip(columns, ends, strict=True)),
@@ -81,7 +134,7 @@ def _band_table(result: Evaluation) -> Table:
 def _confusion_table(result: Evaluation) -> Table:
     assert result.confusion is not None
     order = findings.by_size(result)
-    names = [shortened(result.classes[code], 20) for code in order]
+    names = class_names([result.classes[code] for code in order], 20)
     counts = result.confusion[np.ix_(order, order)]
     rows = [[name, *map(count, row)] for name, row in zip(names, counts, strict=True)]
     return table(["True, predicted as", *names], rows)

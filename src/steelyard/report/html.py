@@ -3,44 +3,25 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from steelyard.metrics.registry import find_metric
+from steelyard.metrics.mistakes import KEPT, Mistake
 from steelyard.metrics.result import Evaluation
-from steelyard.report import findings
-from steelyard.report.page import render, write_page
+from steelyard.report import findings, specialists, weak_classes
+from steelyard.report.answers import answers
+from steelyard.report.findings import Finding
+from steelyard.report.goal import baseline_table
+from steelyard.report.page import fragment, render, write_sections
+from steelyard.report.sections import Cell, Facts, Plot, Question, Section, Table, counted
 from steelyard.report.slider import slider_data
+from steelyard.report.specialists import Stage as Stage
+from steelyard.report.subject import Subject, Training
+from steelyard.report.wording import figure
 from steelyard.runtime.output import PathLike
-from steelyard.sampling.balance import balance_of, ratio_of
 from steelyard.validation.leaks import Leak
 
-_CLASSES_SHOWN = 60
-_CONFUSIONS_SHOWN = 8
-_FEATURES_SHOWN = 20
 _LONGEST_DESCRIPTION = 300
-_MEANS = ("macro", "weighted", "micro")
-_FIGURES = ("precision", "recall", "f1")
-_WHY_UNDEFINED = {"precision": "never predicted", "recall": "no rows", "f1": "no rows"}
-_MEANINGS = {
-    "macro_f1": "Precision and recall in one, with every class counted equally",
-    "balanced_accuracy": "The share of a class that is found, on average",
-    "accuracy": "The share of all rows that are right",
-    "mcc": "How well predictions and truth correlate",
-    "roc_auc": "How often a row of the class outscores a row of another",
-    "average_precision": "Precision, averaged over all levels of recall",
-    "log_loss": "How surprising the truth was; lower is better",
-    "brier": "The squared error of the probabilities; lower is better",
-    "expected_cost": "The mean cost of a row; lower is better",
-}
-
-
-class Stage(NamedTuple):
-    """The classes' sizes at one step, such as before or after balancing."""
-
-    name: str
-    counts: Mapping[Any, float]
+_MORE_ROWS = {"rising": "should help", "level": "would add little", "unclear": "too noisy to tell"}
 
 
 @dataclass(frozen=True)
@@ -63,134 +44,133 @@ class Extras:
     describe_rows: Callable[[list[int]], Sequence[str]] | None = None
     """From the mistakes' rows to a line about each."""
 
+    model: PathLike | None = None
+    """The file of the model that gave the scores. With it, thresholds come with a command."""
+
+    training: Training | None = None
+    sections: Sequence[Section] = ()
+    """Each follows the report's own sections under its question."""
+
 
 def write_report(result: Evaluation, path: PathLike, extras: Extras | None = None) -> None:
     extras = extras or Extras()
-    own_sizes = Stage("Rows judged", dict(zip(result.classes, result.support, strict=True)))
-    write_page(
-        path,
-        "report.html.j2",
-        **_overview(result, extras.leaks),
-        title=extras.title,
-        extras=extras,
-        stages=_stages(extras.balance or [own_sizes]),
-        confusion=_confusion(result),
-        curves=_curves(result),
-        slider=None if result.roc_auc is None else slider_data(result),
-        features=sorted(extras.features, key=lambda pair: -pair[1])[:_FEATURES_SHOWN],
-        mistakes=_mistakes(result, extras),
-    )
+    model = None if extras.model is None else str(extras.model)
+    subject = Subject(result, extras.leaks, model, extras.training)
+    mistakes = _described(result, extras)
+    sections = [
+        *(Section(question, "", found) for question, found in answers(subject).items()),
+        _baselines(subject),
+        weak_classes.weakest(subject, mistakes, extras.words),
+        weak_classes.every_class(subject),
+        weak_classes.confusion(subject),
+        _slider(subject),
+        _learning_curve(subject),
+        _labels_to_check(subject, mistakes),
+        specialists.headline(result),
+        specialists.curves(result),
+        specialists.features(extras.features, extras.words),
+        specialists.balance(result, extras.balance),
+        _method(extras),
+        *extras.sections,
+    ]
+    scope = findings.scope(result, extras.training is not None)
+    write_sections(path, extras.title, scope, filter(None, sections))
 
 
 def notebook_view(result: Evaluation) -> str:
-    return render("notebook.html.j2", **_overview(result))
-
-
-def _overview(result: Evaluation, leaks: Sequence[Leak] = ()) -> dict[str, Any]:
-    cards = [
-        {
-            "title": findings.title(name),
-            "meaning": _MEANINGS[name],
-            "value": result.value(name),
-            "interval": result.interval(name),
-            "baseline": result.baseline(name),
-            "why": result.why_undefined(name),
-            "on_unit_scale": find_metric(name).greater_is_better,
-        }
-        for name in result.headline
+    subject = Subject(result)
+    said = answers(subject)
+    # The next steps refer to parts that only the page has.
+    said.pop(Question.NEXT, None)
+    sections = [
+        Section(Question.GOAL, "", [finding for found in said.values() for finding in found]),
+        specialists.headline(result),
+        weak_classes.every_class(subject),
     ]
-    return {
-        "result": result,
-        "scope": findings.scope(result),
-        "verdict": findings.verdict(result, leaks),
-        "cards": cards,
-        "classes": _classes(result),
-        "bands": findings.bands(result),
-        "means": {mean: [result.value(f"{mean}_{name}") for name in _FIGURES] for mean in _MEANS},
-    }
+    return render("notebook.html.j2", scope=findings.scope(result), sections=filter(None, sections))
 
 
-def _classes(result: Evaluation) -> list[dict[str, Any]]:
-    if result.confusion is None:
-        return []
-    ends = {name: np.column_stack(result.class_intervals(name)) for name in _FIGURES}
-    rows = []
-    for code in findings.by_size(result):
-        label = result.classes[code]
-        row = result.per_class[label]
-        cells = [(row[name], ends[name][code], _WHY_UNDEFINED[name]) for name in _FIGURES]
-        rows.append({"label": label, "cells": cells, "average_precision": None, **row})
-    return rows
-
-
-def _stages(stages: Sequence[Stage]) -> dict[str, Any]:
-    labels = sorted(stages[0].counts, key=lambda label: -stages[0].counts[label])
-    picks = np.unique(np.linspace(0, len(labels) - 1, _CLASSES_SHOWN).round().astype(int))
-    columns = []
-    for name, counts in stages:
-        sizes = np.array([counts.get(label, 0) for label in labels], dtype=np.float64)
-        present = sizes[sizes > 0]
-        columns.append(
-            {
-                "name": name,
-                "bars": [(labels[pick], sizes[pick]) for pick in picks],
-                "largest": present.max(),
-                "total": present.sum(),
-                "balance": balance_of(present),
-                "ratio": ratio_of(present),
-            }
-        )
-    return {"columns": columns, "n_classes": len(labels)}
-
-
-def _confusion(result: Evaluation) -> dict[str, Any] | None:
-    if result.confusion is None:
+def _baselines(subject: Subject) -> Section | None:
+    if subject.result.confusion is None:
         return None
-    hits, actual, predicted = result.summary.tally
-    involved = set(np.argsort(2 * hits - actual - predicted, kind="stable")[:_CLASSES_SHOWN])
-    order = [code for code in findings.by_size(result) if code in involved]
-    cells = np.argwhere(result.confusion)
-    cells = cells[cells[:, 0] != cells[:, 1]]
-    commonest = cells[np.argsort(-result.confusion[*cells.T], kind="stable")[:_CONFUSIONS_SHOWN]]
-    return {
-        "labels": [result.classes[code] for code in order],
-        "counts": result.confusion[np.ix_(order, order)].tolist(),
-        "totals": result.support[order].tolist(),
-        "commonest": [
-            (
-                result.classes[row],
-                result.classes[column],
-                result.confusion[row, column],
-                actual[row],
-            )
-            for row, column in commonest
-        ],
-    }
+    return Section(Question.GOAL, "", [baseline_table(subject)], id="baselines")
 
 
-def _curves(result: Evaluation) -> dict[str, Any] | None:
-    if result.roc_auc is None:
+def _slider(subject: Subject) -> Section | None:
+    if subject.result.roc_auc is None:
+        return None
+    final = subject.training and subject.training.threshold
+    slider = fragment(
+        "slider.html.j2",
+        classes=slider_data(subject),
+        final=final and (subject.name(final[0]), figure(final[1])),
+    )
+    notes = [
+        "A threshold picked here is tuned to these rows, so it may do a little worse on new ones."
+    ]
+    if subject.result.prevalence is not None:
+        notes.append("These counts are scaled to the stated prevalence.")
+    about = (
+        "Flag every row that scores at least this much, and see what is found and what is false."
+    )
+    return Section(Question.NEXT, "Try a threshold", [slider, " ".join(notes)], about, "threshold")
+
+
+def _learning_curve(subject: Subject) -> Section | None:
+    curve = subject.training and subject.training.curve
+    if not curve:
         return None
     # Matplotlib is slow to import, and a notebook's tables do without it.
     from steelyard.report import plots
     from steelyard.report.style import svg
 
-    has_probabilities = result.summary.probabilities
-    return {
-        "series": plots.series(result),
-        "precision_recall": svg(partial(plots.draw_precision_recall, result)),
-        "roc": svg(partial(plots.draw_roc, result)),
-        "reliability": has_probabilities and svg(partial(plots.draw_reliability, result)),
-    }
+    lines = plots.series_of(subject.result, findings.by_size(subject.result))
+    drawn = svg(partial(plots.draw_learning_curve, curve, lines), (4.4, 3))
+    verdicts, gains = list(curve.verdicts.values()), curve.gains
+    rows = [
+        [
+            subject.names[c],
+            counted(round(curve.class_sizes[-1, c])),
+            gains[c],
+            _MORE_ROWS[verdicts[c]],
+        ]
+        for c in subject.weakest
+    ]
+    parts = [
+        specialists.legend(lines),
+        Plot("F1 by the number of training rows", drawn),
+        Table(["Class", "Training rows", "F1 gained by doubling", "More rows"], rows),
+    ]
+    about = "The model was trained on growing shares of its rows, and tested on the same others."
+    return Section(Question.NEXT, "Would more rows help?", parts, about, "learning-curve")
 
 
-def _mistakes(result: Evaluation, extras: Extras) -> list[tuple[Any, str]]:
+def _labels_to_check(subject: Subject, mistakes: dict[Mistake, str]) -> Section | None:
+    if not mistakes:
+        return None
+    names = dict(zip(subject.result.classes, subject.names, strict=True))
+    rows = [
+        [names[it.truth], names[it.predicted], it.score, Cell(mistakes[it], it.row)]
+        for it in sorted(mistakes, key=lambda it: -it.margin)[:KEPT]
+    ]
+    table = Table(["Label", "Predicted", "Score", "Row"], rows, (), (0, 1, 3), "mistakes")
+    about = "Mistakes that the model was surest of. In some, the label is wrong and not the model."
+    return Section(Question.NEXT, "Labels to check", [table], about, "mistakes")
+
+
+def _method(extras: Extras) -> Section:
+    parts: list[Facts | Finding] = [Facts(extras.facts)] if extras.facts else []
+    parts += [Finding("plain", note) for note in extras.notes]
+    return Section(Question.DETAILS, "How these figures were made", parts, id="method")
+
+
+def _described(result: Evaluation, extras: Extras) -> dict[Mistake, str]:
     if not (result.mistakes and extras.describe_rows):
-        return [(mistake, f"Row {mistake.row + 1:,}") for mistake in result.mistakes]
+        return {mistake: f"Row {mistake.row + 1:,}" for mistake in result.mistakes}
     lines = extras.describe_rows([mistake.row for mistake in result.mistakes])
-    described = []
+    described = {}
     for mistake, line in zip(result.mistakes, lines, strict=True):
         text = " ".join(line[: 4 * _LONGEST_DESCRIPTION].split())
         cut = text[:_LONGEST_DESCRIPTION]
-        described.append((mistake, cut if cut == text else f"{cut}…"))
+        described[mistake] = cut if cut == text else f"{cut}…"
     return described

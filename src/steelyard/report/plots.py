@@ -1,7 +1,7 @@
 """An evaluation's plots, on Matplotlib axes."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,6 +13,9 @@ from steelyard.metrics.result import Evaluation
 from steelyard.report import findings, wording
 from steelyard.report.style import COLOURS, GUIDE, INK, fonts, house_style
 from steelyard.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from steelyard.selection.learning_curve import LearningCurve
 
 _POINTS = 400
 _POINTS_IN_A_MEAN = 101
@@ -32,8 +35,14 @@ def series(result: Evaluation, label: Any = None) -> list[Series]:
         raise InputError("This plot needs scores. Pass scores= to evaluate.")
     judged = result.summary.judged if label is None else [find_label(result.classes, label)]
     codes = [code for code in findings.by_size(result) if code in judged and result.support[code]]
+    return series_of(result, codes)
+
+
+def series_of(result: Evaluation, codes: list[int]) -> list[Series]:
+    """A line for each class or, past the number of colours, for each third of them."""
     if len(codes) <= len(COLOURS):
-        groups = [(wording.shortened(result.classes[code], 28), [code]) for code in codes]
+        names = wording.class_names(result.classes, 28)
+        groups = [(names[code], [code]) for code in codes]
     else:
         thirds = zip(findings.BANDS, np.array_split(codes, 3), strict=True)
         groups = [(f"{name}: mean of {len(part)} classes", part.tolist()) for name, part in thirds]
@@ -104,6 +113,15 @@ def draw_reliability(result: Evaluation, ax: Axes, label: Any = None) -> None:
     _unit_square(ax, "Predicted probability", "True share")
 
 
+def draw_learning_curve(curve: "LearningCurve", lines: list[Series], ax: Axes) -> None:
+    for line in lines:
+        f1 = np.nan_to_num(curve.f1[:, line.codes]).mean(axis=1)
+        ax.plot(curve.sizes, f1, "o-", color=line.colour, markersize=4)
+    ax.set(xscale="log", ylim=(-0.025, 1.025), xlabel="Training rows", ylabel="F1")
+    ax.set_xticks(curve.sizes, [*map(wording.count, curve.sizes)])
+    ax.minorticks_off()
+
+
 def _unit_square(ax: Axes, x_name: str, y_name: str) -> None:
     ticks = np.linspace(0, 1, 5), ["0", "0.25", "0.5", "0.75", "1"]
     ax.set(xlim=(-0.025, 1.025), ylim=(-0.025, 1.025), xlabel=x_name, ylabel=y_name)
@@ -157,7 +175,7 @@ def _need_predictions(result: Evaluation) -> Any:
 
 
 def _name_classes(result: Evaluation, set_ticks: Callable[..., object], **text: Any) -> None:
-    names = [wording.shortened(result.classes[code], 24) for code in findings.by_size(result)]
+    names = wording.class_names([result.classes[code] for code in findings.by_size(result)], 24)
     set_ticks(range(len(names)), names, fontfamily=fonts(), parse_math=False, **text)
 
 

@@ -6,30 +6,53 @@ from typing import Any
 import numpy as np
 
 from steelyard.metrics.ranking import Ranking
-from steelyard.metrics.result import Evaluation
-from steelyard.report import findings, wording
+from steelyard.report.subject import Subject
 from steelyard.runtime.arrays import Floats
 
-_MOST_CLASSES = 60
+MOST_CLASSES = 200
 _STOPS_IN_ALL = 4000
 _STOPS_EACH = 400
 _FEW_STOPS = 40
 
 
-def slider_data(result: Evaluation) -> list[dict[str, Any]]:
-    """Per class, rarest first. The slider starts where as many rows are flagged as predicted."""
-    judged = result.summary.judged
-    codes = [code for code in findings.by_size(result)[::-1] if code in judged][:_MOST_CLASSES]
-    flagged = result.support if result.confusion is None else result.summary.tally.predicted
-    n_stops = min(_STOPS_IN_ALL // len(codes), _STOPS_EACH)
-    return [
-        {"name": wording.shortened(result.classes[code])}
-        | _stops(result.summary.rankings[code], flagged[code], n_stops)
-        for code in codes
-    ]
+def slider_data(subject: Subject) -> list[dict[str, Any]]:
+    """Per class: that of the goal, and then the weakest."""
+    judged = subject.result.summary.judged
+    if len(subject.names) == 2 and subject.focus in subject.result.summary.rankings:
+        judged = [subject.focus]
+    codes = sorted(filter(judged.__contains__, subject.weakest), key=lambda c: c != subject.focus)
+    n_stops = int(np.clip(_STOPS_IN_ALL // len(codes), _FEW_STOPS, _STOPS_EACH))
+    return [_class_data(subject, code, n_stops) for code in codes[:MOST_CLASSES]]
 
 
-def _stops(ranking: Ranking, n_flagged: float, n_stops: int) -> dict[str, Any]:
+def _class_data(subject: Subject, code: int, n_stops: int) -> dict[str, Any]:
+    """The slider opens at the model's own counts, which no one threshold need give."""
+    result, own = subject.result, None
+    n_flagged = result.support[code]
+    if result.confusion is not None:
+        hits, _, n_flagged = (float(column[code]) for column in result.summary.tally)
+        own = [hits, n_flagged - hits]
+    # Weights are summed in another order there, so equal sums can differ in the last digit.
+    data = stops(result.summary.rankings[code], n_flagged * (1 - 1e-12), n_stops)
+    start = data["start"]
+    exact = own is None or np.allclose(own, [data["found"][start], data["raised"][start]], 1e-9, 0)
+    if own and exact and result.threshold is not None and code == result.summary.positive:
+        data["thresholds"][start] = repr(float(result.threshold))
+    costs = subject.goal and subject.goal.costs
+    prices = None
+    if costs and len(subject.names) == 2 and not costs.per_amount.any():
+        prices = costs.fixed[np.ix_([code, 1 - code], [code, 1 - code])].ravel().tolist()
+    return data | {
+        "name": subject.names[code],
+        "own": own,
+        "exact": bool(exact),
+        "prices": prices,
+        "command": subject.retune_around(code),
+    }
+
+
+def stops(ranking: Ranking, n_flagged: float, n_stops: int = _STOPS_EACH) -> dict[str, Any]:
+    """Rising thresholds with their counts. That at "start" flags about ``n_flagged`` rows."""
     start = ranking.edge(n_flagged)
     thresholds, found, raised = (column[::-1] for column in ranking.curve(n_stops, start))
     if len(thresholds) > _FEW_STOPS:

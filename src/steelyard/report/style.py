@@ -22,6 +22,15 @@ COLOURS = (
 )
 GUIDE: dict[str, Any] = {"color": "#98a2b3", "linewidth": 1, "linestyle": (0, (3, 3)), "zorder": 1}
 
+_THEMED = {
+    INK: "ink",
+    MUTED: "muted",
+    RULE: "rule",
+    "#eef0f3": "grid",
+    "#0b6bb1": "blue",
+    "#5b3f9e": "purple",
+    "#7a5c2e": "brown",
+}
 _CHINESE_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans SC", "PingFang SC"),
     *("Hiragino Sans GB", "Microsoft YaHei", "WenQuanYi Zen Hei", "SimHei"),
@@ -72,6 +81,11 @@ def svg(draw: Callable[[Axes], object], size: tuple[float, float] = (3.5, 3.2)) 
         return figure_svg(figure)
 
 
+def themed(css: str) -> str:
+    """With the page's variables for the colours that change in dark mode."""
+    return re.sub("|".join(_THEMED), lambda it: f"var(--{_THEMED[it[0]]},{it[0]})", css)
+
+
 def figure_svg(figure: Figure) -> Markup:
     stream = io.StringIO()
     with house_style():
@@ -82,4 +96,5 @@ def figure_svg(figure: Figure) -> Markup:
     # Matplotlib has escaped the text. Its groups' names would repeat from plot to plot.
     body = re.sub(r'<g id="[^"]*"', "<g", found[2])
     body = re.sub(r"(?<=\d\.\d\d)\d+(?=[ \n])(?![^<>]*<\/text>)", "", body)
+    body = re.sub(r"<[^>]*>", lambda tag: themed(tag[0]), body)
     return Markup(f'<svg class="plot" role="img" {found[1]}>{body}')

@@ -1,8 +1,12 @@
 """Text and tables for the terminal, in which users' text stays text."""
 
+import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from rich import box
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
@@ -23,3 +27,19 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], n_names: int
     for row in rows:
         result.add_row(*(cell if isinstance(cell, Text) else text(cell) for cell in row))
     return result
+
+
+@dataclass(frozen=True)
+class Command:
+    """A line for the shell. Where it must fold, backslashes keep it one command when pasted."""
+
+    line: str
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        lines = ["   "]
+        for word in re.findall(r"""(?:'[^']*'|"[^"]*"|\S)+""", printable(self.line)):
+            if lines[-1].strip() and cell_len(f"{lines[-1]} {word} \\") > options.max_width:
+                lines[-1] += " \\"
+                lines.append("     ")
+            lines[-1] += f" {word}"
+        yield Text("\n".join(lines), style="cyan")

@@ -8,8 +8,10 @@ from rich.console import Group, RenderableType
 
 from steelyard.base.explaining import ExplainingClassifier
 from steelyard.cells.matching import plain
+from steelyard.cells.roles import Role
 from steelyard.report.decisions import decision_lines, decision_view, learning_curve_view
-from steelyard.report.evaluation import evaluation_view
+from steelyard.report.evaluation import subject_view
+from steelyard.report.subject import UNSAVED, Subject, Training
 from steelyard.report.terminal import table, text
 from steelyard.report.wording import count, figure, shortened
 from steelyard.runtime.output import PathLike
@@ -20,36 +22,74 @@ if TYPE_CHECKING:
     from steelyard.workflows.file_examples import FileFacts
 
 _COLUMNS_NAMED = 8
+_CURVES_SHOWN = 6
+_WORDS_TRIED = 30
+_STAGES = {"before": "Rows of the training data", "after": "Weights after treatment"}
 _CONTRASTS = {
     "without_leaky_columns": "without the leaky columns",
     "known_entities": "for known entities",
 }
 
 
-def training_view(run: TrainingRun, source: "FileFacts", method: str) -> RenderableType:
-    balance = [
-        [when.capitalize(), figure(balance_of(sizes)), f"{ratio_of(sizes):,.1f}:1"]
-        for when, sizes in run.sizes.items()
-    ]
-    parts = [
-        Group(*(text(f"{name}: {fact}") for name, fact in _facts(run, source, method).items())),
-        text(""),
-        table(["Treatment", "Balance", "Imbalance ratio"], balance),
-        evaluation_view(run.judged.evaluation, run.leaks),
-        text(""),
-        Group(*(text(f"{name}: {fact}") for name, fact in _contrast(run).items())),
-        text(""),
-        text("The final model, refitted on all rows", "bold"),
-        *map(text, run.choice_lines),
-        decision_view(run.model.decision_),
-    ]
-    if run.curve:
+def training_view(
+    run: TrainingRun,
+    source: "FileFacts",
+    method: str,
+    saved: PathLike | None = None,
+    details: bool = False,
+) -> RenderableType:
+    """One screen or, with ``details``, every class, figure and choice."""
+    subject = Subject(run.judged.evaluation, run.leaks, str(saved or UNSAVED), _training(run))
+    parts = [subject_view(subject, details)]
+    if not details:
+        before, after = (f"{ratio_of(sizes):,.1f}:1" for sizes in run.sizes.values())
+        line = f"Imbalance ratio {before}" + f", {after} after treatment" * (after != before)
+        line += f". OOB error {figure(run.oob_error)}" * (run.oob_error is not None)
+        parts.append(text(f"{line}. Plain model: untreated forest.", "dim"))
+    else:
+        balance = [
+            [when.capitalize(), figure(balance_of(sizes)), f"{ratio_of(sizes):,.1f}:1"]
+            for when, sizes in run.sizes.items()
+        ]
+        facts = _facts(run, source, method) | _contrast(run)
+        parts += [
+            text(""),
+            *(text(f"{name}: {fact}") for name, fact in facts.items()),
+            text(""),
+            table(["Treatment", "Balance", "Imbalance ratio"], balance),
+            text(""),
+            text("The final model, refitted on all rows", "bold"),
+            *map(text, run.choice_lines),
+            decision_view(run.model.decision_),
+        ]
+    if run.curve and (details or len(run.counts) <= _CURVES_SHOWN):
         parts += [text(""), learning_curve_view(run.curve)]
     return Group(*parts)
 
 
+def _training(run: TrainingRun) -> Training:
+    model, threshold = run.model, run.model.threshold_
+    positive = 1 if model.goal_.positive is None else model.goal_.positive
+    metric = getattr(model, "metric", None)
+    aims = ("precision_floors", "thresholds", "max_error")
+    return Training(
+        model.goal_,
+        metric if isinstance(metric, str) else None,
+        int(run.counts.sum()),
+        run.judged.description,
+        run.untreated,
+        run.curve,
+        None if threshold is None else (positive, threshold),
+        **{name: value for name, value in vars(model.goal_).items() if name in aims},
+    )
+
+
 def write_training_report(
-    run: TrainingRun, source: "FileFacts", method: str, path: PathLike
+    run: TrainingRun,
+    source: "FileFacts",
+    method: str,
+    path: PathLike,
+    saved: PathLike | None = None,
 ) -> None:
     from steelyard.report.html import Extras, Stage, write_report
     from steelyard.workflows.file_evaluation import described
@@ -62,19 +102,26 @@ def write_training_report(
         return [described(cells, row, source.label) for row in rows]
 
     explains = isinstance(model.estimator_, ExplainingClassifier)
-    words = model.estimator_.class_words() if explains else {}
+    words = model.estimator_.class_words(_WORDS_TRIED) if explains else {}
+    texts = [name for name, role in model.encoder_.roles.items() if role == Role.TEXT]
+    prefix = f"{texts[0]}: " if len(texts) == 1 else ""
+    stages = [
+        Stage(_STAGES[when], dict(zip(labels, sizes, strict=True)))
+        for when, sizes in run.sizes.items()
+    ]
     extras = Extras(
         title=f"Training on {Path(source.name).name}",
         facts=_facts(run, source, method) | _contrast(run),
         notes=[*run.choice_lines, *decision_lines(model.decision_)],
         leaks=run.leaks,
-        balance=[
-            Stage(f"{when.capitalize()} treatment", dict(zip(labels, sizes, strict=True)))
-            for when, sizes in run.sizes.items()
-        ],
+        balance=stages[:1] if stages[0].counts == stages[1].counts else stages,
         features=model.estimator_.top_features() if explains else [],
-        words={label: [word for word, _ in best] for label, best in words.items()},
+        words={
+            label: [word.removeprefix(prefix) for word, _ in best] for label, best in words.items()
+        },
         describe_rows=None if cells is None else describe_rows,
+        model=saved or UNSAVED,
+        training=_training(run),
     )
     write_report(judged.evaluation, path, extras)
 

@@ -1,6 +1,8 @@
 """Figures and labels as text, for the terminal and the page alike."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from steelyard.runtime.printable import printable
 UNDEFINED = "n/a"
 
 _LONGEST_LABEL = 40
+_LISTED = 3
 
 
 def figure(value: float | None) -> str:
@@ -52,3 +55,59 @@ def percent(share: float) -> str:
 def shortened(label: object, length: int = _LONGEST_LABEL) -> str:
     text = printable(label)
     return text if len(text) <= length else f"{text[: length - 8]}…{text[-7:]}"
+
+
+def class_names(labels: Iterable[object], length: int = _LONGEST_LABEL) -> list[str]:
+    """The labels shortened, keeping the part in which long ones differ."""
+    texts = [printable(label) for label in labels]
+    names = [shortened(text, length) for text in texts]
+    for places in _alike(names):
+        columns = zip(*(texts[place] for place in places), strict=False)
+        shared = sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, columns))
+        head = length // 4
+        start = max(shared - head, head)
+        for place in places:
+            text, end = texts[place], start + length - head - 2
+            names[place] = text[:head] + "…" * (start > head) + text[start:end]
+            names[place] += "…" * (end < len(text))
+    for places in _alike(names):
+        for place in places:
+            names[place] = texts[place]
+    return names
+
+
+def _alike(names: Sequence[str]) -> list[list[int]]:
+    places = defaultdict(list)
+    for place, name in enumerate(names):
+        places[name].append(place)
+    return [group for group in places.values() if len(group) > 1]
+
+
+def marked(name: str) -> str:
+    """A class's name in a sentence, where it must not read as a number or a word."""
+    return f'"{name}"'
+
+
+def plural(size: float, one: str, many: str = "") -> str:
+    return f"{count(size)} {one if count(size) == '1' else many or one + 's'}"
+
+
+def listed(items: Sequence[str], most: int = _LISTED) -> str:
+    shown = [*items[:most], *([f"{len(items) - most:,} more"] if len(items) > most else [])]
+    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} and {shown[-1]}"
+
+
+def money(value: float) -> str:
+    """In the costs' own unit, which we do not know."""
+    if abs(value) >= 1000 or abs(value - round(value)) < 1e-9:
+        return f"{value:z,.0f}"
+    return f"{value:.2f}" if abs(value) >= 0.1 else f"{value:.2g}"
+
+
+def percent_beside(share: float, bound: float) -> str:
+    """With digits enough that it does not round to a bound which it differs from, or past it."""
+    for digits in range(1, 12):
+        rounded = round(100 * share, digits)
+        if np.sign(round(rounded - 100 * bound, 11)) == np.sign(round(100 * (share - bound), 11)):
+            break
+    return f"{rounded:.12g}%"

@@ -52,6 +52,9 @@ class TrainingRun:
     contrasts: dict[str, float | None] = field(default_factory=dict)
     """The macro-F1 "without_leaky_columns" and for "known_entities", if such were found."""
 
+    untreated: Evaluation | None = None
+    """Of the plain forest, at the goal's costs and prevalence."""
+
     @property
     def sizes(self) -> dict[str, NDArray[np.float64]]:
         """The classes' sizes, before and after treatment."""
@@ -85,6 +88,7 @@ class TrainingRun:
             "unscored": self.judged.unscored,
             "evaluation": self.judged.evaluation.to_dict(intervals=True),
             "untreated_macro_f1": self.untreated_macro_f1,
+            "untreated": self.untreated and self.untreated.to_dict(),
             "oob_error": self.oob_error,
             "choice": getattr(self.model, "choice_", None),
             "decision": self.model.decision_,
@@ -122,8 +126,11 @@ def run_training(
         judged = judged_on(method, examples)
     with progress.task("Training an untreated forest, for contrast"):
         plain_forest = with_seed_and_gap(_plain_forest(method), None, seed)
-        goal = judged.goal and replace(judged.goal, costs=None)
-        untreated = replace(judged_on(plain_forest, examples), goal=goal).evaluation.macro_f1
+        baseline = judged_on(plain_forest, examples)
+        if given is None:
+            priced = method.with_amounts(baseline.held_out, examples)
+            baseline = replace(baseline, held_out=priced, goal=judged.goal)
+        untreated = baseline.evaluation
     if given:
         # With no new entity in the test file, the figures cannot be for new ones.
         leaks = [it for it in leaks if it.kind != "entity" or not given.only_known] + given.leaks
@@ -143,7 +150,9 @@ def run_training(
     judgement = Judgement(judged.evaluation, description, judged.values(), judged.unscored)
     leaks = [with_contrast(leak, contrasts) for leak in leaks]
     counts = np.bincount(examples.codes)
-    return TrainingRun(model, counts, judgement, untreated, curve, leaks, contrasts)
+    return TrainingRun(
+        model, counts, judgement, untreated.macro_f1, curve, leaks, contrasts, untreated
+    )
 
 
 def with_contrast(leak: Leak, contrasts: dict[str, float | None]) -> Leak:

@@ -1,0 +1,116 @@
+"""What to do next: a threshold, more rows, and labels to check."""
+
+import numpy as np
+
+from steelyard.report.findings import Finding
+from steelyard.report.slider import stops
+from steelyard.report.subject import Subject
+from steelyard.report.wording import count, listed, marked, percent, plural, shortened
+
+_WORTHWHILE_GAIN = 0.05
+_WEAK_BELOW = 0.8
+_CLASSES_TRIED = 5
+_FEWEST_TO_TUNE = 10
+
+
+def next_steps(subject: Subject) -> list[Finding]:
+    steps = _leaks(subject) + _threshold(subject) + _more_rows(subject) + _labels(subject)
+    return steps or [Finding("plain", "These rows suggest no change. Check again on newer rows.")]
+
+
+def _leaks(subject: Subject) -> list[Finding]:
+    names = [name for it in subject.leaks if it.kind == "leaky_columns" for name in it.columns]
+    if not names:
+        return []
+    text = (
+        f"First make sure that {listed([marked(shortened(name)) for name in names])} will be known "
+        "when you predict. If not, the figures above are too good."
+    )
+    return [Finding("warning", text)]
+
+
+def _threshold(subject: Subject) -> list[Finding]:
+    result, goal = subject.result, subject.goal
+    if result.roc_auc is None or result.confusion is None or result.expected_cost is not None:
+        return []
+    if goal and (goal.alerts is not None or len(goal.floors) > 1):
+        return []
+    if subject.training and subject.training.precision_floors:
+        return []
+    codes = subject.weakest if subject.focus is None else [subject.focus]
+    # A threshold that was picked on a handful of rows would not hold on new ones.
+    codes = [c for c in codes if c in result.summary.rankings]
+    for code in [c for c in codes if result.evidence[c] >= _FEWEST_TO_TUNE][:_CLASSES_TRIED]:
+        if step := _other_threshold(subject, code):
+            return [step]
+    return []
+
+
+def _other_threshold(subject: Subject, code: int) -> Finding | None:
+    """The nearest threshold that reaches a missed floor, clearly raises F1, or halves an error."""
+    result = subject.result
+    hits, size, alerts = (float(column[code]) for column in result.summary.tally)
+    data = stops(result.summary.rankings[code], alerts)
+    found, raised = np.array(data["found"]), np.array(data["raised"])
+    f1 = 2 * found / (size + found + raised)
+    if subject.focus is None:
+        # Among many classes, each false alert is a row taken from another class.
+        f1[raised > found] = 0
+    floor = subject.goal.floors.get(code) if subject.goal else None
+    if floor is not None:
+        if hits >= floor * size - 1e-9:
+            return None
+        aim, places = "To reach the goal for", np.flatnonzero(found >= floor * size)[-1:]
+    elif f1.max() >= 2 * hits / (size + alerts) + _WORTHWHILE_GAIN:
+        aim, places = "For a better F1 on", f1.argmax(keepdims=True)
+    elif subject.focus is None:
+        return None
+    elif size - hits >= max(alerts - hits, 1e-9) / 2:
+        aim, places = "To miss fewer rows of", np.flatnonzero(found >= (size + hits) / 2)[-1:]
+    else:
+        fewer = (raised <= (alerts - hits) / 2) & (raised < alerts - hits) & (found > 0)
+        aim, places = "For fewer false alerts of", np.flatnonzero(fewer)[:1]
+    # The first stop flags every row.
+    if not len(places) or places[0] == 0:
+        return None
+    place = int(places[0])
+    threshold, price = data["thresholds"][place], plural(round(raised[place], 9), "false alert")
+    if result.prevalence is not None:
+        price = f"{percent(raised[place] / (raised[place] + found[place]))} of alerts false"
+    text = (
+        f"{aim} {subject.name(code)}, flag from {threshold}: here that finds "
+        f"{count(round(found[place] * subject.scale[code], 9))} of {count(subject.sizes[code])}, "
+        f"with {price}."
+    )
+    around = subject.retune_around(code)
+    return Finding("plain", text, threshold.join(around) if around else "")
+
+
+def _more_rows(subject: Subject) -> list[Finding]:
+    result, training = subject.result, subject.training
+    if training and training.curve:
+        verdicts = list(training.curve.verdicts.values())
+        if rising := [code for code in subject.weakest if verdicts[code] == "rising"]:
+            text = f"Add rows of {subject.listed(rising)}: F1 is still rising with more rows."
+        elif unclear := [code for code in subject.weakest if verdicts[code] == "unclear"]:
+            text = (
+                f"It is too noisy to tell whether more rows would help {subject.listed(unclear)}."
+            )
+        else:
+            text = "More rows would add little to any class. Look for better columns."
+        return [Finding("plain", text)]
+    if result.confusion is None:
+        return []
+    f1, small = result.class_values("f1"), subject.sizes <= subject.sizes.max() / 2
+    weak = [c for c in subject.weakest if small[c] and subject.sizes[c] and f1[c] < _WEAK_BELOW]
+    if not weak:
+        return []
+    text = f"More rows of {subject.listed(weak)} may help; train --learning-curve tests that."
+    return [Finding("plain", text)]
+
+
+def _labels(subject: Subject) -> list[Finding]:
+    if not subject.result.mistakes:
+        return []
+    text = "Check the labels of the surest mistakes, which the report lists."
+    return [Finding("plain", text)]
