@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from steelyard import Validation, compare, evaluate
-from steelyard.report.findings import Finding
+from steelyard.report.findings import Step
 from steelyard.report.html import Extras, Stage, write_report
 from steelyard.report.sections import Question, Section, Table
 
@@ -97,7 +97,7 @@ def test_users_text_stays_text(visit, simulated, tmp_path):
             Section(
                 Question.NEXT,
                 markup,
-                [Finding("good", markup, markup), Table([markup] * 2, [[markup] * 2]), markup],
+                [Step("good", markup, markup), Table([markup] * 2, [[markup] * 2]), markup],
                 markup,
                 "own",
             )

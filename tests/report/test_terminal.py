@@ -22,7 +22,7 @@ def test_figures_stand_beside_their_baselines():
     assert ["Accuracy", "0.700", "0.600", "to", "0.788", "0.600"] in [
         line.split() for line in lines
     ]
-    assert 'positive class: "no"' in "".join(lines)
+    assert "positive class: no" in "".join(lines)
 
 
 def test_labels_are_neither_markup_nor_commands():

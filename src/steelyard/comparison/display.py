@@ -1,24 +1,30 @@
 """A leaderboard in the terminal, on a page and in a notebook."""
 
+from __future__ import annotations
+
 import io
 import shlex
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from steelyard.comparison.leaderboard import NOTHING, Entry, Leaderboard
 from steelyard.report import findings
 from steelyard.report.evaluation import findings_view
-from steelyard.report.findings import Finding
+from steelyard.report.findings import Finding, Step
 from steelyard.report.sections import Cell, Facts, Question, Section, Table
 from steelyard.report.terminal import table, text
 from steelyard.report.wording import class_names, figure, marked, plural, shortened, span
 from steelyard.runtime.output import PathLike
 from steelyard.selection.methods import METHODS
 
+if TYPE_CHECKING:
+    from steelyard.comparison.leaderboard import Entry, Leaderboard
+
 _MOST_CLASSES = 6
 _MUCH_FASTER = 3
+_UNTUNED = "nothing"
 _ANY_DATA = ("DATA",)
 
 
@@ -89,17 +95,17 @@ def leaderboard_notebook(board: Leaderboard) -> str:
     return render("notebook.html.j2", scope=_scope(board), sections=[section])
 
 
-def recommendation(board: Leaderboard, arguments: Sequence[str] = _ANY_DATA) -> list[Finding]:
+def recommendation(board: Leaderboard, arguments: Sequence[str] = _ANY_DATA) -> list[Step]:
     """The leader or, where all differences are noise, the fastest method."""
     level = [entry for entry in board.entries if entry.within_noise and entry.score is not None]
     if not level:
-        return [Finding("warning", "No method has a score. Add rows, or choose another metric.")]
+        return [Step("warning", "No method has a score. Add rows, or choose another metric.")]
     # `train` has no untuned forest, so a method that is as good takes its place.
-    usable = [entry for entry in level if entry.method != NOTHING] or level
+    usable = [entry for entry in level if entry.method != _UNTUNED] or level
     fastest = min(usable, key=lambda entry: entry.seconds)
     chosen = fastest if board.is_noise else usable[0]
-    if chosen.method == NOTHING:
-        return [Finding("plain", "Use no remedy: a plain ForestClassifier leads.")]
+    if chosen.method == _UNTUNED:
+        return [Step("plain", "Use no remedy: a plain ForestClassifier leads.")]
     reason = "it leads" if chosen is board.best else "it is within noise of the leader"
     if board.is_noise:
         reason = "no method is clearly better, and it is the fastest remedy"
@@ -111,7 +117,7 @@ def recommendation(board: Leaderboard, arguments: Sequence[str] = _ANY_DATA) -> 
             f"{_seconds(fastest.seconds)} against {_seconds(chosen.seconds)}."
         )
     words = ["steelyard", "train", *arguments, "--method", chosen.method, "-o", "model.steelyard"]
-    return [Finding("good", sentence, shlex.join(words) if chosen.method in METHODS else "")]
+    return [Step("good", sentence, shlex.join(words) if chosen.method in METHODS else "")]
 
 
 def train_arguments(data: PathLike, **options: object) -> list[str]:

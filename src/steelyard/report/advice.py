@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steelyard.report.findings import Finding
+from steelyard.report.findings import Step
 from steelyard.report.slider import stops
 from steelyard.report.subject import Subject
 from steelyard.report.wording import count, listed, marked, percent, plural, shortened
@@ -13,12 +13,18 @@ _CLASSES_TRIED = 5
 _FEWEST_TO_TUNE = 10
 
 
-def next_steps(subject: Subject) -> list[Finding]:
-    steps = _leaks(subject) + _threshold(subject) + _more_rows(subject) + _labels(subject)
-    return steps or [Finding("plain", "These rows suggest no change. Check again on newer rows.")]
+def next_steps(subject: Subject) -> list[Step]:
+    steps = (
+        _leaks(subject)
+        + _unanswered(subject)
+        + _threshold(subject)
+        + _more_rows(subject)
+        + _labels(subject)
+    )
+    return steps or [Step("plain", "These rows suggest no change. Check again on newer rows.")]
 
 
-def _leaks(subject: Subject) -> list[Finding]:
+def _leaks(subject: Subject) -> list[Step]:
     names = [name for it in subject.leaks if it.kind == "leaky_columns" for name in it.columns]
     if not names:
         return []
@@ -26,10 +32,16 @@ def _leaks(subject: Subject) -> list[Finding]:
         f"First make sure that {listed([marked(shortened(name)) for name in names])} will be known "
         "when you predict. If not, the figures above are too good."
     )
-    return [Finding("warning", text)]
+    return [Step("warning", text)]
 
 
-def _threshold(subject: Subject) -> list[Finding]:
+def _unanswered(subject: Subject) -> list[Step]:
+    if not (size := sum(subject.result.unanswered.values())):
+        return []
+    return [Step("plain", f"Decide what to do with the {plural(size, 'row')} with no prediction.")]
+
+
+def _threshold(subject: Subject) -> list[Step]:
     result, goal = subject.result, subject.goal
     if result.roc_auc is None or result.confusion is None or result.expected_cost is not None:
         return []
@@ -46,7 +58,7 @@ def _threshold(subject: Subject) -> list[Finding]:
     return []
 
 
-def _other_threshold(subject: Subject, code: int) -> Finding | None:
+def _other_threshold(subject: Subject, code: int) -> Step | None:
     """The nearest threshold that reaches a missed floor, clearly raises F1, or halves an error."""
     result = subject.result
     hits, size, alerts = (float(column[code]) for column in result.summary.tally)
@@ -83,10 +95,10 @@ def _other_threshold(subject: Subject, code: int) -> Finding | None:
         f"with {price}."
     )
     around = subject.retune_around(code)
-    return Finding("plain", text, threshold.join(around) if around else "")
+    return Step("plain", text, threshold.join(around) if around else "")
 
 
-def _more_rows(subject: Subject) -> list[Finding]:
+def _more_rows(subject: Subject) -> list[Step]:
     result, training = subject.result, subject.training
     if training and training.curve:
         verdicts = list(training.curve.verdicts.values())
@@ -98,7 +110,7 @@ def _more_rows(subject: Subject) -> list[Finding]:
             )
         else:
             text = "More rows would add little to any class. Look for better columns."
-        return [Finding("plain", text)]
+        return [Step("plain", text)]
     if result.confusion is None:
         return []
     f1, small = result.class_values("f1"), subject.sizes <= subject.sizes.max() / 2
@@ -106,11 +118,11 @@ def _more_rows(subject: Subject) -> list[Finding]:
     if not weak:
         return []
     text = f"More rows of {subject.listed(weak)} may help; train --learning-curve tests that."
-    return [Finding("plain", text)]
+    return [Step("plain", text)]
 
 
-def _labels(subject: Subject) -> list[Finding]:
+def _labels(subject: Subject) -> list[Step]:
     if not subject.result.mistakes:
         return []
     text = "Check the labels of the surest mistakes, which the report lists."
-    return [Finding("plain", text)]
+    return [Step("plain", text)]

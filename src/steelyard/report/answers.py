@@ -1,9 +1,11 @@
 """The answers to a reader's questions, in sentences that the terminal and the page share."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from steelyard.report.advice import next_steps
-from steelyard.report.findings import Finding, by_size, leak_findings
+from steelyard.report.findings import Finding, Step, by_size, leak_findings, scope
 from steelyard.report.goal import goal_findings
 from steelyard.report.sections import Question
 from steelyard.report.subject import Subject
@@ -15,10 +17,10 @@ _FLATTERING_GAP = 0.05
 _NEARLY = 0.8
 
 
-def answers(subject: Subject) -> dict[Question, list[Finding]]:
+def answers(subject: Subject) -> dict[Question, Sequence[Finding | Step]]:
     if not subject.result.n_rows:
         return {Question.TRUST: leak_findings(subject.leaks)}
-    said = {
+    said: dict[Question, Sequence[Finding | Step]] = {
         Question.TRUST: _trust(subject),
         Question.GOAL: goal_findings(subject),
         Question.FAILURES: _failures(subject),
@@ -40,9 +42,7 @@ def _trust(subject: Subject) -> list[Finding]:
         said.append(Finding("plain" if said else "good", text))
     else:
         caveat = "" if subject.model else " They hold only if the model never trained on these."
-        said.append(
-            Finding("plain", f"The figures are from {plural(result.n_rows, 'row')}.{caveat}")
-        )
+        said.append(Finding("plain", f"The figures are from {scope(result)}.{caveat}"))
     rarest = by_size(result)[::-1]
     if shares := result.prevalence:
         stated = [f"{subject.name(c)} ({percent(shares[result.classes[c]])})" for c in rarest]

@@ -11,7 +11,7 @@ from rich.text import Text
 from steelyard.metrics.result import Evaluation
 from steelyard.report import findings, wording
 from steelyard.report.answers import answers
-from steelyard.report.findings import Finding
+from steelyard.report.findings import Finding, Step
 from steelyard.report.sections import Question
 from steelyard.report.subject import Subject
 from steelyard.report.terminal import Command, table, text
@@ -64,12 +64,11 @@ def subject_view(subject: Subject, details: bool = False) -> RenderableType:
     return Group(*parts, *(piece for part in tables for piece in (Text(), part)))
 
 
-def findings_view(found: Iterable[Finding]) -> RenderableType:
+def findings_view(found: Iterable[Finding | Step]) -> RenderableType:
     lines: list[RenderableType] = []
-    for tone, sentence, command in found:
+    for tone, sentence, *command in found:
         lines.append(Padding(text(sentence, TONES[tone]), (0, 0, 0, 2), expand=False))
-        if command:
-            lines.append(Command(command))
+        lines += [Command(line) for line in command if line]
     return Group(*lines)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from steelyard.metrics.registry import find_metric
 from steelyard.metrics.result import Evaluation
-from steelyard.report.wording import class_names, marked, plural
+from steelyard.report.wording import class_names, plural
 from steelyard.validation.leaks import Leak
 
 MANY_CLASSES = 10
@@ -18,6 +18,13 @@ class Finding(NamedTuple):
     tone: str
     """good, warning, bad or plain."""
 
+    text: str
+
+
+class Step(NamedTuple):
+    """A finding that says what to do."""
+
+    tone: str
     text: str
     command: str = ""
     """A line for the shell that acts on it."""
@@ -48,7 +55,7 @@ def scope(result: Evaluation, held_out: bool = False) -> str:
     parts.append(plural(len(result.classes), "class", "classes"))
     if result.positive is not None:
         name = class_names(result.classes)[result.classes.index(result.positive)]
-        parts.append(f"positive class: {marked(name)}")
+        parts.append(f"positive class: {name}")
     if result.threshold is not None:
         parts.append(f"flagged from a score of {result.threshold:g}")
     return ", ".join(parts)

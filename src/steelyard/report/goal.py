@@ -115,6 +115,7 @@ def _score(subject: Subject) -> list[Finding]:
     }.get(standing, ("bad", "It does not beat doing nothing"))
     is_goal = subject.training is not None and subject.training.metric == name
     metric = find_metric(name).title + (", the goal," if is_goal else "")
+    opening += " on the rows that it answered" * bool(result.unanswered)
     said = [Finding(tone, f"{opening}: {metric} is {figure(value)} against {figure(idle)}.")]
     plain = _contenders(subject).get("A plain model")
     if plain and (rival := plain.value(name)) is not None:
@@ -187,8 +188,8 @@ def _bounds(subject: Subject) -> list[Finding]:
         said.append(Finding("plain", text))
     if training.max_error is not None:
         text = (
-            f"The final model abstains where it must, to keep its errors to {percent(training.max_error)} "
-            "of its answers. These figures do not test that: here it answers every row."
+            f"The final model abstains to keep its errors to {percent(training.max_error)} of its "
+            "answers. These figures do not test that: here it answers every row."
         )
         said.append(Finding("plain", text))
     return said

@@ -12,7 +12,7 @@ from steelyard.report.answers import answers
 from steelyard.report.findings import Finding
 from steelyard.report.goal import baseline_table
 from steelyard.report.page import fragment, render, write_sections
-from steelyard.report.sections import Cell, Facts, Plot, Question, Section, Table, counted
+from steelyard.report.sections import Cell, Facts, Part, Plot, Question, Section, Table, counted
 from steelyard.report.slider import slider_data
 from steelyard.report.specialists import Stage as Stage
 from steelyard.report.subject import Subject, Training
@@ -136,7 +136,7 @@ def _learning_curve(subject: Subject) -> Section | None:
         ]
         for c in subject.weakest
     ]
-    parts = [
+    parts: list[Part] = [
         specialists.legend(lines),
         Plot("F1 by the number of training rows", drawn),
         Table(["Class", "Training rows", "F1 gained by doubling", "More rows"], rows),
@@ -159,7 +159,7 @@ def _labels_to_check(subject: Subject, mistakes: dict[Mistake, str]) -> Section 
 
 
 def _method(extras: Extras) -> Section:
-    parts: list[Facts | Finding] = [Facts(extras.facts)] if extras.facts else []
+    parts: list[Part] = [Facts(extras.facts)] if extras.facts else []
     parts += [Finding("plain", note) for note in extras.notes]
     return Section(Question.DETAILS, "How these figures were made", parts, id="method")
 

@@ -9,7 +9,7 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from steelyard.report import wording
-from steelyard.report.findings import Finding
+from steelyard.report.findings import Finding, Step
 
 if TYPE_CHECKING:
     from markupsafe import Markup
@@ -83,13 +83,17 @@ class Facts(NamedTuple):
     items: Mapping[str, str]
 
 
+Part = Finding | Step | Table | Plot | Facts | str
+"""A string is a small note, unless it is markup from `page.fragment`."""
+
+
 @dataclass(frozen=True)
 class Section:
-    """Parts under a title. A string is a small note. Plots in a row stand side by side."""
+    """Parts under a title. Plots in a row stand side by side."""
 
     question: Question
     title: str
-    parts: "Sequence[Finding | Table | Plot | Facts | Markup | str]"
+    parts: Sequence[Part]
     about: str = ""
     id: str = ""
 

@@ -58,7 +58,7 @@ class Subject:
 
     @property
     def goal(self) -> "Goal | None":
-        return self.training and self.training.goal
+        return self.training.goal if self.training else None
 
     @property
     def accepts_mistakes(self) -> bool:
@@ -121,6 +121,8 @@ class Subject:
 
     def found(self, result: Evaluation | None = None) -> Values:
         """Each class's rows that the model, or a baseline, gets right."""
+        if result is not None and result is self.idle:
+            return np.where(np.arange(len(self.names)) == self.largest, self.sizes, 0)
         return np.round((result or self.result).summary.tally.hits * self.scale, 9)
 
     def confusions(self, code: int, most: int) -> list[tuple[str, float]]:
