@@ -181,6 +181,17 @@ def test_the_weakest_classes_come_first_and_their_counts_add_up(visit, long_tail
         assert total == sum(parts) == LONG_TAIL[name]
 
 
+def test_a_score_of_one_gets_a_threshold_that_a_model_takes(visit, tmp_path):
+    result = evaluate([0, 0, 1, 1], scores=[0, 0.6, 0.995, 1])
+    write_report(result, tmp_path / "report.html", Extras(model="m"))
+    page = visit(tmp_path / "report.html")
+    page.press("#slider", "End")
+    assert "--threshold 1=0.999 " in page.inner_text("#slider-command")
+    assert slider_counts(page) == [1, 0, 1, 2]
+    page.press("#slider", "Home")
+    assert page.inner_text("#slider-command").startswith("#")
+
+
 def test_tables_sort_and_filter_by_keyboard(visit, long_tail):
     page = visit(long_tail[-1])
     for descending in (False, True):

@@ -43,8 +43,10 @@ def _unanswered(subject: Subject) -> list[Step]:
 
 def _threshold(subject: Subject) -> list[Step]:
     result, goal = subject.result, subject.goal
-    if result.roc_auc is None or result.confusion is None or result.expected_cost is not None:
+    if result.roc_auc is None or result.expected_cost is not None:
         return []
+    if result.confusion is None:
+        return [Step("plain", "Choose a threshold on the report's slider, and evaluate with it.")]
     if goal and (goal.alerts is not None or len(goal.floors) > 1):
         return []
     if subject.training and subject.training.precision_floors:

@@ -51,6 +51,9 @@ def _trust(subject: Subject) -> list[Finding]:
         )
     elif result.weighted:
         said.append(Finding("plain", "Each row counts by its weight, so counts need not be whole."))
+    if result.confusion is not None and (shares or not result.weighted):
+        whole = (subject.found() % 1 == 0).all()
+        said += [] if whole else [Finding("plain", "Counts are means, so they need not be whole.")]
     if result.confusion is not None and _is_perfect(subject):
         text = "No mistake at all is unusual. Make sure that no column gives the label away."
         said.append(Finding("warning", text))

@@ -205,11 +205,12 @@ def _floor(subject: Subject, metric: str, code: int, floor: float) -> Finding:
     if subject.focus != code and metric == "recall":
         text += f" ({count(subject.found()[code])} of {count(subject.sizes[code])})"
     text += f", and you asked for at least {100 * floor:.10g}%."
+    which = "The goal" if len(_floors(subject)) == 1 else "This part of the goal"
     if value >= floor - _ROUNDING:
-        return Finding("good", f"The goal is met: {text}")
+        return Finding("good", f"{which} is met: {text}")
     if result.class_intervals(metric)[1][code] >= floor:
-        return Finding("warning", f"The goal is missed: {text} The gap is within noise.")
-    return Finding("bad", f"The goal is missed: {text}")
+        return Finding("warning", f"{which} is missed: {text} The gap is within noise.")
+    return Finding("bad", f"{which} is missed: {text}")
 
 
 def _plain_on_floors(subject: Subject) -> list[Finding]:

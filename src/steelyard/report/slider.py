@@ -13,6 +13,7 @@ MOST_CLASSES = 200
 _STOPS_IN_ALL = 4000
 _STOPS_EACH = 400
 _FEW_STOPS = 40
+_BELOW_ONE = 1 - 1e-15
 
 
 def slider_data(subject: Subject) -> list[dict[str, Any]]:
@@ -78,6 +79,9 @@ def _next_lower(ranking: Ranking, scores: Floats) -> list[float]:
 
 def _roundest(lower: float, score: float) -> str:
     """A short number that flags the same rows as the score, so that a reader can use it."""
+    if score == 1 and lower < _BELOW_ONE:
+        # A model's threshold must be under 1.
+        score = _BELOW_ONE
     for digits in range(2, 17):
         rounded = float(Context(digits, ROUND_FLOOR).plus(Decimal(repr(score))))
         if rounded > lower:

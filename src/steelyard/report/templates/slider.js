@@ -40,7 +40,9 @@
     part("slider-inexact")?.toggleAttribute("hidden", chosen.exact);
     if (chosen.command) {
       const hint = "# Move the slider to get a steelyard retune command.";
-      part("slider-command").textContent = isOwn ? hint : chosen.command.join(chosen.thresholds[stop]);
+      const threshold = chosen.thresholds[stop];
+      const usable = !isOwn && threshold > 0 && threshold < 1;
+      part("slider-command").textContent = usable ? chosen.command.join(threshold) : hint;
     }
 
     const across = (stop) => (100 * stop) / Math.max(slider.max, 1);
