@@ -110,7 +110,7 @@ def test_abstentions_show_as_coverage(rows):
     arguments = "evaluate", "a.csv", "--label", "label", "--prediction", "guess"
     found, shown = figures(*arguments, "--report", "r.html")["evaluation"], run(*arguments)
     assert (found["coverage"], found["per_class"]["b"]["coverage"]) == (0.6, 1 / 3)
-    for words in ("Coverage is 60%", "No row of c", "10 of 30 found"):
+    for words in ("Coverage is 60%", 'No row of "c"', "10 of 30 found"):
         assert words in shown
 
 

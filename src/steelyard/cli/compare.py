@@ -68,7 +68,7 @@ def compare(
     check_outputs([report], [data, costs])
     from steelyard.cli.console import session, show, show_json
     from steelyard.comparison import compare as comparison
-    from steelyard.comparison.display import leaderboard_view
+    from steelyard.comparison.display import leaderboard_view, train_arguments, write_leaderboard
     from steelyard.validation.schemes import Validation
     from steelyard.workflows.dataset import load_dataset
     from steelyard.workflows.file_examples import file_examples
@@ -92,9 +92,23 @@ def compare(
             random_state=seed,
             **goal,
         )
+        arguments = train_arguments(
+            data,
+            label=label,
+            metric=metric,
+            positive=positive,
+            costs=costs,
+            group=group,
+            known_entities=known_entities,
+            time=time,
+            gap=gap,
+            weight=weight,
+            embeddings=embeddings,
+        )
         if report:
-            board.write_report(report, "Remedies" if str(data) == "-" else data.resolve().name)
+            title = "Remedies" if str(data) == "-" else data.resolve().name
+            write_leaderboard(board, report, title, arguments)
     if json:
         show_json(board.to_dict())
     else:
-        show(leaderboard_view(board))
+        show(leaderboard_view(board, arguments))

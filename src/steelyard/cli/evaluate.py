@@ -7,7 +7,7 @@ import typer
 
 from steelyard.cells.options import ReadOptions
 from steelyard.cli.goals import Amount, Costs, Positive, Prevalence, goal_parameters
-from steelyard.cli.options import Data, Json, Label, Quiet, Report, Weight
+from steelyard.cli.options import Data, Details, Json, Label, Quiet, Report, Weight
 from steelyard.cli.reading import reads_files
 from steelyard.cli.spark import Spark, spark_session
 
@@ -43,6 +43,7 @@ def evaluate(
     costs: Costs = None,
     amount: Amount = None,
     report: Report = None,
+    details: Details = False,
     as_json: Json = False,
     spark: Spark = None,
     quiet: Quiet = False,
@@ -110,9 +111,10 @@ def evaluate(
                 notes=judged.notes,
                 leaks=judged.leaks,
                 describe_rows=judged.describe_rows,
+                model=model,
             )
             write_report(judged.evaluation, report, extras)
     if as_json:
         show_json(judged.to_dict())
     else:
-        show(evaluation_view(judged.evaluation, judged.leaks))
+        show(evaluation_view(judged.evaluation, judged.leaks, model, details))

@@ -49,4 +49,5 @@ Report = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Also write a self-contained report.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+Details = Annotated[bool, typer.Option("--details", help="Show every class and figure.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress or notes.")]

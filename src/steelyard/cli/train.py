@@ -11,6 +11,7 @@ from steelyard.cells.options import ReadOptions
 from steelyard.cli import goals
 from steelyard.cli.options import (
     Data,
+    Details,
     Embeddings,
     Gap,
     Group,
@@ -101,6 +102,7 @@ def train(
     embeddings: Embeddings = None,
     seed: Seed = 0,
     jobs: Jobs = -1,
+    details: Details = False,
     json: Json = False,
     spark: Spark = None,
     quiet: Quiet = False,
@@ -184,12 +186,12 @@ def train(
         if output:
             run.model.save(output)
         if report:
-            write_training_report(run, source, method, report)
+            write_training_report(run, source, method, report, output)
         if json:
             left_out = {"unlabelled": source.unlabelled, "synthetic": source.synthetic}
             show_json({"method": method, **run.to_dict(), "left_out": left_out})
         else:
-            show(training_view(run, source, method))
+            show(training_view(run, source, method, output, details))
         note(f"Saved the model as {output}." if output else "No model was saved. Pass -o MODEL.")
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from steelyard.runtime.arrays import Floats, Integers
 
 KEPT = 16
+_KEPT_PER_CLASS = 3
 
 
 class Mistake(NamedTuple):
@@ -55,11 +56,12 @@ def _scores_of(scores: Floats, rows: Integers, codes: Integers) -> Floats:
 
 
 def worst(mistakes: Iterable[Mistake]) -> list[Mistake]:
-    """The surest few, taken from each true class in turn so that a large one cannot fill them."""
+    """The surest few, taken from each true class in turn, so that every class has examples."""
     turns: Counter[Any] = Counter()
     queue = []
     for mistake in sorted(mistakes, key=lambda mistake: (-mistake.margin, mistake.row)):
         turns[mistake.truth] += 1
         queue.append((turns[mistake.truth], mistake))
-    chosen = sorted(range(len(queue)), key=lambda place: queue[place][0])[:KEPT]
+    kept = max(KEPT, sum(turn <= _KEPT_PER_CLASS for turn, _ in queue))
+    chosen = sorted(range(len(queue)), key=lambda place: queue[place][0])[:kept]
     return [queue[place][1] for place in sorted(chosen)]

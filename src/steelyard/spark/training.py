@@ -205,7 +205,7 @@ class _Trainer:
         with progress.task("Training an untreated forest, for contrast"):
             forest = clone(self.method.estimator).set_params(sampler=None)
             forest = grow_forest(forest, train, trained, self.classes, self.megabytes)
-            untreated = _judged(forest, test, scoring).macro_f1
+            untreated = _judged(forest, test, scoring)
         with progress.task("Training on all rows"):
             model = self._tuned(blocks, statistics)
         unscored = plain(self.classes[trained.counts == statistics.counts])
@@ -217,7 +217,16 @@ class _Trainer:
         leaks = [with_contrast(leak, contrasts) for leak in self.check.leaks]
         if not self.check.whole:
             leaks = [leak.adding("The check was on a sample of the rows.") for leak in leaks]
-        return TrainingRun(model, statistics.counts, judgement, untreated, None, leaks, contrasts)
+        return TrainingRun(
+            model,
+            statistics.counts,
+            judgement,
+            untreated.macro_f1,
+            None,
+            leaks,
+            contrasts,
+            untreated,
+        )
 
     def _tuned(self, blocks: RDD[Block], statistics: DatasetStatistics) -> TunedClassifier:
         forest = grow_forest(
