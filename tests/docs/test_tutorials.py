@@ -26,8 +26,8 @@ def blocks(page, language):
 
 def run_commands(page):
     for command in "".join(blocks(page, "sh")).splitlines():
-        result = CliRunner().invoke(app, shlex.split(command)[1:], catch_exceptions=False)
-        assert result.exit_code == 0, command
+        result = CliRunner().invoke(app, shlex.split(command, True)[1:], catch_exceptions=False)
+        assert result.exit_code == (3 if "exits with 3" in command else 0), command
 
 
 def test_card_fraud():
@@ -44,6 +44,9 @@ def test_card_fraud():
     )
     payments[:2000].write_csv("payments.csv")
     payments[2000:].write_csv("today.csv")
+    payments[2000:].with_columns(pl.col("Amount") * 100, V1=None).write_csv("broken.csv")
+    payments[2000:2700].write_csv("month-2.csv")
+    payments[2700:].write_csv("month-3.csv")
     run_commands("docs/tutorials/card-fraud.md")
     scored = pl.read_csv("scored.csv")
     assert scored.filter(label=1)["prediction"].mean() >= 0.75

@@ -1,7 +1,11 @@
 """`steelyard evaluate`."""
 
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
+from itertools import zip_longest
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,6 +14,11 @@ from steelyard.cli.goals import Amount, Costs, Positive, Prevalence, goal_parame
 from steelyard.cli.options import Data, Json, Label, Quiet, Report, Weight
 from steelyard.cli.reading import reads_files
 from steelyard.cli.spark import Spark, spark_session
+from steelyard.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from steelyard.workflows.file_evaluation import EvaluateOptions, FileEvaluation
+    from steelyard.workflows.paired_evaluation import PairedEvaluation
 
 
 @reads_files
@@ -17,10 +26,16 @@ def evaluate(
     data: Data,
     label: Label = None,
     model: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A saved model to score the rows with.")
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE", help="A saved model. Give two, old then new, to compare them."
+        ),
     ] = None,
     prediction: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="A column of predicted classes.")
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="A column of predicted classes. Give two to compare them."
+        ),
     ] = None,
     score: Annotated[
         list[str] | None,
@@ -33,6 +48,26 @@ def evaluate(
         float | None,
         typer.Option(metavar="X", help="Flag rows from this score; 0.5 for probabilities."),
     ] = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="What decides between two. By default the newer's goal."),
+    ] = None,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Also give results for each value, or each month."),
+    ] = None,
+    period: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SPAN", help="With --by: hour, day, week, month, quarter, year, or a number."
+        ),
+    ] = None,
+    screening: Annotated[
+        bool,
+        typer.Option(
+            "--screening", help="Show PPV, NPV, likelihood ratios, calibration and net benefit."
+        ),
+    ] = False,
     positive: Positive = None,
     weight: Weight = None,
     group: Annotated[
@@ -56,52 +91,59 @@ def evaluate(
     \b
     Examples:
       steelyard evaluate march.csv --model fraud.steelyard --report march.html
+      steelyard evaluate march.csv --model old.steelyard --model new.steelyard --by country
       steelyard evaluate scored.csv --label truth --prediction guess --json
       steelyard evaluate scored.csv --label truth --score risk --positive fraud
       steelyard evaluate scored.csv --label truth --score p_cat --score p_dog --score p_bird
     """
     from steelyard.cli.console import session, show, show_json
-    from steelyard.runtime.errors import InputError
     from steelyard.runtime.output import check_outputs
 
-    if (model is None) == (prediction is None and not score):
+    models, predictions = model or [], prediction or []
+    names = [*map(str, models), *predictions]
+    if bool(models) == bool(predictions or score):
         raise InputError("Say what to judge: either --model, or --prediction, --score or both.")
-    if threshold is not None and (len(score or ()) != 1 or prediction):
+    if len(names) > 2 or (len(names) == 2 and (score or report)):
+        raise InputError("Compare two at a time, with no --score or --report.")
+    if metric and len(names) < 2:
+        raise InputError("--metric decides between two. Give --model or --prediction twice.")
+    if threshold is not None and (len(score or ()) != 1 or predictions):
         raise InputError("--threshold goes with one --score, and no --prediction.")
     if amount and not costs:
         raise InputError("--amount scales the costs of mistakes. Give --costs too.")
-    check_outputs([report], [data, model, costs])
+    if period and not by:
+        raise InputError("--period divides the column of --by. Give --by too.")
+    check_outputs([report], [data, *models, costs])
 
     from steelyard.decisions.cost_file import read_costs
-    from steelyard.report.evaluation import evaluation_view
-    from steelyard.workflows.column_evaluation import evaluate_columns
     from steelyard.workflows.file_evaluation import EvaluateOptions
 
-    with session(quiet):
+    with session(quiet), spark_session(spark) if spark else nullcontext() as cluster:
         prices = costs and read_costs(costs)
         shares = goal_parameters(prevalence=prevalence).get("prevalence")
         request = EvaluateOptions(
-            data, label, positive, weight, prices, amount, options, group, shares
+            data, label, positive, weight, prices, amount, options, group, shares, by, period
         )
-        if spark:
-            with spark_session(spark) as cluster:
-                from steelyard.spark.folder_evaluation import evaluate_folder
+        judges = [
+            partial(_judged, cluster, path, column, score or (), threshold)
+            for path, column in [*zip_longest(models, predictions)] or [(None, None)]
+        ]
+        if len(judges) == 2:
+            from steelyard.workflows.paired_evaluation import evaluate_pair
 
-                judged = evaluate_folder(
-                    cluster, request, model, prediction, score or (), threshold
-                )
-        elif model:
-            from steelyard.workflows.model_evaluation import evaluate_model
-
-            judged = evaluate_model(model, request)
-        else:
-            judged = evaluate_columns(request, prediction, score or (), threshold)
+            pair = evaluate_pair(request, names, judges, metric)
+            if as_json:
+                show_json(pair.to_dict())
+            else:
+                show(*_pair_views(pair, by, screening))
+            return
+        judged = judges[0](request)
         if report and not judged.evaluation.n_rows:
             raise InputError(f"There is nothing to report. {judged.leaks[0].message}")
         if report:
             from steelyard.report.html import Extras, write_report
 
-            facts = {"Model": model.name if model else "", "Predictions": prediction or ""}
+            facts = {"Model": models[0].name if models else "", "Predictions": "".join(predictions)}
             facts |= {"Scores": ", ".join(score or ())}
             facts |= {"Weights": weight or "", "Costs": costs.name if costs else ""}
             extras = Extras(
@@ -115,4 +157,50 @@ def evaluate(
     if as_json:
         show_json(judged.to_dict())
     else:
-        show(evaluation_view(judged.evaluation, judged.leaks))
+        show(*_views(judged, by, screening))
+
+
+def _judged(
+    cluster: Any,
+    model: Path | None,
+    prediction: str | None,
+    scores: Sequence[str],
+    threshold: float | None,
+    request: "EvaluateOptions",
+) -> "FileEvaluation":
+    if cluster:
+        from steelyard.spark.folder_evaluation import evaluate_folder
+
+        return evaluate_folder(cluster, request, model, prediction, scores, threshold)
+    if model:
+        from steelyard.workflows.model_evaluation import evaluate_model
+
+        return evaluate_model(model, request)
+    from steelyard.workflows.column_evaluation import evaluate_columns
+
+    return evaluate_columns(request, prediction, scores, threshold)
+
+
+def _views(judged: "FileEvaluation", by: str | None, screening: bool) -> list[Any]:
+    from steelyard.report.evaluation import evaluation_view
+    from steelyard.report.evaluation_details import promises_view, screening_view, segments_view
+
+    result = judged.evaluation
+    views = [evaluation_view(result, judged.leaks)]
+    if screening and result.n_rows:
+        if result.positive is None:
+            raise InputError("--screening is about one class. Name it with --positive.")
+        views.append(screening_view(result))
+    if by and result.segments:
+        views.append(segments_view(result, by))
+    return [*views, promises_view(judged.promises)]
+
+
+def _pair_views(pair: "PairedEvaluation", by: str | None, screening: bool) -> list[Any]:
+    from steelyard.report.evaluation_details import comparison_view
+    from steelyard.report.terminal import text
+
+    views: list[Any] = []
+    for name, judged in zip(pair.names, (pair.first, pair.second), strict=True):
+        views += [text(""), text(name, "bold underline"), *_views(judged, by, screening)]
+    return [*views, comparison_view(pair.comparison, pair.names)]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from steelyard.cells.labels import distinct_labels
 from steelyard.metrics.confusion import Values
 from steelyard.runtime.arrays import Floats, Integers
-from steelyard.runtime.errors import InputError
+from steelyard.runtime.errors import InputError, note
 from steelyard.runtime.limits import MAX_CLASSES, check_limit
 
 # Probabilities that were rounded for a file add up to 1 only roughly.
@@ -53,9 +53,17 @@ def read_batch(
         predicted,
         None if scores is None else _score_columns(scores, len(truth)),
         None if weights is None else _row_values(weights, len(truth), "weights"),
-        None if amounts is None else _row_values(amounts, len(truth), "amounts"),
+        None if amounts is None else _row_values(_sizes(amounts), len(truth), "amounts"),
     )
     return batch, true_labels.tolist(), answers.tolist()
+
+
+def _sizes(amounts: Any) -> Floats:
+    """As in training, a refund of 50 puts as much at stake as a payment of 50."""
+    values = numbers(amounts, "amounts")
+    if (values < 0).any():
+        note("Negative amounts count by their size.")
+    return np.abs(values)
 
 
 def _fractions(labels: NDArray[Any]) -> NDArray[Any]:

@@ -71,6 +71,12 @@ def specificity(tally: Tally) -> Values:
     return np.maximum(1 - ratio(tally.predicted - tally.hits, tally.others), 0)
 
 
+def npv(tally: Tally) -> Values:
+    """The negative predictive value: of the rows not given a class, the share not of it."""
+    cleared = tally.predicted.sum(-1, keepdims=True) - tally.predicted
+    return np.maximum(1 - ratio(tally.actual - tally.hits, cleared), 0)
+
+
 def f_beta(tally: Tally, beta: float = 1.0) -> Values:
     return ratio((1 + beta**2) * tally.hits, beta**2 * tally.actual + tally.predicted)
 

@@ -1,6 +1,7 @@
 """The cost of each kind of mistake, laid out as a confusion matrix is."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,11 @@ import numpy as np
 from steelyard.cells.matching import find_label, plain
 from steelyard.metrics.confusion import Values, ratio
 from steelyard.runtime.errors import InputError
+
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_TERM = re.compile(
+    rf"([-+]?)(?:(?:({_NUMBER})\*)?(amount)(?:\*({_NUMBER}))?|({_NUMBER}))(?=[-+]|$)"
+)
 
 
 class Amounts(NamedTuple):
@@ -74,3 +80,42 @@ def cost_matrix(costs: Any, classes: Iterable[Any]) -> Values:
             f"(columns): {len(labels)} by {len(labels)}."
         )
     return matrix
+
+
+def cost_parts(costs: Any, classes: Iterable[Any], by_amount: bool) -> tuple[Values, Values]:
+    """The fixed and per-amount matrices of costs whose cells may be like "0.5*amount+2".
+
+    If there are amounts and no cell says where they count, they multiply every cell.
+    """
+    labels = list(classes)
+    cells = costs.to_dict("index") if hasattr(costs, "loc") else costs
+
+    def matrix_at(amount: float) -> Values:
+        return cost_matrix(_mapped(cells, lambda cell: cost_at(cell, amount)), labels)
+
+    fixed = matrix_at(0)
+    per_amount = matrix_at(1) - fixed
+    if per_amount.any() and not by_amount:
+        raise InputError("These costs depend on an amount. Name the column that holds it.")
+    return (per_amount, fixed) if by_amount and not per_amount.any() else (fixed, per_amount)
+
+
+def _mapped(cells: Any, function: Callable[[Any], Any]) -> Any:
+    if isinstance(cells, Mapping):
+        return {name: _mapped(cell, function) for name, cell in cells.items()}
+    if isinstance(cells, list | tuple):
+        return [_mapped(cell, function) for cell in cells]
+    return function(cells)
+
+
+def cost_at(cell: Any, amount: float) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    formula = "".join(cell.lower().split())
+    terms = list(_TERM.finditer(formula))
+    if not terms or "".join(term[0] for term in terms) != formula:
+        raise InputError(f"The cost {cell[:40]!r} is not a number, or like 0.5*amount+2.")
+    return sum(
+        float(sign + (before or alone or "1")) * float(after or 1) * (amount if scaled else 1)
+        for sign, before, scaled, after, alone in (term.groups() for term in terms)
+    )

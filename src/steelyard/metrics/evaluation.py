@@ -7,6 +7,7 @@ import numpy as np
 
 from steelyard.cells.matching import plain, positive_class
 from steelyard.metrics.batch import numbers
+from steelyard.metrics.costs import cost_parts
 from steelyard.metrics.evaluator import Evaluator
 from steelyard.metrics.result import Evaluation
 from steelyard.metrics.shares import row_factors
@@ -27,6 +28,7 @@ def evaluate(
     amounts: Any = None,
     groups: Any = None,
     prevalence: Any = None,
+    by: Any = None,
 ) -> Evaluation:
     """Evaluate predictions, scores or both against the true labels.
 
@@ -47,15 +49,18 @@ def evaluate(
     threshold
         The lone score from which a row is predicted positive. 0.5 for probabilities by default.
     costs
-        For ``expected_cost``: ``{true class: {predicted class: cost}}``, or such a matrix.
+        For ``expected_cost``: ``{true class: {predicted class: cost}}``, or such a matrix. A cell
+        may be a formula, such as "0.5*amount+2".
     amounts
-        A number per row, such as a payment's size, by which its cost is multiplied.
+        A number per row, such as a payment's size. If no cell names it, it multiplies them all.
     groups
         A patient, customer or the like for each row. The intervals then allow for the rows of a
         group being alike.
     prevalence
         ``{class: share}``, the positive class's share, or "equal". Rows are weighted so that
         every figure is the one to expect at those class shares.
+    by
+        A segment or period for each row. ``result.segments`` then has an evaluation for each.
     """
 
     def judged(weights: Any) -> Evaluation:
@@ -63,7 +68,13 @@ def evaluate(
             classes=labels, positive=positive, threshold=threshold, max_scores=None
         )
         evaluator.add(
-            y_true, y_pred, scores=scores, sample_weight=weights, amounts=amounts, groups=groups
+            y_true,
+            y_pred,
+            scores=scores,
+            sample_weight=weights,
+            amounts=amounts,
+            groups=groups,
+            by=by,
         )
         return evaluator.result()
 
@@ -75,7 +86,7 @@ def evaluate(
         result = judged(factors * given).at_stated_shares()
     if costs is None:
         return result
-    return result.with_costs(costs) if amounts is None else result.with_costs(per_amount=costs)
+    return result.with_costs(*cost_parts(costs, result.classes, amounts is not None))
 
 
 def evaluate_confusion(
@@ -97,4 +108,4 @@ def evaluate_confusion(
     place = positive_class(labels, support, positive, or_rarer=True)
     summary = Summary(support, counts, {}, False, place)
     result = Evaluation(labels, summary, n_rows=round(counts.sum()))
-    return result if costs is None else result.with_costs(costs)
+    return result if costs is None else result.with_costs(*cost_parts(costs, labels, False))

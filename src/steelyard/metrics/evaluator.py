@@ -16,12 +16,14 @@ from steelyard.metrics.mistakes import Mistake, find_mistakes, worst
 from steelyard.metrics.ranking import jobs_for
 from steelyard.metrics.result import Evaluation
 from steelyard.metrics.score_store import ScoreStore
+from steelyard.metrics.segments import check_segment_count, segment_codes, segment_order
 from steelyard.metrics.summary import Summary, constant_ranking, rank_columns
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import map_threads
 
 # Below this, the square of a weight rounds to zero.
 _NO_WEIGHT = 1e-150
+_SEGMENT_SHARE = 40
 
 
 class Evaluator:
@@ -47,6 +49,7 @@ class Evaluator:
         self._cut = 0.5 if threshold is None else float(threshold)
         self._classes = Alignment(classes, positive)
         self._scores = ScoreStore(max_scores)
+        self._max_scores = max_scores
         self._shapes: dict[str, tuple[int, ...]] = {}
         self._sums: dict[tuple[int, int], Values] = {}
         """Confusion matrices, by the powers of a row's weight and amount that they add up."""
@@ -55,6 +58,7 @@ class Evaluator:
         self._mistakes: list[Mistake] = []
         self._rows_add_up = True
         self._n_seen = 0
+        self._segments: dict[Any, Evaluator] = {}
 
     def add(
         self,
@@ -65,6 +69,7 @@ class Evaluator:
         sample_weight: Any = None,
         amounts: Any = None,
         groups: Any = None,
+        by: Any = None,
     ) -> None:
         """Count a batch of rows. The arguments are those of ``evaluate``."""
         if y_pred is None and scores is None:
@@ -85,14 +90,34 @@ class Evaluator:
 
         positions: Any = range(self._n_seen, self._n_seen + len(batch.truth))
         keys = None if groups is None else group_keys(groups, len(positions), self._n_seen)
+        names, segments = ([], None) if by is None else segment_codes(by, len(positions))
         self._n_seen = positions.stop
         if batch.weights is not None and batch.weights.min() < _NO_WEIGHT:
             kept = np.flatnonzero(batch.weights >= _NO_WEIGHT)
             batch, positions = batch.take(kept), kept + positions.start
             keys = None if keys is None else keys[kept]
+            segments = None if segments is None else segments[kept]
         if len(positions):
             steps = [lambda: self._rank(batch), lambda: self._count(batch, positions, keys)]
             map_threads(lambda step: step(), steps, jobs_for(width * len(positions)))
+        if segments is not None:
+            order, positions = np.argsort(segments, kind="stable"), np.asarray(positions)
+            ends = np.cumsum(np.bincount(segments, minlength=len(names)))
+            for name, rows in zip(names, np.split(order, ends[:-1]), strict=True):
+                if len(rows):
+                    segment, part = self._segment(name), batch.take(rows)
+                    segment._rank(part)
+                    segment._count(part, positions[rows], None if keys is None else keys[rows])
+
+    def _segment(self, name: Any) -> "Evaluator":
+        """It shares the classes, so that it knows those that it has no rows of."""
+        if name not in self._segments:
+            check_segment_count(len(self._segments) + 1)
+            most = self._max_scores and self._max_scores // _SEGMENT_SHARE + 1
+            segment = Evaluator(threshold=self._threshold, max_scores=most)
+            segment._classes, segment._shapes = self._classes, self._shapes
+            self._segments[name] = segment
+        return self._segments[name]
 
     def merge(self, other: Self) -> Self:
         """Add the rows of another evaluator with the same settings, as if they came next."""
@@ -112,6 +137,10 @@ class Evaluator:
                 for row, truth, predicted, *scores in other._mistakes
             ]
             self._mistakes = worst(self._mistakes + moved)
+            for name, theirs_alone in other._segments.items():
+                segment = self._segment(name)
+                segment._n_seen = self._n_seen
+                segment.merge(theirs_alone)
         self._n_seen += other._n_seen
         return self
 
@@ -185,12 +214,23 @@ class Evaluator:
         """The evaluation of all the rows added so far."""
         if not self._sums:
             raise InputError("There are no rows to evaluate, or none with a weight above zero.")
-        order, labels, owners = self._classes.finish(), self._classes.labels, self._classes.owners
+        order = self._classes.finish()
+        result = self._result(order, self._positive)
+        for segment in self._segments.values():
+            segment._rows_add_up = result.summary.probabilities
+        result.segments = {
+            name: self._segments[name]._result(order, result.positive)
+            for name in sorted(self._segments, key=segment_order)
+        }
+        return result
+
+    def _result(self, order: list[int], named_positive: Any) -> Evaluation:
+        labels, owners = self._classes.labels, self._classes.owners
         sums = {pair: _reordered(matrix, order) for pair, matrix in self._sums.items()}
         rows = sums[0, 0].sum(1)
         counts = sums.get((1, 0), sums[0, 0])
         classes, support = [labels[code] for code in order], counts.sum(1)
-        positive = positive_class(classes, rows, self._positive, or_rarer=True)
+        positive = positive_class(classes, rows, named_positive, or_rarer=True)
         if len(owners) == 1 and positive != order.index(owners[0]):
             raise InputError("The first batch was not typical. Name the positive class.")
 

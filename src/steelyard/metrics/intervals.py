@@ -40,7 +40,7 @@ def share_interval(part: ArrayLike, whole: ArrayLike, level: float) -> tuple[Val
 def class_intervals(
     figure: str, counts: Values, squares: Values, level: float
 ) -> tuple[Values, Values]:
-    """Per class, the ends for precision, recall, specificity or F1."""
+    """Per class, the ends for precision, recall, specificity, NPV or F1."""
     (part, whole), (_, squared) = (_share(figure, Tally.of(cells)) for cells in (counts, squares))
     # Uneven weights carry the evidence of fewer rows (Kish).
     per_weight = np.nan_to_num(ratio(whole, squared))
@@ -56,6 +56,10 @@ def _share(figure: str, tally: Tally) -> tuple[Values, Values]:
         "precision": (hits, predicted),
         "recall": (hits, actual),
         "specificity": (np.maximum(tally.others - predicted + hits, 0), tally.others),
+        "npv": (
+            np.maximum(tally.others - predicted + hits, 0),
+            predicted.sum(-1, keepdims=True) - predicted,
+        ),
         # F1 rises with this share, the Jaccard index.
         "f1": (hits, actual + predicted - hits),
     }[figure]

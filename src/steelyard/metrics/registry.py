@@ -21,6 +21,7 @@ _PER_CLASS = {
     "precision": ("precision", confusion.precision),
     "recall": ("recall", confusion.recall),
     "specificity": ("specificity", confusion.specificity),
+    "npv": ("NPV", confusion.npv),
     "f1": ("F1", confusion.f_beta),
     "g_mean": ("G-mean", confusion.class_g_mean),
     "iba": ("index of balanced accuracy", confusion.class_iba),
@@ -40,6 +41,7 @@ _OTHERS: dict[str, tuple[str, Needs]] = {
     "brier": ("Brier score", "probabilities"),
     "expected_cost": ("expected cost", "labels"),
 }
+_SYNONYMS = {"sensitivity": "recall", "ppv": "precision"}
 _MEANS = ("macro", "micro", "weighted")
 _AVERAGED = re.compile(rf"(?:({'|'.join(_MEANS)})_)?({'|'.join(_PER_CLASS)}|f(\d+(?:\.\d+)?))")
 
@@ -149,6 +151,7 @@ def find_metric(name: str, beta: float = 1.0, costs: Values | None = None) -> Me
     ``costs`` is by ``[true class, predicted class]``.
     """
     key = str(name).lower().replace("-", "_").replace("fbeta", f"f{beta:g}")
+    key = "_".join(_SYNONYMS.get(word, word) for word in key.split("_"))
     if key in _OTHERS:
         return Metric(key, *_OTHERS[key], costs=costs)
     if found := _AVERAGED.fullmatch(key):

@@ -8,9 +8,10 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from steelyard.cells.matching import find_label
-from steelyard.metrics import intervals
+from steelyard.metrics import intervals, screening
 from steelyard.metrics.clusters import DesignEffects
 from steelyard.metrics.confusion import Tally, Values, ratio
 from steelyard.metrics.costs import Amounts, Bill, bill, cost_matrix
@@ -18,6 +19,7 @@ from steelyard.metrics.intervals import Interval
 from steelyard.metrics.mistakes import Mistake
 from steelyard.metrics.ranking import Curve, Ranking, Reliability
 from steelyard.metrics.registry import CLASS_FIGURES, METRIC_NAMES, Metric, find_metric
+from steelyard.metrics.screening import SCREENING_NAMES, DecisionCurve, Estimate
 from steelyard.metrics.shares import class_factors, stated_shares
 from steelyard.metrics.summary import Summary
 from steelyard.metrics.undefined import class_reason, lacks_a_class, missing_input, reason
@@ -25,7 +27,8 @@ from steelyard.runtime.errors import InputError, quoted
 from steelyard.runtime.output import PathLike
 
 _AREAS = ("roc_auc", "average_precision")
-_EXACT_SHARES = ("precision", "recall", "specificity", "f1")
+_JSON_TYPES = (str, int, float, bool, type(None))
+_EXACT_SHARES = ("precision", "recall", "specificity", "npv", "f1")
 _FREE_OF_SHARES = (
     "recall",
     "macro_recall",
@@ -66,6 +69,8 @@ class Evaluation:
         The class shares that the figures are at, if any were stated.
     coverage
         The share of rows that had an answer. The figures are of those.
+    segments
+        With ``by``: an evaluation for each segment, in order. None stands for a missing value.
     """
 
     def __init__(
@@ -88,6 +93,7 @@ class Evaluation:
         self.class_rows = summary.support if class_rows is None else class_rows
         self.prevalence: dict[Any, float] | None = None
         self.unanswered: dict[Any, int] = {}
+        self.segments: dict[Any, Evaluation] = {}
         self._bill: Bill | None = None
         self.weighted = squared_weights is not None
         self.support = _whole(summary.support)
@@ -96,17 +102,18 @@ class Evaluation:
         unweighted = np.diag(summary.support) if summary.confusion is None else summary.confusion
         self._row_squares = unweighted if squared_weights is None else squared_weights
         self._area_draws: dict[tuple[bool, tuple[int, ...]], dict[str, Values]] = {}
+        self._calibrations: dict[int, dict[str, Estimate]] = {}
         self._tally_draws: dict[bool, tuple[Tally, Tally]] = {}
 
     def __getattr__(self, name: str) -> float | None:
         try:
-            find_metric(name)
+            name in SCREENING_NAMES or find_metric(name)
         except InputError as error:
             raise AttributeError(f"An evaluation has no attribute {name!r}.") from error
         return self.value(name)
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *METRIC_NAMES]
+        return [*super().__dir__(), *METRIC_NAMES, *SCREENING_NAMES]
 
     @cached_property
     def evidence(self) -> Values:
@@ -130,6 +137,9 @@ class Evaluation:
         """A copy that says so, of rows that were weighted by `factors_for`."""
         stated, support = copy.copy(self), self.summary.support
         stated.prevalence = dict(zip(self.classes, (support / support.sum()).tolist(), strict=True))
+        for name, segment in (segments := dict(self.segments)).items():
+            segments[name] = segment.at_stated_shares()
+        stated.segments = segments
         return stated
 
     def with_unanswered(self, counts: Mapping[Any, int]) -> Self:
@@ -167,6 +177,9 @@ class Evaluation:
             effects = self._effects.overall[:, None]
             amounts = Amounts(amounts.wa, amounts.wwa * effects, amounts.wwaa * effects)
         priced._bill = bill(self.summary.confusion, self._squares(), fixed, scaled, amounts)
+        priced.segments = {
+            name: segment.with_costs(costs, per_amount) for name, segment in self.segments.items()
+        }
         return priced
 
     def counted_once(self, repeats: float) -> Self:
@@ -193,6 +206,8 @@ class Evaluation:
 
     def value(self, name: str, label: Any = None) -> float | None:
         """A metric by name."""
+        if name in SCREENING_NAMES:
+            return _defined(self._screening(name, label).value)
         if label is not None:
             return _defined(self.class_values(name)[find_label(self.classes, label)])
         metric = find_metric(name)
@@ -218,6 +233,8 @@ class Evaluation:
         """Why a figure is None, or None if it is defined."""
         if self.value(name, label) is not None:
             return None
+        if name in SCREENING_NAMES:
+            return self._why_no_screening(name, label)
         if label is None:
             return reason(find_metric(name), self.summary, self.classes)
         code = find_label(self.classes, label)
@@ -247,6 +264,11 @@ class Evaluation:
         value = self.value(name, label)
         if value is None:
             return None
+        if name in SCREENING_NAMES:
+            _, error, centre = self._screening(name, label)
+            ends = ndtri((1 + level) / 2) * error * np.array([-1, 1])
+            ends = centre + ends if name in screening.CALIBRATION else centre * np.exp(ends)
+            return Interval(min(ends.item(0), value), max(ends.item(1), value))
         metric = find_metric(name)
         code = self.summary.positive if metric.needs_positive else None
         code = code if label is None else find_label(self.classes, label)
@@ -281,8 +303,9 @@ class Evaluation:
         return intervals.between(unlucky, lucky, level)
 
     def class_intervals(self, name: str, level: float = 0.95) -> tuple[Values, Values]:
-        """The low and high ends of every class's precision, recall, specificity or f1."""
+        """The low and high ends of every class's precision, recall, specificity, npv or f1."""
         assert self.summary.confusion is not None
+        name = find_metric(name).name
         free = name in _FREE_OF_SHARES
         if free or self.prevalence is None:
             counts = self.summary.confusion
@@ -335,6 +358,62 @@ class Evaluation:
         mass, own, rows = sums[:, sums[2] > 0]
         return Reliability(mass / rows, own / rows, rows)
 
+    def answer_rate(self, label: Any, level: float = 0.95) -> tuple[float, Interval]:
+        """The share of rows that were given a label, and its interval."""
+        counts, code = self.summary.confusion, find_label(self.classes, label)
+        if counts is None:
+            raise InputError(f"This needs predictions: {self.why_undefined('accuracy')}.")
+        share, total = float(counts[:, code].sum() / counts.sum()), counts.sum()
+        given = self._squares()[:, code].sum()
+        rest = self._squares().sum() - given
+        variance = ((1 - share) ** 2 * given + share**2 * rest) / total**2
+        n_rows = share * (1 - share) / variance if variance > 0 else total**2 / (given + rest)
+        return share, Interval(*map(float, intervals.share_interval(share * n_rows, n_rows, level)))
+
+    @property
+    def has_probabilities(self) -> bool:
+        return not missing_input(find_metric("brier"), self.summary)
+
+    def decision_curve(self, label: Any = None, thresholds: Any = None) -> DecisionCurve:
+        """The net benefit of acting from each probability: by default 0.001 to 0.99."""
+        if why := missing_input(find_metric("brier"), self.summary):
+            raise InputError(f"There is no decision curve: {why}.")
+        cuts = np.array(screening.THRESHOLDS if thresholds is None else thresholds, float, ndmin=1)
+        if not ((cuts >= 0) & (cuts < 1)).all():
+            raise InputError("The thresholds of a decision curve must be from 0 to below 1.")
+        return screening.decision_curve(self._ranking(label), cuts)
+
+    def _screening(self, name: str, label: Any) -> Estimate:
+        summary = self.summary
+        code = summary.positive if label is None else find_label(self.classes, label)
+        if code is None or not 0 < summary.support[code] < summary.support.sum():
+            return screening.UNDEFINED
+        sides = np.array([np.arange(len(self.classes)) == code] * 2) == [[True], [False]]
+        support = sides @ summary.support
+        row_weights = sides @ self._squares(name in screening.LIKELIHOOD_RATIOS).sum(1) / support
+        if name in screening.CALIBRATION:
+            if not self.has_probabilities or code not in summary.rankings:
+                return screening.UNDEFINED
+            if code not in self._calibrations:
+                found = screening.calibration(summary.rankings[code], row_weights)
+                self._calibrations[code] = found
+            return self._calibrations[code][name]
+        if summary.confusion is None:
+            return screening.UNDEFINED
+        answered = sides @ summary.confusion @ sides[screening.LIKELIHOOD_RATIOS.index(name)]
+        return screening.likelihood_ratio(answered / support, support / row_weights)
+
+    def _why_no_screening(self, name: str, label: Any) -> str:
+        label = self.positive if label is None else label
+        if label is None:
+            return "there is no positive class"
+        if name in screening.CALIBRATION:
+            why = missing_input(find_metric("brier"), self.summary)
+            why = why or self.why_undefined("roc_auc", label)
+            return why or "the scores of the class and of the rest do not overlap"
+        why = self.why_undefined("recall", label) or self.why_undefined("specificity", label)
+        return why or f"the specificity is {int(name == screening.LIKELIHOOD_RATIOS[0])}"
+
     @property
     def headline(self) -> list[str]:
         """The names of the few figures to read first."""
@@ -358,7 +437,8 @@ class Evaluation:
 
     def to_dict(self, intervals: bool = False) -> dict[str, Any]:
         """Every figure as plain JSON values; on request, with 95% intervals."""
-        figures = {name: self.value(name) for name in METRIC_NAMES}
+        screened = ("sensitivity", "ppv", *SCREENING_NAMES)
+        figures = {name: self.value(name) for name in (*METRIC_NAMES, *screened)}
         per_class = {str(label): dict(row) for label, row in self.per_class.items()}
         for code, (label, row) in enumerate(self.per_class.items()):
             if missing := [
@@ -383,8 +463,19 @@ class Evaluation:
             "prevalence": self.prevalence and {str(k): v for k, v in self.prevalence.items()},
             "coverage": self.coverage,
         }
+        if self.segments:
+            result["segments"] = [
+                {
+                    "segment": name if type(name) in _JSON_TYPES else str(name),
+                    **it.to_dict(intervals),
+                }
+                for name, it in self.segments.items()
+            ]
         if intervals:
-            result["intervals"] = {name: _pair(self.interval(name)) for name in self.headline}
+            names = [*self.headline]
+            if self.positive is not None:
+                names += ["specificity", "npv", *screened]
+            result["intervals"] = {name: _pair(self.interval(name)) for name in names}
             for name in _EXACT_SHARES if self.confusion is not None else ():
                 for row, *ends in zip(per_class.values(), *self.class_intervals(name), strict=True):
                     row.setdefault("intervals", {})[name] = (

@@ -61,4 +61,6 @@ def class_reason(metric: Metric, summary: Summary, classes: list[Any], code: int
         return str(missing_input(metric, summary))
     if metric.figure == "precision":
         return f"{name} is never predicted"
+    if metric.figure == "npv":
+        return f"{name} is always predicted"
     return f"there are no rows of {name}" if summary.support[code] == 0 else _ONE_CLASS

@@ -12,8 +12,7 @@ from steelyard.spark.parquet import ParquetFolder
 from steelyard.spark.tasks import shipped
 from steelyard.workflows.column_evaluation import evaluate_tables
 from steelyard.workflows.file_evaluation import EvaluateOptions, FileEvaluation, FileEvaluator
-from steelyard.workflows.model_evaluation import in_passes, judge_model, label_column
-from steelyard.workflows.model_inputs import schema_of_model
+from steelyard.workflows.model_evaluation import in_passes, judge_model, label_column, trained_label
 
 
 def evaluate_folder(
@@ -30,8 +29,8 @@ def evaluate_folder(
         if model_path is None:
             return evaluate_tables(folder, request, prediction, scores, threshold)
         local = load(model_path)
-        model, file = shipped(spark, local), schema_of_model(local).conventions.file
-        label = folder.peek(lambda first: label_column(first, request.label, file))
+        model, trained = shipped(spark, local), trained_label(local)
+        label = folder.peek(lambda first: label_column(first, request.label, trained))
 
         def run(named: EvaluateOptions) -> FileEvaluator:
             return folder.visit(

@@ -10,11 +10,12 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from steelyard.cells.options import ReadOptions
 from steelyard.cells.table import Table
+from steelyard.monitoring.drift import InputCheck
 from steelyard.runtime import progress
-from steelyard.runtime.errors import InputError
+from steelyard.runtime.errors import InputError, note
 from steelyard.runtime.output import PathLike, partial_beside
 from steelyard.spark.parquet import ROW, ParquetFolder
-from steelyard.spark.tasks import column, shipped, with_answers
+from steelyard.spark.tasks import column, in_one_task, shipped, with_answers
 from steelyard.workflows.model_inputs import batches_for
 from steelyard.workflows.prediction import (
     PredictOptions,
@@ -23,6 +24,8 @@ from steelyard.workflows.prediction import (
     note_abstentions,
     unused_names,
 )
+
+_ROWS_CHECKED = 400
 
 
 def check_output_folder(output: PathLike | None, data: PathLike) -> Path:
@@ -54,7 +57,14 @@ def predict_folder(
 
     def answers(table: Table) -> pa.Table:
         batches = batches_for(model.value, iter([table]), options)
-        return pa.concat_tables(answers_for(model.value, X, extras).to_arrow() for _, X in batches)
+        parsed = (model.value.encoder_.parse(X) for _, X in batches)
+        return pa.concat_tables(answers_for(model.value, X, extras).to_arrow() for X in parsed)
+
+    def problems(rows: pa.Table) -> list[str | None]:
+        check = InputCheck(model.value)
+        for _, X in batches_for(model.value, iter([as_table(rows)]), options):
+            check.add(model.value.encoder_.parse(X))
+        return [check.message()]
 
     kinds = ParquetFolder.open(spark, data).peek(lambda table: answers(table).schema)
     folder = ParquetFolder.open(spark, data, in_order=True)
@@ -78,5 +88,9 @@ def predict_folder(
         partial.replace(target)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+    if seen.get["rows"]:
+        sample = folder.frame.sample(fraction=min(_ROWS_CHECKED / seen.get["rows"], 1.0), seed=0)
+        for message in filter(None, in_one_task(sample, problems) or ()):
+            note(message)
     note_abstentions(seen.get["rows"] - seen.get["answered"], seen.get["rows"])
     return int(seen.get["rows"])

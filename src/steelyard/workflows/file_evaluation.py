@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,7 @@ from steelyard.cells.table import Table
 from steelyard.decisions.costs import Costs
 from steelyard.files import corpus
 from steelyard.files.reading import DEFAULTS
+from steelyard.metrics.clusters import group_keys
 from steelyard.metrics.evaluator import Evaluator
 from steelyard.metrics.result import Evaluation
 from steelyard.metrics.shares import row_factors
@@ -24,6 +25,10 @@ from steelyard.runtime.output import PathLike
 from steelyard.sampling.provenance_columns import SYNTHETIC, parent_rows, synthetic_rows
 from steelyard.validation.leaks import Leak
 from steelyard.workflows.file_examples import name_keys
+from steelyard.workflows.segment_column import SegmentColumn
+
+if TYPE_CHECKING:
+    from steelyard.monitoring.promises import Promise
 
 _CELLS_QUOTED = 30
 _LONGEST_CELL = 400
@@ -51,6 +56,9 @@ class EvaluateOptions:
     options: ReadOptions = DEFAULTS
     group: str | None = None
     prevalence: Any = None
+    by: str | None = None
+    period: str | None = None
+    keep_answers: bool = False
 
     class_factors: dict[Any, float] | None = None
     """For the second pass at a prevalence: the weight of each class's rows."""
@@ -69,6 +77,13 @@ class FileEvaluation:
     """Of the worst mistakes, by their position among the rows judged."""
 
     leaks: list[Leak] = field(default_factory=list)
+    promises: list["Promise"] = field(default_factory=list)
+    answers: pl.DataFrame | None = field(default=None, repr=False)
+    """If they were kept: each judged row's key, labels, weight, amount and group."""
+
+    costs: Any = None
+    metric: str | None = None
+    """What was aimed at. The costs are as the user or the model states them."""
 
     @property
     def notes(self) -> list[str]:
@@ -78,8 +93,13 @@ class FileEvaluation:
         return [self.descriptions[row] for row in rows]
 
     def to_dict(self) -> dict[str, Any]:
+        result, curve = self.evaluation, None
+        if result.has_probabilities and result.positive is not None:
+            curve = {name: it.tolist() for name, it in result.decision_curve()._asdict().items()}
         return {
-            "evaluation": self.evaluation.to_dict(intervals=True),
+            "evaluation": result.to_dict(intervals=True),
+            "promises": [promise.to_dict() for promise in self.promises],
+            "decision_curve": curve,
             "left_out": self.left_out,
             "leaks": [leak.to_dict() for leak in self.leaks],
         }
@@ -114,6 +134,8 @@ class FileEvaluator:
     leaks: dict[str, Leak] = field(default_factory=dict)
     descriptions: dict[int, str] = field(default_factory=dict)
     n_judged: int = 0
+    answers: list[pl.DataFrame] = field(default_factory=list)
+    segments: SegmentColumn | None = None
 
     def true_labels(
         self, table: Table, classes: Collection[Any] | None
@@ -157,13 +179,25 @@ class FileEvaluator:
         if self.request.group:
             names = name_keys(table, table.find(self.request.group))
             groups = np.where(np.isnan(names), -table.rows, names)
+        if self.request.by and not self.segments:
+            request = self.request
+            self.segments = SegmentColumn(self.request.by, request.period, request.options)
+        amounts = np.abs(self.numbers(table, amount)) if amount else amounts
+        if self.request.keep_answers and len(table):
+            keys = None if groups is None else group_keys(groups, len(table), 0)
+            # On Spark each file numbers its own rows, so the cells are part of a row's key.
+            rows = table.cells.hash_rows().to_numpy() + table.rows.astype(np.uint64)
+            columns = {"row": rows, "weight": weights, "amount": amounts, "group": keys}
+            columns |= {"truth": truth.tolist(), "predicted": predicted.tolist()}
+            self.answers.append(pl.DataFrame({k: v for k, v in columns.items() if v is not None}))
         self.evaluator.add(
             truth,
             predicted,
             scores=scores,
             sample_weight=weights,
             groups=groups,
-            amounts=np.abs(self.numbers(table, amount)) if amount else amounts,
+            amounts=amounts,
+            by=self.segments and self.segments.of(table),
         )
         self.descriptions = {
             row: self.descriptions.get(row) or described(table, row - self.n_judged, self.label)
@@ -174,6 +208,7 @@ class FileEvaluator:
     def merge(self, other: Self) -> Self:
         """Take in the rows of another judge, as if they came next."""
         self.evaluator.merge(other.evaluator)
+        self.answers += other.answers
         self.left_out += other.left_out
         self.unanswered += other.unanswered
         self.leaks = other.leaks | self.leaks
@@ -205,7 +240,12 @@ class FileEvaluator:
         if count := left_out.get("trained_on"):
             message = f"The model was trained on {count:,} of these rows. They are not scored."
             leaks.insert(0, Leak("training_rows", [], message))
-        judged = FileEvaluation(result, left_out, self.descriptions, leaks)
+        answers = pl.concat(self.answers, how="diagonal_relaxed") if self.answers else None
+        if answers is not None and "group" in answers:
+            answers = answers.with_columns(pl.col("group").fill_null(pl.col("row")))
+        judged = FileEvaluation(
+            result, left_out, self.descriptions, leaks, answers=answers, costs=request.costs
+        )
         for line in judged.notes:
             note(line)
         return judged

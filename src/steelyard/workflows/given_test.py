@@ -23,6 +23,7 @@ from steelyard.validation.scoring import answers_of
 from steelyard.validation.sketch import RowSketch
 from steelyard.workflows.file_evaluation import EvaluateOptions, FileEvaluator
 from steelyard.workflows.file_examples import FileFacts, name_keys
+from steelyard.workflows.model_evaluation import label_column
 from steelyard.workflows.model_inputs import batches_for
 
 
@@ -97,7 +98,7 @@ class TestFile:
             if name in table.cells
         }
         both = Examples.of(
-            _stacked(examples.X, as_learned(X, model.encoder_)), labels, weights, groups
+            stacked(examples.X, as_learned(X, model.encoder_)), labels, weights, groups
         )
         both = replace(both, identifiers=ids).checked(validation)
         return _without_overlap(table.origin.name, both, X, len(examples), examples.sketch())
@@ -112,7 +113,7 @@ class TestFile:
         judge = FileEvaluator(EvaluateOptions(self.path, options=options), parents_are_fair=True)
         tables, parts, y = [], [], []
         for table, X in batches_for(model, self.path, options):
-            judge.label = table.origin.label or table.find(label)
+            judge.label = label_column(table, None, label)
             rows, truth = judge.true_labels(table, model.classes_)
             tables.append(table.take(rows))
             parts.append(X[rows])
@@ -171,7 +172,7 @@ def _without_overlap(
     return GivenTest(name, both, X, fair, fair_if_known, n_training, leaks, only_known)
 
 
-def _stacked(first: Parsed, second: Parsed) -> Parsed:
+def stacked(first: Parsed, second: Parsed) -> Parsed:
     """The rows of both, with the second's levels numbered after the first's."""
     dense, levels = second.raw.dense.astype(np.float64), {}
     counts = first.raw.levels.copy()

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from steelyard.archive.model_file import load
-from steelyard.cells.conventions import TrainingFile
 from steelyard.cells.label_column import choose_label
+from steelyard.cells.names import match_names
 from steelyard.cells.table import Table
 from steelyard.decisions.classifier import DecidingClassifier, decide
 from steelyard.files.source import open_source
@@ -52,7 +52,16 @@ def in_passes(
             judge = run(replace(request, recognise="sampled"))
         return judge.finish()
 
-    return at_prevalence(one_pass, request)
+    judged = at_prevalence(one_pass, request)
+    if not isinstance(model, DecidingClassifier):
+        return judged
+    promises, costs = model.promises(judged.evaluation), request.costs
+    if costs is not None:
+        # The figures are at other costs than those that were promised on.
+        promises = promises if model.goal_.costs is None else []
+    elif judged.evaluation.value("expected_cost") is not None:
+        costs = model.costs
+    return replace(judged, promises=promises, costs=costs, metric=model.goal_.metric.name)
 
 
 def judge_model(
@@ -76,7 +85,7 @@ def judge_model(
     sketch = None if request.recognise == "none" else getattr(model, "training_sketch", None)
     screen = RowScreen(sketch, judge)
     for table, X in one_ahead(batches):
-        judge.label = judge.label or label_column(table, request.label, conventions.file)
+        judge.label = judge.label or label_column(table, request.label, trained_label(model))
         rows, truth = judge.true_labels(table, model.classes_)
         if not len(rows):
             continue
@@ -95,6 +104,14 @@ def judge_model(
     return judge
 
 
-def label_column(table: Table, named: str | None, file: TrainingFile | None) -> str:
-    label = named or table.origin.label or (file and file.label)
+def trained_label(model: Any) -> str | None:
+    file = schema_of_model(model).conventions.file
+    return file.label if file else None
+
+
+def label_column(table: Table, named: str | None, trained: str | None) -> str:
+    """The model's own label comes before the one that a format marks, such as ARFF's last."""
+    if not named and trained and (found := match_names([trained], table.cells.columns)):
+        return found[trained]
+    label = named or table.origin.label or trained
     return table.find(label) if label else choose_label(table, PROVENANCE_COLUMNS)

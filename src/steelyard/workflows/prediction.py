@@ -17,6 +17,7 @@ from steelyard.cells.table import Table
 from steelyard.decisions.classifier import decide
 from steelyard.files import corpus
 from steelyard.files.writers import check_table_output, write_table
+from steelyard.monitoring.drift import InputCheck
 from steelyard.runtime.errors import note
 from steelyard.runtime.output import PathLike
 from steelyard.runtime.threads import one_ahead
@@ -58,11 +59,14 @@ def predict_file(
     first = next(batches)
     untyped, batches = first[0].untyped, chain([first], batches)
     n_rows = n_abstained = 0
+    check = InputCheck(model)
 
     def frames() -> Iterator[pl.DataFrame]:
         nonlocal n_rows, n_abstained
         for table, X in batches:
-            answers = answers_for(model, X, extras)
+            rows = model.encoder_.parse(X)
+            check.add(rows)
+            answers = answers_for(model, rows, extras)
             n_rows += answers.height
             n_abstained += answers["prediction"].null_count()
             carried = _carried(table)
@@ -70,6 +74,7 @@ def predict_file(
             yield carried.hstack(answers)
 
     write_table(one_ahead(frames()), output, untyped)
+    check.report()
     note_abstentions(n_abstained, n_rows)
     return n_rows
 
