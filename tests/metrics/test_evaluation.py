@@ -9,6 +9,7 @@ import pytest
 
 from steelyard import InputError, Note, evaluate, evaluate_confusion
 from steelyard.metrics.registry import METRIC_NAMES
+from steelyard.metrics.screening import SCREENING_NAMES
 
 FRAUD = np.array(["ok"] * 95 + ["fraud"] * 5)
 
@@ -112,7 +113,8 @@ def test_a_class_unknown_to_the_model_is_missed():
 def test_every_undefined_figure_is_null_with_a_reason(result):
     figures = json.loads(json.dumps(result().to_dict(intervals=True), allow_nan=False))
     assert figures["roc_auc"] is None
-    assert {name for name in METRIC_NAMES if figures[name] is None} == set(figures["undefined"])
+    names = *METRIC_NAMES, *SCREENING_NAMES, "sensitivity", "ppv"
+    assert {name for name in names if figures[name] is None} == set(figures["undefined"])
     assert all(figures["undefined"].values())
 
 

@@ -128,6 +128,13 @@ def test_matrices_of_either_precision(form):
     assert found(model, form(X * [1, 0, 1])) == {("x1", "constant")}
 
 
+def test_a_rare_flag_may_be_absent_from_a_small_batch_but_not_a_large_one():
+    X = np.c_[np.arange(3000) % 2, np.arange(3000) < 45]
+    model = sy.LinearClassifier(n_jobs=1).fit(X, X[:, 0])
+    assert found(model, X[100:200]) == set()
+    assert found(model, X[100:]) == {("x1", "constant")}
+
+
 def test_a_level_that_pandas_reads_as_missing(tmp_path):
     X = pl.DataFrame({"cover": ["None", "Basic", "Full"] * 100, "x": np.arange(300) % 7})
     X.write_csv(tmp_path / "rows.csv")

@@ -87,15 +87,15 @@ def test_segments_and_periods_match_filtered_rows():
 
 def test_two_models_are_compared_on_rows_that_neither_has_seen():
     frame = labelled(2400, 0)
-    old = fitted(frame[:600].with_columns(pl.col("v1", "v2").shuffle(0)))
+    old = fitted(frame[:600].with_columns(label=pl.col("label").shuffle(0)))
     new = fitted(frame[300:900])
     old.save("old")
     new.save("new")
     frame.write_csv("rows.csv")
     command = "evaluate", "rows.csv", "--label", "label", "--model", "old", "--model", "new"
-    found, fair = figures(*command)["comparison"], pl.concat([frame[:300], frame[900:]])
+    found, fair = figures(*command)["comparison"], frame[900:]
     expected = sy.evaluate(fair["label"], old.predict(fair)).macro_f1
-    assert (found["rows"], found["verdict"]) == (1800, "second")
+    assert (found["rows"], found["verdict"]) == (1500, "second")
     assert found["differences"]["macro_f1"]["first"] == pytest.approx(expected)
     assert "new is better than old" in run(*command)
 

@@ -127,8 +127,8 @@ class _Tests:
 
         if not np.isnan(only).all():
             # The bin that the value falls in had at least as many rows as the value itself.
-            place = (now < 0.5).sum(axis=1).clip(max=now.shape[1] - 1)
-            p = np.diff(before, prepend=0)[each, place]
+            place = (now > 0.5).argmax(axis=1)
+            p = np.diff(np.maximum.accumulate(before, axis=1), prepend=0)[each, place]
             large = unreported & ~np.isnan(only) & (1 - p >= self.least.vanished)
             for (at,) in self._raised(large, p, np.ones_like(p), bases):
                 unreported[at] = False

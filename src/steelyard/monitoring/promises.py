@@ -14,6 +14,7 @@ from steelyard.metrics.result import Evaluation
 class Promise:
     """A bound on a figure, with the figure's value and 95% interval on new rows."""
 
+    figure: str
     statement: str
     bound: float
     at_least: bool
@@ -50,10 +51,16 @@ def _of_goal(model: Any, result: Evaluation) -> Iterator[Promise]:
         bound = floor if promised > floor - 1e-3 else promised
         statement = f"recall of at least {bound:g} on {labels[code]}"
         statement += "" if bound == floor else f" ({floor:g} was asked for)"
-        yield Promise(statement, bound, True, *_figure(result, "recall", labels[code]))
+        yield Promise("recall", statement, bound, True, *_figure(result, "recall", labels[code]))
     if goal.alerts is not None:
         rate = result.answer_rate(labels[goal.positive]) if _has(result, model.positive_) else None
-        yield Promise(goal.describe(model.classes_), goal.alerts, False, *(rate or (None, None)))
+        yield Promise(
+            "answer_rate",
+            goal.describe(model.classes_),
+            goal.alerts,
+            False,
+            *(rate or (None, None)),
+        )
 
 
 def _of_training(model: Any, result: Evaluation) -> Iterator[Promise]:
@@ -65,7 +72,7 @@ def _of_training(model: Any, result: Evaluation) -> Iterator[Promise]:
         bound = low if metric.greater_is_better else high
         label = model.positive_ if metric.needs_positive else None
         figure = _figure(result, metric.name, label)
-        yield Promise(statement, bound, metric.greater_is_better, *figure)
+        yield Promise(metric.name, statement, bound, metric.greater_is_better, *figure)
 
 
 def goal_in_full(model: Any) -> str:

@@ -39,7 +39,8 @@ def evaluate_model(model_path: PathLike, request: EvaluateOptions) -> FileEvalua
 def in_passes(
     model: Any, request: EvaluateOptions, run: Callable[[EvaluateOptions], FileEvaluator]
 ) -> FileEvaluation:
-    if request.prevalence is None and isinstance(model, DecidingClassifier):
+    other_shares = request.prevalence is not None
+    if not other_shares and isinstance(model, DecidingClassifier):
         request = replace(request, prevalence=model.prevalence)
     sketch = getattr(model, "training_sketch", None)
 
@@ -56,9 +57,11 @@ def in_passes(
     if not isinstance(model, DecidingClassifier):
         return judged
     promises, costs = model.promises(judged.evaluation), request.costs
+    # A promise says nothing of figures at other class shares or costs than the model's.
+    if other_shares:
+        promises = [it for it in promises if it.figure == "recall"]
     if costs is not None:
-        # The figures are at other costs than those that were promised on.
-        promises = promises if model.goal_.costs is None else []
+        promises = [it for it in promises if it.figure != "expected_cost"]
     elif judged.evaluation.value("expected_cost") is not None:
         costs = model.costs
     return replace(judged, promises=promises, costs=costs, metric=model.goal_.metric.name)
