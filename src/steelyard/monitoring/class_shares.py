@@ -9,6 +9,8 @@ from steelyard.validation.held_out import HeldOut
 
 _MOST_CLASSES = 1000
 _WORST_CONDITION = 1e8
+_REFIT_ERROR = 0.05
+"""In each class's log odds, since the final model is not the one that scored held-out rows."""
 
 
 def estimate_shares(
@@ -41,12 +43,14 @@ def estimate_shares(
     own_noise = (own - 1 + 0.25 / support[known]) / support[known]
     rest_noise = (mix**2 * squares / support[known, None]).sum(axis=0)
 
+    refit_noise = ((_REFIT_ERROR * means[known, None] * (unmixing - raw)) ** 2).sum(axis=0)
+
     # At a share t the variance is (t*own + (1-t)*rest - t*t) / n + t*t*own_noise
-    # + (1-t)**2 * rest_noise, so the ends are the roots of a quadratic.
+    # + (1-t)**2 * rest_noise + refit_noise, so the ends are the roots of a quadratic.
     z2, centre = ndtri(0.975) ** 2, raw.clip(0, 1)
     a = 1 - z2 * (own_noise + rest_noise - 1 / n_rows)
     b = 2 * centre + z2 * ((own - rest) / n_rows - 2 * rest_noise)
-    c = centre**2 - z2 * (rest / n_rows + rest_noise)
+    c = centre**2 - z2 * (rest / n_rows + rest_noise + refit_noise)
     root = np.sqrt(np.maximum(b * b - 4 * a * c, 0))
     low = np.nan_to_num(ratio(b - root, 2 * a), nan=0)
     high = np.nan_to_num(ratio(b + root, 2 * a), nan=1)
