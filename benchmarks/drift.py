@@ -108,7 +108,7 @@ def cost():
             check.report()
             of_file, of_frame, checking = np.diff([*times, process_time()])
             print(
-                f"{n_rows:,} rows: checks {1000 * checking:.1f} ms a batch, of {1000 * of_file:.0f} "
+                f"{n_rows:,} rows: checks {1000 * checking:.1f} ms a batch; {1000 * of_file:.0f} "
                 f"ms for a file and {1000 * of_frame:.0f} ms for a frame (CPU time)"
             )
 
