@@ -39,8 +39,11 @@ from .metrics.functions import make_index_balanced_accuracy as make_index_balanc
 from .metrics.functions import sensitivity_score as sensitivity_score
 from .metrics.functions import sensitivity_specificity_support as sensitivity_specificity_support
 from .metrics.functions import specificity_score as specificity_score
+from .metrics.paired import PairedComparison as PairedComparison
+from .metrics.paired import compare_predictions as compare_predictions
 from .metrics.result import Evaluation as Evaluation
 from .metrics.scorers import scorer as scorer
+from .monitoring.drift import Drift as Drift
 from .runtime.errors import InputError as InputError
 from .runtime.errors import Note as Note
 from .sampling.arsa import ARSABM as ARSABM

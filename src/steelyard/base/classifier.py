@@ -21,12 +21,14 @@ from steelyard.features.background import Background
 from steelyard.features.blocks import Features
 from steelyard.features.encoder import Encoder
 from steelyard.features.parsed import Parsed
+from steelyard.monitoring.mixin import MonitoringMixin
+from steelyard.monitoring.profile import Profile
 from steelyard.shapley.mixin import ShapMixin
 from steelyard.validation.examples import Examples
 from steelyard.validation.sketch import RowSketch
 
 
-class Classifier(ShapMixin, ClassifierMixin, Saveable, BaseEstimator):
+class Classifier(MonitoringMixin, ShapMixin, ClassifierMixin, Saveable, BaseEstimator):
     """A subclass calls ``_begin_fit`` in ``fit``, and ``_encode`` in ``predict_proba``.
 
     One that holds other classifiers fits them on its encoded `Examples` (see `Member`), and gives
@@ -68,6 +70,7 @@ class Classifier(ShapMixin, ClassifierMixin, Saveable, BaseEstimator):
         if examples.encoded is None:
             features = encoder.fit_transform(examples.X)
             self.remember(examples.sketch())
+            self._profile = Profile.of(encoder, examples.X, examples.codes, examples.weights)
             examples = examples.with_features(features)
             encoder.background = Background.of(examples.features, examples.weights)
         else:
@@ -76,10 +79,10 @@ class Classifier(ShapMixin, ClassifierMixin, Saveable, BaseEstimator):
         return examples
 
     def _encode(self, X: Any) -> Features:
-        return self._fitted_encoder().transform(X)
+        return self._fitted_encoder().transform(self._checked(X))
 
     def _parse(self, X: Any) -> Parsed:
-        return self._fitted_encoder().parse(X)
+        return self._fitted_encoder().parse(self._checked(X))
 
     def _fitted_encoder(self) -> Encoder:
         try:
@@ -108,12 +111,17 @@ class Classifier(ShapMixin, ClassifierMixin, Saveable, BaseEstimator):
             "classes": classes_to_state(self.classes_),
             "encoder": self.encoder_.to_state(),
             "sketch": self._sketch and self._sketch.to_state(),
+            "profile": self._profile and self._profile.to_state(),
         }
 
     def restore(self, state: Reader) -> None:
         encoder = Encoder.from_state(state.section("encoder"), owner=type(self).__name__)
         self._describe_input(classes_from_state(state.section("classes")), encoder)
         self.remember(RowSketch.from_state(state.section("sketch")) if "sketch" in state else None)
+        if "profile" in state:
+            self._profile = Profile.from_state(
+                state.section("profile"), encoder, len(self.classes_)
+            )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

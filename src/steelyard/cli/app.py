@@ -12,6 +12,7 @@ from steelyard.cli.compare import compare
 from steelyard.cli.evaluate import evaluate
 from steelyard.cli.export import export
 from steelyard.cli.inspect import inspect
+from steelyard.cli.monitor import monitor
 from steelyard.cli.options import Quiet
 from steelyard.cli.predict import predict
 from steelyard.cli.reproduce import reproduce
@@ -34,6 +35,7 @@ COMMANDS = (
     train,
     predict,
     evaluate,
+    monitor,
     balance,
     compare,
     reproduce,

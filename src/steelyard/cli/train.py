@@ -125,6 +125,7 @@ def train(
         raise InputError(f"There is no test file {test}. Check the name.")
     from steelyard.cli.console import session, show, show_json
     from steelyard.features.embedding import suggest_embeddings
+    from steelyard.monitoring.description import keep_figures
     from steelyard.report.training import training_view, write_training_report
     from steelyard.runtime.errors import note
     from steelyard.selection.methods import build_method
@@ -182,6 +183,7 @@ def train(
             source = replace(source, table=given.table) if given else source
             suggest_embeddings(examples.X, examples.codes)
         if output:
+            keep_figures(run.model, run.judged.evaluation, run.judged.description)
             run.model.save(output)
         if report:
             write_training_report(run, source, method, report)

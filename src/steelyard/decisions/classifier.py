@@ -221,7 +221,7 @@ class DecidingClassifier(Classifier):
 
     def _describe_estimator(self, estimator: Any, classes: NDArray[Any]) -> None:
         self.estimator_, self.classes_ = estimator, classes
-        for name in ("encoder_", "n_features_in_", "feature_names_in_"):
+        for name in ("encoder_", "n_features_in_", "feature_names_in_", "_profile"):
             self.__dict__.pop(name, None)
             if hasattr(estimator, name):
                 setattr(self, name, getattr(estimator, name))

@@ -7,8 +7,8 @@ import polars as pl
 
 from steelyard.cells.numbers import decimal_mark_shown, parse_numbers
 from steelyard.cells.options import ReadOptions
-from steelyard.decisions.costs import cost_at
 from steelyard.files.reading import read_table
+from steelyard.metrics.costs import cost_at
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.output import PathLike
 

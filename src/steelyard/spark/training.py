@@ -40,6 +40,7 @@ from steelyard.spark.groups import with_leak_groups
 from steelyard.spark.growing import TASK_MEGABYTES, grow_forest
 from steelyard.spark.leaks import SampleCheck
 from steelyard.spark.parquet import ROW, ParquetFolder
+from steelyard.spark.profile import profile_of
 from steelyard.spark.resampling import real_rows
 from steelyard.spark.statistics import DatasetStatistics
 from steelyard.spark.tasks import merged, shipped
@@ -208,6 +209,8 @@ class _Trainer:
             untreated = _judged(forest, test, scoring).macro_f1
         with progress.task("Training on all rows"):
             model = self._tuned(blocks, statistics)
+            profile = profile_of(blocks, model.encoder_, statistics.counts, statistics.weighted)
+            model._profile = model.estimator_._profile = profile
         unscored = plain(self.classes[trained.counts == statistics.counts])
         grouped = grouped or bool(self.check.columns("entity"))
         description = validation.describe(
