@@ -6,8 +6,9 @@ import pytest
 
 from steelyard import Validation, compare, evaluate
 from steelyard.report.findings import Step
-from steelyard.report.html import Extras, Stage, write_report
+from steelyard.report.html import Extras, write_report
 from steelyard.report.sections import Question, Section, Table
+from steelyard.report.specialists import Stage
 
 CHINESE = {"财经": 400, "体育": 150, "健康": 60, "信息技术": 25, "军事": 8}
 LONG_TAIL = {f"topic-number-{rank}": max(1000 // rank**2, 2) for rank in range(1, 53)}

@@ -91,7 +91,8 @@ def write_training_report(
     path: PathLike,
     saved: PathLike | None = None,
 ) -> None:
-    from steelyard.report.html import Extras, Stage, write_report
+    from steelyard.report.html import Extras, write_report
+    from steelyard.report.specialists import Stage
     from steelyard.workflows.file_evaluation import described
 
     cells, judged, model = source.table, run.judged, run.model
