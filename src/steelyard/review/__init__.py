@@ -1,0 +1,1 @@
+"""Label review: which of the given labels are likely to be wrong."""
