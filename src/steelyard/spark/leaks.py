@@ -1,6 +1,6 @@
 """The leak check on a sample of a folder, and its findings applied to every row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +19,7 @@ from steelyard.validation.copies import portable_keys
 from steelyard.validation.groups import first_rows, numbered
 from steelyard.validation.leaks import Leak, check_leaks
 from steelyard.validation.leaky_columns import find_leaky_columns, leak_of, without_columns
+from steelyard.validation.serials import find_serials
 from steelyard.workflows.file_examples import name_keys
 
 SAMPLE_ROWS = 50_000
@@ -27,6 +28,7 @@ _SAMPLE_CELLS = 5_000_000
 
 @dataclass(frozen=True)
 class SampleCheck:
+    serials: list[str]
     leaks: list[Leak]
     remarks: list[str]
     natural: bool
@@ -67,12 +69,14 @@ class SampleCheck:
             ids = {name: name_keys(table, name) for name in parsed.schema.having(Role.ID)}
             named = numbered(name_keys(table, group)) if group else None
             keys = portable_keys(parsed)
+            serials = find_serials(parsed, codes)
             found = check_leaks(parsed, keys, codes, named, ids, known_entities)
             leaky = find_leaky_columns(parsed, codes, found.records, found.entities)
             known, first = np.unique(keys, return_index=True)
             joins = whole and any(leak.kind in ("entity", "near_copies") for leak in found.leaks)
             roots = keys[first_rows(found.groups)][found.groups[first]]
             return cls(
+                serials,
                 leak_of(leaky) + found.leaks,
                 found.remarks,
                 bool(found.natural.all()),
@@ -89,6 +93,14 @@ class SampleCheck:
 
     def columns(self, kind: str) -> list[str]:
         return [name for leak in self.leaks if leak.kind == kind for name in leak.columns]
+
+    def refuse_serials(self, stated: Collection[str]) -> None:
+        """The schema is settled before the sample is read, so the user must set them aside."""
+        if names := [name for name in self.serials if name not in stated]:
+            raise InputError(
+                f"Column {names[0]!r} numbers the rows, whose order follows the label, so any "
+                f"held-out figure would flatter. Pass --role {names[0]}=id, or =number to keep it."
+            )
 
     def group_column(self, group: str | None, texts: list[str]) -> str | None:
         """The column to group by. Refuses what a sample shows but cannot mend in the other rows."""

@@ -1,15 +1,18 @@
 """The columns of parsed rows, as the leak checks see them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.cells.roles import Role
 from steelyard.features.parsed import Parsed
+from steelyard.features.set_aside import dense_names
 from steelyard.runtime.arrays import Floats
 
 _SAMPLE_ROWS = 4000
+_PER_VECTOR = 32
 _WIDEST_SPARSE = 200
 _MOST_SPARSE_CELLS = 10_000_000
 
@@ -29,10 +32,16 @@ class Column:
 
     nearly_unique: bool
 
-
-def dense_names(parsed: Parsed) -> list[str]:
-    """A bare matrix's columns go by position."""
-    return parsed.schema.sources or [str(place) for place in range(parsed.raw.dense.shape[1])]
+    @cached_property
+    def step(self) -> float:
+        """The last decimal place that is used, or else the sixth significant digit."""
+        values = self.sample[:: len(self.sample) // 200 + 1].astype(np.float64)
+        floor = min(1e-5 * np.abs(values).max(), 1e-3 * values.std())
+        for decimals in range(7):
+            shifted = values * 10.0**decimals
+            if (np.abs(shifted - np.rint(shifted)) <= 1e-7 * np.abs(shifted).clip(1, 1e5)).all():
+                return float(max(10.0**-decimals, floor))
+        return float(floor)
 
 
 def columns_of(parsed: Parsed) -> list[Column]:
@@ -41,7 +50,7 @@ def columns_of(parsed: Parsed) -> list[Column]:
     narrow = sparse.shape[1] <= min(_WIDEST_SPARSE, _MOST_SPARSE_CELLS / len(parsed))
     if not names and not parsed.raw.terms and narrow:
         dense, names = sparse.toarray(), [str(place) for place in range(sparse.shape[1])]
-    rows = np.sort(np.random.default_rng(0).permutation(len(dense))[:_SAMPLE_ROWS])
+    rows = _sample_rows(len(dense))
     found: dict[str, Column] = {}
     roles = parsed.roles
     for place, name in enumerate(names):
@@ -49,6 +58,20 @@ def columns_of(parsed: Parsed) -> list[Column]:
         if name not in found and role in (Role.NUMBER, Role.CATEGORY, Role.DATE):
             found[name] = column_of(name, role, dense[:, place], rows)
     return list(found.values())
+
+
+def vector_columns(parsed: Parsed) -> dict[str, list[Column]]:
+    """Some numbers of each of the user's vectors, under its name. Embeddings follow their texts."""
+    schema, found = parsed.schema, {}
+    for name, width in schema.vector_widths.items():
+        numbers = parsed.raw.dense[:, schema.vector_spans[name]].T[:: width // _PER_VECTOR + 1]
+        rows = _sample_rows(len(parsed))
+        found[name] = [column_of(name, Role.NUMBER, values, rows) for values in numbers]
+    return found
+
+
+def _sample_rows(n_rows: int) -> NDArray[np.intp]:
+    return np.sort(np.random.default_rng(0).permutation(n_rows)[:_SAMPLE_ROWS])
 
 
 def _has_levels(parsed: Parsed, place: int) -> bool:

@@ -18,11 +18,13 @@ from steelyard.features.embedding import embeddings_of
 from steelyard.features.parsed import Parsed
 from steelyard.features.parsing import parse
 from steelyard.features.row_keys import Keys
+from steelyard.features.set_aside import set_aside
 from steelyard.runtime.arrays import Floats, Integers, take_rows
-from steelyard.runtime.errors import InputError, note
+from steelyard.runtime.errors import InputError, note, quoted
 from steelyard.validation.copies import chance_of_repeat, portable_keys
 from steelyard.validation.groups import Groups, find_copies, group_numbers, joined
 from steelyard.validation.held_out import HeldOut
+from steelyard.validation.serials import find_serials, with_zeros
 from steelyard.validation.sketch import RowSketch
 from steelyard.validation.times import checked_times, periods
 
@@ -58,6 +60,9 @@ class Examples:
 
     check: "LeakCheck | None" = None
     """Of the rows that `checked` was given, which include the interpolated ones."""
+
+    with_entities: Parsed | None = None
+    """Of `checked` rows: X before the columns that name an entity were set aside."""
 
     @classmethod
     def of(
@@ -139,15 +144,21 @@ class Examples:
         return find_copies(self._keys, self.codes, self._parsed, self.named_groups)
 
     def checked(self, validation: "Validation | None" = None) -> Self:
-        """The real rows, with all their leak groups. Parts of them need no check of their own."""
-        from steelyard.validation.leaks import check_leaks
+        """The real rows, with all their leak groups. Parts of them need no check of their own.
+
+        If X is parsed, serial numbers and the names of entities are set aside as IDs.
+        """
+        from steelyard.validation.leaks import check_leaks, entities_to_set_aside, serial_leak
 
         if self.known_groups is not None or self._parsed is None or self._keys is None:
             return self
+        is_ours = self._parsed is self.X and self.encoded is None
         ids = self.identifiers if self._parsed is self.X else _identifiers(self.X, self._parsed)
+        serials = find_serials(self._parsed, self.codes) if self.encoded is None else []
+        parsed = set_aside(self._parsed, serials)
         check = check_leaks(
-            self._parsed,
-            self._keys,
+            parsed,
+            portable_keys(parsed) if serials else self._keys,
             self.codes,
             self.named_groups,
             {name: _as_numbers(column) for name, column in ids.items()},
@@ -155,11 +166,38 @@ class Examples:
         )
         for remark in check.remarks:
             note(remark)
-        grouped = replace(self, known_groups=check.groups)
+        if serials:
+            check.leaks.insert(0, serial_leak(serials, is_ours))
+            note(check.leaks[0].message)
+        real = replace(self, X=parsed if is_ours else self.X, known_groups=check.groups)
         if check.interpolated.any():
-            grouped = grouped.take(np.flatnonzero(~check.interpolated))
+            real = real.take(np.flatnonzero(~check.interpolated))
             note(next(leak.message for leak in check.leaks if leak.kind == "interpolated"))
-        return replace(grouped, check=check)
+        entities = entities_to_set_aside(parsed, check.entities) if is_ours else []
+        if entities:
+            note(
+                f"Set aside as IDs, since they name an entity whose rows share a label: "
+                f"{quoted(entities)}. If the same values will come again, pass --known-entities, "
+                "or Validation(known_entities=True)."
+            )
+            # The sketch must hold the rows as the model will read them.
+            check.keys = portable_keys(set_aside(parsed, entities))
+            real = replace(real, X=set_aside(real.X, entities), with_entities=real.X)
+        check.set_aside = serials + entities if is_ours else []
+        return replace(real, check=check)
+
+    def of_known_entities(self) -> Self:
+        """`checked` rows as they are split and learned when the same entities will come again."""
+        assert self.check is not None
+        X = self.X if self.with_entities is None else self.with_entities
+        return replace(self, X=X, known_groups=self.check.records[self.positions])
+
+    def with_blank_serials(self) -> Self:
+        """`checked` rows for scoring another library's estimator, which takes X as it was given."""
+        names = self.check.columns("serial_numbers") if self.check else []
+        if not names or isinstance(self.X, Parsed):
+            return self
+        return replace(self, X=with_zeros(self.X, names))
 
     @cached_property
     def leaky_columns(self) -> dict[str, float]:
@@ -221,6 +259,7 @@ class Examples:
             known_groups=self.groups[rows],
             identifiers={},
             check=None,
+            with_entities=None,
         )
 
     def held_out(self, splits: list[Integers], scores: NDArray[Any]) -> HeldOut:

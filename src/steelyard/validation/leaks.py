@@ -13,7 +13,8 @@ from steelyard.features.parsed import Parsed
 from steelyard.features.row_keys import Keys
 from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.errors import quoted
-from steelyard.validation.columns import Column, column_of, columns_of
+from steelyard.validation.appended import find_appended
+from steelyard.validation.columns import Column, column_of, columns_of, vector_columns
 from steelyard.validation.entities import entity_groups
 from steelyard.validation.groups import (
     Groups,
@@ -29,6 +30,7 @@ from steelyard.validation.oversampled import find_oversampled
 
 _FEWEST_ROWS = 30
 _LONGEST_CHAIN = 0.5
+_LONG_VECTOR = 16
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class Leak:
     Attributes
     ----------
     kind : str
-        "leaky_columns", "entity", "interpolated", "near_copies", "copies" or "training_rows".
+        "leaky_columns", "serial_numbers", "entity", "interpolated", "near_copies", "copies" or
+        "training_rows".
     columns : list of str
     message : str
         What was found, and what was done about it.
@@ -74,9 +77,15 @@ class LeakCheck:
     remarks: list[str] = field(default_factory=list)
     """What is no leak, but decides how rows are split."""
 
+    set_aside: list[str] = field(default_factory=list)
+    """The serial numbers and entities that are features no longer."""
+
+    def columns(self, kind: str) -> list[str]:
+        return [name for leak in self.leaks if leak.kind == kind for name in leak.columns]
+
     @property
     def entities(self) -> list[str]:
-        return [name for leak in self.leaks if leak.kind == "entity" for name in leak.columns]
+        return self.columns("entity")
 
 
 def check_leaks(
@@ -98,7 +107,7 @@ def check_leaks(
             _find_derived(check, parsed, columns, codes, firsts)
         else:
             distinct = parsed.take(firsts)
-            _find_derived(check, distinct, columns_of(distinct), codes[firsts], firsts)
+            _find_derived(check, distinct, columns_of(distinct), codes, firsts)
     if named is not None:
         check.records = joined(named, check.records)
     check.groups = check.records
@@ -108,6 +117,33 @@ def check_leaks(
         _find_entities(check, columns, codes)
     check.leaks.reverse()
     return check
+
+
+def serial_leak(names: list[str], set_aside: bool) -> Leak:
+    subject = "Column {} numbers" if len(names) == 1 else "Columns {} number"
+    done = (
+        "Such a column is set aside as an ID. To learn from it, give it the role 'number'."
+        if set_aside
+        else "Such a column is blanked for cross-validation. Drop it before you fit."
+    )
+    message = f"{subject.format(quoted(names))} the rows, whose order follows the label. {done}"
+    return Leak("serial_numbers", names, message)
+
+
+def entities_to_set_aside(parsed: Parsed, entities: list[str]) -> list[str]:
+    """The names and whole numbers among them: a model learns those by heart, to no use on new ones.
+
+    A measurement or a date that marks an entity may still say something of a new one.
+    """
+    sources, dense = parsed.schema.sources, parsed.raw.dense
+    names = [
+        name
+        for name in entities
+        if name not in parsed.stated
+        and parsed.roles.get(name) in (Role.CATEGORY, Role.NUMBER)
+        and not np.nansum(dense[:, sources.index(name)] % 1)
+    ]
+    return names if len(names) < parsed.raw.n_features else []
 
 
 def _describe_copies(check: LeakCheck) -> None:
@@ -130,7 +166,10 @@ def _find_derived(
     check: LeakCheck, distinct: Parsed, columns: list[Column], codes: Integers, rows: Integers
 ) -> None:
     """Near copies and interpolated rows, among the first ``rows`` of the sets of copies."""
-    copies = check.records
+    all_codes, codes = codes, codes[rows]
+    copies, vectors = check.records, vector_columns(distinct)
+    long = [it for it in vectors.values() if len(it) >= _LONG_VECTOR]
+    columns = columns + [column for vector in vectors.values() for column in vector]
 
     def join(sets: Groups, names: list[str], how: str) -> None:
         among_all = np.full(copies.max() + 1, -1)
@@ -141,9 +180,21 @@ def _find_derived(
             check.leaks.append(Leak("near_copies", names, message))
         check.records = records
 
-    interpolated, jittered = find_oversampled(columns, codes)
-    if interpolated.any():
-        check.interpolated = np.isin(copies, copies[rows[interpolated]])
+    jittered = np.empty((2, 0), np.intp)
+    if (appended := find_appended(columns, codes, np.bincount(all_codes))).any():
+        # Later rows that were rounded back onto a real one go too.
+        starts = np.full(all_codes.max() + 1, len(all_codes))
+        np.minimum.at(starts, codes[appended], rows[appended])
+        check.interpolated = np.arange(len(all_codes)) >= starts[all_codes]
+    else:
+        # A long vector is also searched alone, since the columns beside it may differ freely.
+        parts = [columns, *(it for it in long if len(it) < len(columns))]
+        found = [find_oversampled(part, codes) for part in parts]
+        interpolated = np.any([it.interpolated for it in found], axis=0)
+        jittered = np.concatenate([it.jittered for it in found], axis=1)
+        if interpolated.any():
+            check.interpolated = np.isin(copies, copies[rows[interpolated]])
+    if check.interpolated.any():
         message = (
             f"{check.interpolated.sum():,} row(s) lie between two others of their class, as "
             "SMOTE makes them. They are left out: oversample only inside a training part."

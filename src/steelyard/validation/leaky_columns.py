@@ -13,11 +13,12 @@ from scipy import sparse as sp
 from steelyard.cells.labels import Codes
 from steelyard.cells.roles import Role
 from steelyard.features.parsed import Parsed
+from steelyard.features.set_aside import dense_names
 from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.errors import quoted
 from steelyard.runtime.threads import blocks
 from steelyard.validation.by_class import rows_by_class
-from steelyard.validation.columns import Column, columns_of, dense_names
+from steelyard.validation.columns import Column, columns_of
 from steelyard.validation.leaks import Leak
 
 _SAMPLE_ROWS = 6000

@@ -52,7 +52,7 @@ def near_rows(parsed: Parsed, columns: list[Column], codes: Integers) -> NearCop
     if found is None:
         return None
     left, right = pairs_within(found)
-    differing = [it.name for it in columns if _differ(it, left, right).mean() > 0.25]
+    differing = list({it.name: 0 for it in columns if _differ(it, left, right).mean() > 0.25})
     return NearCopies(found, differing if len(differing) <= _MOST_STAMPS else [])
 
 

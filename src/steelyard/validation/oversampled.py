@@ -159,7 +159,7 @@ def _classes(columns: list[Column], codes: Integers) -> Iterator[tuple[Integers,
     """Each class in the columns that are continuous, in random order."""
     numbers = [it for it in columns if it.role is Role.NUMBER and len(it.sample) >= _FEWEST_VALUES]
     numbers = numbers[:: len(numbers) // (2 * _MOST_COLUMNS) + 1]
-    scaled = [(it, it.sample.std(dtype=np.float64), _step(it.sample)) for it in numbers]
+    scaled = [(it, it.sample.std(dtype=np.float64), it.step) for it in numbers]
     scaled = [(it, scale, step / scale) for it, scale, step in scaled if step < 0.1 * scale]
     scaled = sorted(scaled, key=lambda it: it[2])[:_MOST_COLUMNS]
     if len(scaled) < 2:
@@ -175,17 +175,6 @@ def _classes(columns: list[Column], codes: Integers) -> Iterator[tuple[Integers,
             values[:, place] /= scale
         values[~np.isfinite(values)] = 0
         yield rows, _Points(values, steps, np.array([scale for _, scale, _ in scaled]))
-
-
-def _step(sample: Floats) -> float:
-    """The last decimal place that is used, or else the sixth significant digit."""
-    values = sample[:: len(sample) // 200 + 1].astype(np.float64)
-    floor = min(1e-5 * np.abs(values).max(), 1e-3 * values.std())
-    for decimals in range(7):
-        shifted = values * 10.0**decimals
-        if (np.abs(shifted - np.rint(shifted)) <= 1e-7 * np.abs(shifted).clip(1, 1e5)).all():
-            return float(max(10.0**-decimals, floor))
-    return float(floor)
 
 
 def _probe(points: _Points) -> tuple[bool, float]:

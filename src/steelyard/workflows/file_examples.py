@@ -50,6 +50,7 @@ def examples_of(
     embeddings: str | None = None,
 ) -> Examples:
     parsed = parse(dataset.parsed(vectorizer, n_jobs), n_jobs=n_jobs, embeddings=embeddings)
+    parsed = replace(parsed, stated=dataset.stated)
     examples = Examples.of(parsed, dataset.y, dataset.weights, dataset.groups, dataset.time)
     ids = [name for name, role in dataset.roles.items() if role is Role.ID]
     return replace(examples, identifiers={name: name_keys(dataset.table, name) for name in ids})

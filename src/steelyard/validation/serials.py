@@ -1,0 +1,87 @@
+"""Columns that number the rows, in data whose order follows the label."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from steelyard.cells.roles import Role, is_named_as_order
+from steelyard.features.parsed import Parsed
+from steelyard.features.set_aside import dense_names
+from steelyard.runtime.arrays import Floats, Integers
+from steelyard.validation.groups import label_agreement
+
+_FEWEST_ROWS = 30
+_ROWS_TO_SCREEN = 64
+_REGULAR = 0.3
+_RISING = 0.98
+_SORTED = 0.25
+_IN_BLOCKS = 0.9
+_MEASURE_NAME = re.compile(
+    r"(?i)odo|meter|metre|mile|km|distance|reading|total|cumul|amount|balance|price|cost|income"
+    r"|salary|revenue|sales|score|points|size|population|place|standing|里程|金额|排名|名次"
+)
+
+
+def find_serials(parsed: Parsed, codes: Integers) -> list[str]:
+    """Those of the columns whose role the user left open. Some column is always left to learn."""
+    dense, names = parsed.raw.dense, dense_names(parsed)
+    if len(codes) < _FEWEST_ROWS or (parsed.schema.sparse_width and not parsed.roles):
+        return []
+    spread = np.sort(dense[np.random.default_rng(0).choice(len(dense), _ROWS_TO_SCREEN)], axis=0)
+    whole = ((spread == np.floor(spread)) | np.isnan(spread)).all(axis=0)
+    varied = (spread[1:] > spread[:-1]).sum(axis=0) >= min(_ROWS_TO_SCREEN, len(dense)) / 4
+    found = [
+        name
+        for place in np.flatnonzero(whole & varied & (parsed.raw.levels == 0))
+        if parsed.roles.get(name := names[place], Role.NUMBER) is Role.NUMBER
+        and name not in parsed.stated
+        and not (is_named_as_order(name) or _MEASURE_NAME.search(name))
+        and _is_telling_serial(dense[:, place], codes, parsed.schema.naming == "strings")
+    ]
+    return found if len(found) < parsed.raw.n_features else []
+
+
+def _is_telling_serial(values: Floats, codes: Integers, is_named: bool) -> bool:
+    """An odometer has irregular steps, and a rank only makes a label likelier.
+
+    Irregular numbers that rise through classes in blocks can be told from a measurement that
+    defines the classes only by their name.
+    """
+    rows = np.flatnonzero(~np.isnan(values))
+    if len(rows) < 0.9 * len(values):
+        return False
+    steps = np.diff(values[rows].astype(np.float64))
+    # A counter starts again where the files of the classes were joined.
+    if max(np.mean(steps > 0), np.mean(steps < 0)) >= _RISING - codes.max() / len(rows):
+        agreement = label_agreement(codes, rows[:-1], rows[1:])
+        return agreement >= _SORTED if _are_regular(steps) else is_named and agreement >= _IN_BLOCKS
+    # The rows may have been shuffled after they were numbered.
+    ordered = np.sort(values[rows])
+    steps = np.diff(ordered.astype(np.float64))
+    if np.mean(steps > 0) < _RISING or not _are_regular(steps):
+        return False
+    rows = rows[np.argsort(values[rows])]
+    return label_agreement(codes, rows[:-1], rows[1:]) >= _IN_BLOCKS
+
+
+def _are_regular(steps: Floats) -> bool:
+    """Whether one step is usual, as it still is after some rows were filtered out."""
+    return bool(np.unique(steps, return_counts=True)[1].max() >= _REGULAR * len(steps))
+
+
+def with_zeros(X: Any, names: Collection[str]) -> Any:
+    """A copy of the user's own table or array, since another library may need every column."""
+    if not hasattr(X, "columns"):
+        X = np.array(X, dtype=None if isinstance(X, np.ndarray) else object)
+        X[:, [int(name) for name in names]] = 0
+    elif hasattr(X, "iloc"):
+        X = X.copy()
+        X[[label for label in X.columns if str(label) in names]] = 0
+    elif hasattr(X, "with_columns"):
+        X = X.with_columns(X[name] * 0 for name in names)
+    else:
+        for name in names:
+            X = X.set_column(X.column_names.index(name), name, [np.zeros(len(X), np.int64)])
+    return X
