@@ -1,12 +1,17 @@
 """Serial numbers and entities leave the features; synthetic rows are found where they were put."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from sklearn.tree import DecisionTreeClassifier
+from typer.testing import CliRunner
 
 import steelyard as sy
+from steelyard.cells.roles import Role
+from steelyard.cli.app import app
 from steelyard.validation.copies import portable_keys
 from steelyard.validation.examples import Examples
 
@@ -73,7 +78,7 @@ def test_odometers_ranks_and_stated_roles_stay_features(rng):
         (sy.parse(noise(rng, x=np.arange(N)), roles={"x": "number"}), SORTED),
         (np.arange(N)[:, None], SORTED),
     ]:
-        assert Examples.of(X, y).checked().check.set_aside == []
+        assert Examples.of(X, y).checked().X.schema.having(Role.ID) == []
 
 
 def test_a_found_entity_gives_the_model_that_its_group_would(rng):
@@ -84,6 +89,29 @@ def test_a_found_entity_gives_the_model_that_its_group_would(rng):
     assert found.training_sketch.holds(portable_keys(found.encoder_.parse(X))).all()
     known = tuned().set_params(validation=sy.Validation("auto", known_entities=True)).fit(X, y)
     assert known.encoder_.roles["who"] == "category"
+
+
+@pytest.mark.parametrize("new_entities", [True, False])
+def test_a_test_file_is_judged_with_and_without_the_entity(new_entities, rng, tmp_path):
+    who = np.repeat(np.arange(80), 5)
+    rows = noise(rng, who=[f"P{it}" for it in who], label=rng.integers(2, size=80)[who])
+    tested = (np.arange(N) % 5 == 0) | (new_entities & (who >= 60))
+    paths = [str(tmp_path / name) for name in ("train.csv", "test.csv")]
+    for path, part in zip(paths, (~tested, tested), strict=True):
+        rows.filter(part).write_csv(path)
+    command = ["train", paths[0], "--test", paths[1], "--method", "forest", "--json"]
+    result = json.loads(CliRunner().invoke(app, command, catch_exceptions=False).stdout)
+    assert result["roles"]["who"] == ("id" if new_entities else "category")
+    assert (result["evaluation"]["macro_f1"] < 0.65) == new_entities
+    assert result["macro_f1_known_entities"] > 0.6
+
+
+@pytest.mark.parametrize("slow", [True, False])
+def test_runs_of_slowly_moving_rows_stay_together(slow, rng):
+    steps = rng.normal(size=(900, 6))
+    y = np.repeat(np.arange(30) % 2, 30)
+    groups = Examples.of(steps.cumsum(axis=0) if slow else steps + y[:, None], y).checked().groups
+    assert groups.max() + 1 == (30 if slow else 900)
 
 
 @pytest.mark.parametrize("jitter", [0, 0.01])

@@ -53,7 +53,9 @@ def _read(model: Any, X: Any) -> Any:
     return model._parse(X) if model.takes_parsed else X
 
 
-def _ranked(model: Any, X: Any, count: int) -> tuple[Integers, Floats, Floats, NDArray[np.bool_]]:
+def _ranked(
+    model: Any, X: Any, count: int
+) -> tuple[NDArray[np.intp], Floats, Floats, NDArray[np.bool_]]:
     """The shortlist, its probabilities, the classes' sizes, and which of its rows are new."""
     check_allowed({"count": count}, {"count": COUNT})
     check_limit(count, _LARGEST_BATCH, "rows to label", "Label fewer, retrain, and ask again.")

@@ -105,7 +105,7 @@ def _class_of(
     space = matrix(numbers)
     # Codes of levels that were stored as numbers are not interpolated.
     varied = [len(it.sample) >= _FEWEST_VALUES for it in numbers]
-    values = (space / [it.step for it in numbers])[:, varied]
+    values = (space / np.array([it.step for it in numbers], np.float64))[:, varied]
     spreads = space.std(axis=0)
     spreads[spreads == 0] = spreads.max() or 1
     # SMOTENC weighs a differing category by the median deviation of the numbers.

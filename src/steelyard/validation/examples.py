@@ -61,8 +61,8 @@ class Examples:
     check: "LeakCheck | None" = None
     """Of the rows that `checked` was given, which include the interpolated ones."""
 
-    with_entities: Parsed | None = None
-    """Of `checked` rows: X before the columns that name an entity were set aside."""
+    with_entities: "Examples | None" = None
+    """Of `checked` rows: the same rows before the columns that name an entity were set aside."""
 
     @classmethod
     def of(
@@ -173,24 +173,23 @@ class Examples:
         if check.interpolated.any():
             real = real.take(np.flatnonzero(~check.interpolated))
             note(next(leak.message for leak in check.leaks if leak.kind == "interpolated"))
-        entities = entities_to_set_aside(parsed, check.entities) if is_ours else []
-        if entities:
-            note(
-                f"Set aside as IDs, since they name an entity whose rows share a label: "
-                f"{quoted(entities)}. If the same values will come again, pass --known-entities, "
-                "or Validation(known_entities=True)."
-            )
-            # The sketch must hold the rows as the model will read them.
-            check.keys = portable_keys(set_aside(parsed, entities))
-            real = replace(real, X=set_aside(real.X, entities), with_entities=real.X)
-        check.set_aside = serials + entities if is_ours else []
-        return replace(real, check=check)
+        real = replace(real, check=check)
+        if not is_ours or not (entities := entities_to_set_aside(parsed, check.entities)):
+            return real
+        note(
+            f"Set aside as IDs, since they name an entity whose rows share a label: "
+            f"{quoted(entities)}. If the same values will come again, pass --known-entities, "
+            "or Validation(known_entities=True)."
+        )
+        # The sketch must hold the rows as the model will read them.
+        check = replace(check, keys=portable_keys(set_aside(parsed, entities)))
+        return replace(real, X=set_aside(real.X, entities), check=check, with_entities=real)
 
-    def of_known_entities(self) -> Self:
+    def of_known_entities(self) -> "Examples":
         """`checked` rows as they are split and learned when the same entities will come again."""
         assert self.check is not None
-        X = self.X if self.with_entities is None else self.with_entities
-        return replace(self, X=X, known_groups=self.check.records[self.positions])
+        records = self.check.records[self.positions]
+        return replace(self.with_entities or self, known_groups=records)
 
     def with_blank_serials(self) -> Self:
         """`checked` rows for scoring another library's estimator, which takes X as it was given."""

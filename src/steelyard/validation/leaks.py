@@ -27,6 +27,7 @@ from steelyard.validation.groups import (
 )
 from steelyard.validation.near_copies import near_rows, near_texts
 from steelyard.validation.oversampled import find_oversampled
+from steelyard.validation.recordings import recordings
 
 _FEWEST_ROWS = 30
 _LONGEST_CHAIN = 0.5
@@ -77,9 +78,6 @@ class LeakCheck:
     remarks: list[str] = field(default_factory=list)
     """What is no leak, but decides how rows are split."""
 
-    set_aside: list[str] = field(default_factory=list)
-    """The serial numbers and entities that are features no longer."""
-
     def columns(self, kind: str) -> list[str]:
         return [name for leak in self.leaks if leak.kind == kind for name in leak.columns]
 
@@ -115,6 +113,8 @@ def check_leaks(
         given = (identifiers or {}).items()
         columns = [column_of(name, Role.ID, ids, slice(None)) for name, ids in given] + columns
         _find_entities(check, columns, codes)
+        if named is None:
+            _find_recordings(check, columns, codes)
     check.leaks.reverse()
     return check
 
@@ -209,6 +209,21 @@ def _find_derived(
     for name, counts in texts.items():
         if (sets := near_texts(counts, codes)) is not None:
             join(sets, [name] if name else [], "in nearly all the words of their text")
+
+
+def _find_recordings(check: LeakCheck, columns: list[Column], codes: Integers) -> None:
+    if check.interpolated.any() or (runs := recordings(columns, codes, check.groups)) is None:
+        return
+    groups = joined(check.groups, runs)
+    if np.bincount(groups).max() <= _LONGEST_CHAIN * len(codes):
+        check.records = joined(check.records, runs)
+        check.groups = groups
+        message = (
+            f"The rows come in {runs.max() + 1:,} runs of one label, in which each row is close to "
+            "the one before, as in a recording. Each run is held out whole. If a column names the "
+            "recording, pass it as --group."
+        )
+        check.leaks.append(Leak("near_copies", [], message))
 
 
 def _find_entities(check: LeakCheck, columns: list[Column], codes: Integers) -> None:

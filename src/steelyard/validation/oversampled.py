@@ -190,7 +190,7 @@ def _probe(points: _Points) -> tuple[bool, float]:
             segments = points.between(rows, neighbours, _PEELING_CHANCE)
             if (share := segments.found.mean()) >= leniency * _COARSELY_INTERPOLATED:
                 control = points.between(rows, neighbours, _PEELING_CHANCE, displaced=True)
-                is_interpolated = control.found.mean() < share / 3
+                is_interpolated = control.found.mean() < share / (2 * leniency)
         ratios = [
             ratio
             for ratio, share in _ISOLATED.items()

@@ -9,6 +9,7 @@ from scipy import sparse as sp
 
 from steelyard.archive.model_file import load
 from steelyard.base.next_to_label import shortlist
+from steelyard.cells.conventions import TrainingFile
 from steelyard.cells.label_column import read_labels
 from steelyard.cells.names import match_names
 from steelyard.cells.options import Format, ReadOptions
@@ -74,9 +75,7 @@ def choose_rows(
     kept: tuple[Table, Any] | None = None
     n_labelled = 0
     for table, X in batches_for(model, path, options):
-        column = (
-            table.find(label) if label else _label_column(table, trained_on and trained_on.label)
-        )
+        column = table.find(label) if label else _label_column(table, trained_on)
         if column:
             rows = np.flatnonzero(~read_labels(table, column, options)[1])
             n_labelled += len(table) - len(rows)
@@ -103,15 +102,15 @@ def choose_rows(
     return len(rows)
 
 
-def _label_column(table: Table, trained_on: str | None) -> str | None:
+def _label_column(table: Table, trained_on: TrainingFile | None) -> str | None:
     """A folder, LIBSVM or fastText puts something in a label's place even where none is known."""
     if not trained_on or table.origin.format in (Format.FOLDER, Format.LIBSVM, Format.FASTTEXT):
         return None
-    return match_names([trained_on], table.cells.columns).get(trained_on)
+    return match_names([trained_on.label], table.cells.columns).get(trained_on.label)
 
 
 def _stacked(first: tuple[Table, Any], second: tuple[Table, Any]) -> tuple[Table, Any]:
-    tables, parts = zip(first, second, strict=True)
+    tables, parts = (first[0], second[0]), [first[1], second[1]]
     cells = pl.concat([it.cells for it in tables], how="diagonal_relaxed")
     table = replace(tables[0], cells=cells, rows=np.concatenate([it.rows for it in tables]))
     if sp.issparse(parts[0]):
