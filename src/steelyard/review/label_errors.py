@@ -50,7 +50,7 @@ def find_label_errors(
     examples = Examples.of(X, y, groups=groups, estimator=estimator)
     refuse_lone_class(examples.classes)
     # A label that differs from the others of its patient or customer is just what is sought.
-    examples = examples.checked(Validation(known_entities=True)).with_blank_serials()
+    examples = examples.checked(Validation(known_entities=True)).with_blank_serials(estimator)
     rng = seeded(random_state)
     note_leaks([leak for leak in examples.leaks if leak.kind == "leaky_columns"])
     estimators = _candidates(examples, n_jobs) if estimator is None else [estimator]

@@ -191,10 +191,10 @@ class Examples:
         records = self.check.records[self.positions]
         return replace(self.with_entities or self, known_groups=records)
 
-    def with_blank_serials(self) -> Self:
+    def with_blank_serials(self, estimator: Any) -> Self:
         """`checked` rows for scoring another library's estimator, which takes X as it was given."""
         names = self.check.columns("serial_numbers") if self.check else []
-        if not names or isinstance(self.X, Parsed):
+        if not names or isinstance(self.X, Parsed) or is_frozen(estimator):
             return self
         return replace(self, X=with_zeros(self.X, names))
 

@@ -28,6 +28,7 @@ from steelyard.validation.groups import (
 from steelyard.validation.near_copies import near_rows, near_texts
 from steelyard.validation.oversampled import find_oversampled
 from steelyard.validation.recordings import recordings
+from steelyard.validation.serials import is_named_as_measure
 
 _FEWEST_ROWS = 30
 _LONGEST_CHAIN = 0.5
@@ -140,7 +141,8 @@ def entities_to_set_aside(parsed: Parsed, entities: list[str]) -> list[str]:
         name
         for name in entities
         if name not in parsed.stated
-        and parsed.roles.get(name) in (Role.CATEGORY, Role.NUMBER)
+        and (role := parsed.roles.get(name)) in (Role.CATEGORY, Role.NUMBER)
+        and not (role is Role.NUMBER and is_named_as_measure(name))
         and not np.nansum(dense[:, sources.index(name)] % 1)
     ]
     return names if len(names) < parsed.raw.n_features else []

@@ -37,10 +37,15 @@ def find_serials(parsed: Parsed, codes: Integers) -> list[str]:
         for place in np.flatnonzero(whole & varied & (parsed.raw.levels == 0))
         if parsed.roles.get(name := names[place], Role.NUMBER) is Role.NUMBER
         and name not in parsed.stated
-        and not (is_named_as_order(name) or _MEASURE_NAME.search(name))
+        and not is_named_as_measure(name)
         and _is_telling_serial(dense[:, place], codes, parsed.schema.naming == "strings")
     ]
     return found if len(found) < parsed.raw.n_features else []
+
+
+def is_named_as_measure(name: str) -> bool:
+    """Whether it is named as a rank, a time, a distance or an amount."""
+    return is_named_as_order(name) or _MEASURE_NAME.search(name) is not None
 
 
 def _is_telling_serial(values: Floats, codes: Integers, is_named: bool) -> bool:
