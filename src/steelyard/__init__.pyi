@@ -41,6 +41,8 @@ from .metrics.functions import sensitivity_specificity_support as sensitivity_sp
 from .metrics.functions import specificity_score as specificity_score
 from .metrics.result import Evaluation as Evaluation
 from .metrics.scorers import scorer as scorer
+from .review.label_errors import find_label_errors as find_label_errors
+from .review.ranking import LabelErrors as LabelErrors
 from .runtime.errors import InputError as InputError
 from .runtime.errors import Note as Note
 from .sampling.arsa import ARSABM as ARSABM

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 
 from steelyard.archive.model_file import Saveable
 from steelyard.archive.state import Reader, State
+from steelyard.base.next_to_label import choose_batch
 from steelyard.cells.labels import (
     classes_from_state,
     classes_to_state,
@@ -60,6 +61,10 @@ class Classifier(ShapMixin, ClassifierMixin, Saveable, BaseEstimator):
         best = self.predict_proba(X).argmax(axis=1)
         labels: NDArray[Any] = self.classes_.take(best)
         return labels
+
+    def next_to_label(self, X: Any, count: int = 100) -> NDArray[np.intp]:
+        """Positions in X of a varied batch to label next, aimed at the rare classes; best first."""
+        return choose_batch(self, X, count)
 
     def _begin_fit(self, examples: Examples) -> Examples:
         """Encode the rows, and set ``classes_``, ``encoder_`` and the input's description."""

@@ -118,6 +118,10 @@ def counts_rows(column: "pl.Series") -> bool:
     return not _ORDER_NAME.search(column.name) and (steps == 1).sum() >= 0.9 * len(column)
 
 
+def is_named_as_order(name: str) -> bool:
+    return _ORDER_NAME.search(name) is not None
+
+
 def is_pandas_index(name: str) -> bool:
     return _PANDAS_INDEX.fullmatch(name) is not None
 

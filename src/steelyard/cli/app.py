@@ -16,6 +16,7 @@ from steelyard.cli.options import Quiet
 from steelyard.cli.predict import predict
 from steelyard.cli.reproduce import reproduce
 from steelyard.cli.retune import retune
+from steelyard.cli.review import review
 from steelyard.cli.train import train
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.output import exit_on_signals
@@ -38,6 +39,7 @@ COMMANDS = (
     compare,
     reproduce,
     retune,
+    review,
     export,
 )
 for command in COMMANDS:

@@ -128,7 +128,7 @@ def compare(
             if not takes_parsed(estimator):
                 given = indexable(X.X if isinstance(X, Examples) else X)[0]
                 given = given if len(own) == n_given else take_rows(given, own.positions)
-                own = replace(examples, X=given)
+                own = replace(examples, X=given).with_blank_serials(estimator)
             estimator = with_seed_and_gap(estimator, validation, settings["random_state"])
             try:
                 _check_fitted(name, estimator, own)

@@ -38,6 +38,8 @@ class Parsed:
     vocabularies: "Mapping[str, Vocabulary]" = field(default_factory=dict)
     texts: "Mapping[str, pl.Series]" = field(default_factory=dict)
     """Each text column as written, for a classifier that asks for embeddings."""
+    stated: frozenset[str] = frozenset()
+    """The columns whose roles the user gave, which the leak check leaves as they are."""
 
     def __len__(self) -> int:
         return len(self.raw)

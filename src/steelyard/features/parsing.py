@@ -21,6 +21,7 @@ from steelyard.features.matrices import (
 )
 from steelyard.features.parsed import Parsed
 from steelyard.features.schema import Schema
+from steelyard.features.set_aside import set_aside_like
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.limits import check_dense_size
 
@@ -81,7 +82,7 @@ def parse(
 def parse_like(X: Any, schema: Schema, n_jobs: int | None = -1, reader: str = "Encoder") -> Parsed:
     """Read new rows as those behind ``schema`` were read. ``reader`` is named in errors."""
     if isinstance(X, Parsed | Features):
-        parsed = parse(X)
+        parsed = set_aside_like(parse(X), schema)
         if schema.sentence_encoder and parsed.texts and not parsed.schema.sentence_encoder:
             return embedded(_check_same_form(parsed, schema.embedded_by(None)), schema, n_jobs)
         return _check_same_form(parsed, schema)

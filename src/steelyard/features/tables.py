@@ -1,6 +1,7 @@
 """Tables to blocks: columns are matched to a schema, then read each in its role."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -55,7 +56,7 @@ def parse_table(
     else:
         naming = "strings" if all(isinstance(label, str) for label in labels) else "other"
     schema = schema_of(roles, reader.conventions(), vectorizer, naming, frame)
-    return parse_typed(frame, schema, n_jobs, with_words=True)
+    return replace(parse_typed(frame, schema, n_jobs, with_words=True), stated=frozenset(given))
 
 
 def parse_table_like(table: Any, schema: Schema, by_name: bool, n_jobs: int | None) -> Parsed:

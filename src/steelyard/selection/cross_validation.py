@@ -120,7 +120,7 @@ def cross_validate(
 def note_leaks(leaks: list[Leak]) -> None:
     """Copies are routine, and the check itself has said what it left out."""
     for leak in leaks:
-        if leak.kind not in ("copies", "interpolated"):
+        if leak.kind not in ("copies", "interpolated", "serial_numbers"):
             note(leak.message)
 
 
@@ -141,7 +141,7 @@ def validate(
 ) -> CrossValidation:
     """`cross_validate`, on rows that have been read already."""
     positive = positive_label(estimator, examples, positive)
-    examples = examples.checked(validation)
+    examples = examples.checked(validation).with_blank_serials(estimator)
     if validation.method == "oob" and isinstance(estimator, TunedClassifier):
         tuned = with_seed_and_gap(estimator, validation, random_state)
         held_out = tuned.out_of_bag(examples, validation, random_state)

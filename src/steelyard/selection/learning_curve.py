@@ -125,7 +125,7 @@ def curve_of(
     if len(shares) < 2 or not all(0 < share <= 1 for share in shares):
         raise InputError("A learning curve needs two or more shares, above 0 and at most 1.")
     positive = positive_label(estimator, examples, positive)
-    examples = examples.checked(validation)
+    examples = examples.checked(validation).with_blank_serials(estimator)
     goal = estimator.goal_for(examples) if isinstance(estimator, DecidingClassifier) else None
     estimator = with_seed_and_gap(estimator, validation, random_state)
     rng = np.random.default_rng(random_state)

@@ -79,7 +79,8 @@ def train_folder(
     given = checked_roles(
         {folder.find(n): role for n, role in options.roles.items()}, folder.columns
     )
-    unused = {label, *PROVENANCE_COLUMNS, *{group, weight}.difference(given)}
+    added = [name for name in folder.columns if name.startswith("steelyard_")]
+    unused = {label, *added, *{group, weight}.difference(given)}
     names = [name for name in folder.columns if name not in unused]
     if not names:
         raise InputError(f"{request.path} has no column to learn from beside {label!r}.")
@@ -112,6 +113,7 @@ def train_folder(
             group,
             validation.known_entities,
         )
+    check.refuse_serials(given)
     for remark in check.remarks:
         note(remark)
     group = check.group_column(group, schema.having(Role.TEXT))

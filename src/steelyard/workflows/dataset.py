@@ -26,7 +26,7 @@ from steelyard.files import corpus, libsvm
 from steelyard.files.reading import DEFAULTS, read_table
 from steelyard.runtime.errors import InputError, note
 from steelyard.runtime.output import PathLike
-from steelyard.sampling.provenance_columns import PROVENANCE_COLUMNS, synthetic_rows
+from steelyard.sampling.provenance_columns import synthetic_rows
 
 if TYPE_CHECKING:
     from steelyard.features.text.vectorizer import TextVectorizer
@@ -55,6 +55,8 @@ class Dataset:
     """How many rows were left out for want of a label."""
 
     conventions: Conventions
+    stated: frozenset[str] = frozenset()
+    """The columns whose roles the user gave."""
 
     def parsed(self, vectorizer: "TextVectorizer | None" = None, n_jobs: int | None = -1) -> Parsed:
         """X with the file's conventions, which a model that is fitted on it keeps."""
@@ -92,7 +94,7 @@ def load_dataset(
     """Read a file or a folder to learn from.
 
     The group, time and weight columns are not features, unless ``options.roles`` gives them a
-    role. Nor are provenance columns.
+    role. Nor are the columns that `balance` and `review` add.
     """
     table = read_for_training(path, label, options)
     return dataset_of(table, label, options, group, time, weight)
@@ -118,7 +120,7 @@ def dataset_of(
     options = replace(options, roles=given)
     group, time, weight = (name and whole.find(name) for name in (group, time, weight))
     steering = {name for name in (group, time, weight) if name}
-    aside = [name for name in PROVENANCE_COLUMNS if name in whole.cells]
+    aside = [name for name in whole.cells.columns if name.startswith("steelyard_")]
     label = whole.find(label) if label else choose_label(whole, {*steering, *aside})
     if label in steering:
         raise InputError(f"Column {label!r} is the label, and can have no other use. Name another.")
@@ -159,6 +161,7 @@ def dataset_of(
         table,
         len(whole) - len(table),
         reader.conventions(file),
+        frozenset(given),
     )
 
 

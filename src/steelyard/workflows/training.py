@@ -110,7 +110,14 @@ def run_training(
     method = with_seed_and_gap(method, validation, seed)
     with progress.task("Training on all rows"):
         model = examples.fit(method)
-    given = test.read(model, examples, validation) if test else None
+    given = None
+    if test:
+        # The test file's entities must be read, though the model has set them aside.
+        whole = examples.with_entities or examples
+        reader = model if whole is examples else examples.of_known_entities().fit(method)
+        given = test.read(reader, whole, validation)
+        if given.only_known:
+            examples, model = whole, reader
 
     def judged_on(estimator: Any, rows: Examples, known: bool = False) -> CrossValidation:
         if given is None:
@@ -135,8 +142,8 @@ def run_training(
             contrasts["without_leaky_columns"] = judged_on(method, blanked).evaluation.macro_f1
     if examples.check and examples.check.entities:
         with progress.task("Testing on known entities"):
-            known = replace(examples, known_groups=examples.check.records[examples.positions])
-            result = judged_on(method, examples if given else known, known=True)
+            known = examples if given and given.only_known else examples.of_known_entities()
+            result = judged_on(method, known, known=True)
             contrasts["known_entities"] = result.evaluation.macro_f1
     curve = curve_of(method, examples, validation, random_state=seed) if with_curve else None
     description = given.description if given else judged.description
