@@ -44,6 +44,8 @@ from .metrics.paired import compare_predictions as compare_predictions
 from .metrics.result import Evaluation as Evaluation
 from .metrics.scorers import scorer as scorer
 from .monitoring.drift import Drift as Drift
+from .review.label_errors import find_label_errors as find_label_errors
+from .review.ranking import LabelErrors as LabelErrors
 from .runtime.errors import InputError as InputError
 from .runtime.errors import Note as Note
 from .sampling.arsa import ARSABM as ARSABM
