@@ -208,7 +208,7 @@ def test_any_handful_of_rows_gives_a_rule_and_valid_json(sizes, digits, goal):
         ({"min_recall": {"z": 0.9}}, "no class 'z'"),
         ({"min_recall": dict.fromkeys("abc", 0.5)}, "give way"),
         ({"alerts": 0.1}, "Name the positive class"),
-        ({"alerts": 0.1, "costs": {}}, "one goal"),
+        ({"alerts": 0.1, "max_error": 0.1}, "one goal"),
         ({"metric": "recall", "positive": "b"}, "useless rule"),
         ({"metric": "expected_cost"}, "Give costs"),
         ({"prevalence": {"a": 0.6, "b": 0.5}}, "add up to 1"),

@@ -27,6 +27,24 @@ MinRecall = Annotated[
         metavar="CLASS=0.95", help="Catch at least this share of a class, at the best precision."
     ),
 ]
+MinPrecision = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CLASS=0.9", help="Be right on at least this share of a class's alerts."),
+]
+Threshold = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CLASS=0.2", help="Flag a class from this probability."),
+]
+MaxError = Annotated[
+    str | None,
+    typer.Option(metavar="SHARE", help="Abstain so that at most this share of answers is wrong."),
+]
+Coverage = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SHARE", help="Add a set of labels that is right for this share of each class."
+    ),
+]
 Costs = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="A CSV of costs: true classes down, predicted across."),
@@ -54,6 +72,9 @@ def goal_parameters(
     amount: str | None = None,
     alerts: str | None = None,
     prevalence: list[str] | None = None,
+    min_precision: list[str] | None = None,
+    threshold: list[str] | None = None,
+    max_error: str | None = None,
 ) -> dict[str, Any]:
     """The options that were given, as the parameters of `TunedClassifier`."""
     from steelyard.decisions.cost_file import read_costs
@@ -66,6 +87,9 @@ def goal_parameters(
         "amount": amount,
         "alerts": alerts,
         "prevalence": _by_class("--prevalence", prevalence),
+        "min_precision": _by_class("--min-precision", min_precision),
+        "threshold": _by_class("--threshold", threshold),
+        "max_error": max_error,
     }
     return {name: value for name, value in given.items() if value is not None}
 

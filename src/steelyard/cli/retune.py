@@ -19,6 +19,9 @@ def retune(
     metric: goals.Metric = None,
     positive: goals.Positive = None,
     min_recall: goals.MinRecall = None,
+    min_precision: goals.MinPrecision = None,
+    threshold: goals.Threshold = None,
+    max_error: goals.MaxError = None,
     costs: goals.Costs = None,
     amount: goals.Amount = None,
     alerts: goals.Alerts = None,
@@ -34,6 +37,7 @@ def retune(
     Examples:
       steelyard retune fraud.steelyard --min-recall fraud=0.9 -o strict.steelyard
       steelyard retune fraud.steelyard --costs costs.csv --amount price -o cheap.steelyard
+      steelyard retune tickets.steelyard --max-error 5% -o careful.steelyard
       steelyard retune fraud.steelyard --alerts 50/10000 --prevalence fraud=0.002
     """
 
@@ -46,7 +50,16 @@ def retune(
     check_outputs([output], [model, costs])
     with session(quiet):
         goal = goals.goal_parameters(
-            metric, positive, min_recall, costs, amount, alerts, prevalence
+            metric,
+            positive,
+            min_recall,
+            costs,
+            amount,
+            alerts,
+            prevalence,
+            min_precision,
+            threshold,
+            max_error,
         )
         classifier = load(model)
         if not isinstance(classifier, DecidingClassifier):

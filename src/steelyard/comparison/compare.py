@@ -11,15 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import indexable
 
-from steelyard.base.classifier import Classifier
 from steelyard.cells.labels import refuse_lone_class
 from steelyard.cells.matching import find_label
 from steelyard.comparison.leaderboard import NOTHING, THRESHOLD_ONLY, Entry, Leaderboard
 from steelyard.decisions.goals import Goal
+from steelyard.decisions.user_metric import read_metric
 from steelyard.forest.classifier import ForestClassifier
 from steelyard.learners.base import draw_seed, seeded
 from steelyard.learners.linear.classifier import is_wide_sparse
-from steelyard.metrics.registry import find_metric
 from steelyard.metrics.result import Evaluation
 from steelyard.runtime import progress
 from steelyard.runtime.arrays import take_rows
@@ -27,11 +26,11 @@ from steelyard.runtime.errors import InputError, note
 from steelyard.selection.cross_validation import describe, judge, positive_label
 from steelyard.selection.methods import METHODS, build_method, find_method
 from steelyard.validation.by_class import thinned
-from steelyard.validation.copies import as_learned, portable_keys
 from steelyard.validation.examples import Examples, is_frozen, takes_parsed
 from steelyard.validation.jackknife import Jackknife, margin
 from steelyard.validation.schemes import TrainTest, Validation
-from steelyard.validation.scoring import score_splits, with_seed_and_gap
+from steelyard.validation.scoring import check_frozen, score_splits, with_seed_and_gap
+from steelyard.validation.splitters import splits_of, validation_for
 from steelyard.validation.times import periods
 
 _ON_ANY_DATA = (
@@ -42,8 +41,6 @@ _ON_TABLES = ("cost-boost", "rusboost", "self-paced")
 _ON_TWO_CLASSES = ("isolation-forest",)
 _MOST_ROWS_FOR_FOLDS = 50_000
 _WARM_UP_ROWS = 100
-# New rows meet a few training rows by chance.
-_MOST_SEEN = 0.05
 
 
 @dataclass(frozen=True)
@@ -61,10 +58,10 @@ def compare(
     y: Any,
     methods: str | Iterable[str] | Mapping[str, Any] | None = None,
     *,
-    metric: str | None = None,
+    metric: Any = None,
     positive: Any = None,
     costs: Any = None,
-    validation: Validation | None = None,
+    validation: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
@@ -81,10 +78,10 @@ def compare(
     methods : names, "all", or {name: classifier or method's name}, optional
         By default one of each family that suits the data. Your own classifiers are refitted
         on each split, but a ``FrozenEstimator`` is scored as it is.
-    metric : str, optional
+    metric : str or scorer, optional
         "macro_f1" by default or, with ``costs``, "expected_cost".
     positive, costs : as for `TunedClassifier`
-    validation : Validation, optional
+    validation : Validation, number of folds or scikit-learn splitter, optional
         Five folds by default; past 50,000 rows, a hold-out of 30%.
     sample_weight, groups, time : as for `cross_validate`
     n_jobs : int
@@ -96,8 +93,9 @@ def compare(
     positive = positive_label(None, examples, positive)
     stated = {"metric": metric, "positive": positive, "costs": costs}
     goal = Goal.of(examples.classes, examples.sizes, **stated)
-    criterion = find_metric(metric, costs=None if goal.costs is None else goal.costs.fixed)
-    validation = validation or Validation("auto")
+    criterion = read_metric(metric, examples.classes, goal.positive)
+    criterion = replace(criterion, costs=None if goal.costs is None else goal.costs.fixed)
+    validation = validation_for(validation, Validation("auto"), X, y, groups)
     if validation.method == "oob":
         raise InputError("Only forests have out-of-bag votes. Compare by kfold or holdout.")
     if validation.method == "auto":
@@ -106,7 +104,7 @@ def compare(
 
     rng, n_given = seeded(random_state), len(examples)
     examples = examples.checked(validation)
-    splits = validation.splits(examples.codes, examples.groups, examples.time, rng)
+    splits = splits_of(validation, examples, rng)
     rows = np.concatenate([split.test for split in splits])
     weights = np.ones(len(rows)) if examples.weights is None else examples.weights[rows]
     place = None if positive is None else find_label(examples.classes, positive)
@@ -131,7 +129,7 @@ def compare(
                 own = replace(examples, X=given)
             estimator = with_seed_and_gap(estimator, validation, settings["random_state"])
             try:
-                _check_fitted(name, estimator, own)
+                check_frozen(estimator, own, name)
                 runs.append(
                     _Run(name, description, *_run(estimator, own, splits, jackknife, positive))
                 )
@@ -144,18 +142,6 @@ def compare(
     scheme = describe(validation, examples, len(rows))
     ranked = _ranked(runs, criterion.greater_is_better)
     return Leaderboard(criterion, scheme, ranked, skipped, examples.leaks)
-
-
-def _check_fitted(name: str, estimator: Any, examples: Examples) -> None:
-    """A frozen model must not have trained on the rows that it is scored on."""
-    model = estimator.estimator if is_frozen(estimator) else None
-    if isinstance(model, Classifier) and (sketch := model.training_sketch):
-        rows = as_learned(model.encoder_.parse(examples.X), model.encoder_)
-        seen = sketch.holds(portable_keys(rows))
-        if seen.mean() > _MOST_SEEN and not sketch.is_coincidence(int(seen.sum()), len(seen)):
-            raise InputError(
-                f"{name} was trained on {seen.sum():,} of these rows. Compare on new rows."
-            )
 
 
 def _named(methods: Any, examples: Examples) -> dict[str, Any]:

@@ -81,6 +81,10 @@ class Leaderboard:
         return self.entries[key]
 
     @property
+    def metric_title(self) -> str:
+        return self.metric.title[0].upper() + self.metric.title[1:]
+
+    @property
     def best(self) -> Entry:
         return self.entries[0]
 

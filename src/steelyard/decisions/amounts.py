@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from steelyard.base.explaining import Reason
 from steelyard.cells.roles import Role
+from steelyard.decisions.rules import Rule
 from steelyard.features.parsed import Parsed
 from steelyard.features.parsing import parse
 from steelyard.features.schema import Schema
+from steelyard.runtime.arrays import Floats
 from steelyard.runtime.errors import InputError, note
 
 
@@ -45,3 +48,21 @@ def read_amounts(X: Any, column: str | int) -> NDArray[np.float64]:
     if (amounts < 0).any():
         note(f"Negative amounts in {column!r} count by their size.")
     return np.abs(amounts)
+
+
+def amount_effects(rule: Rule, probabilities: Floats, amounts: Floats) -> NDArray[np.float64]:
+    """Where the median amount would get another answer: what the row's own adds to its answer's
+    share of the merits. Elsewhere 0."""
+    rows, usual = np.arange(len(amounts)), np.full(len(amounts), rule.usual_amount or 0.0)
+    own, other = (rule.merits(probabilities, each) * rule.weights for each in (amounts, usual))
+    codes = own.argmax(axis=1)
+    decided = codes != other.argmax(axis=1)
+    if rule.usual_amount is None:
+        # An amount of 0 stands in for the median, and would have every alert name the amount.
+        decided &= codes != probabilities.argmax(axis=1)
+    shares = [merits[rows, codes] / merits.sum(axis=1) for merits in (own, other)]
+    return np.where(decided, np.maximum(shares[0] - shares[1], 1e-3), 0)
+
+
+def led_by(reason: Reason, reasons: list[Reason], top: int) -> list[Reason]:
+    return [reason, *(other for other in reasons if other.feature != reason.feature)][:top]

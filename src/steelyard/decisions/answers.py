@@ -20,7 +20,7 @@ class Decisions:
     probabilities, confidence
         Of every class, and of the answer.
     abstained
-        Whether the confidence is below the least that was asked for.
+        Whether the confidence is below the least that was asked for, or that ``max_error`` needs.
     top_labels, top_probabilities
         The answer first, then the other classes from the likeliest down.
     reasons

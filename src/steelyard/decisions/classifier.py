@@ -13,13 +13,17 @@ from steelyard.base.classifier import Classifier, unchanged_on_failure
 from steelyard.base.explaining import ExplainingClassifier, Reason
 from steelyard.cells.labels import refuse_lone_class
 from steelyard.cells.matching import plain
-from steelyard.decisions.amounts import amount_position, read_amounts
+from steelyard.decisions.amounts import amount_effects, amount_position, led_by, read_amounts
 from steelyard.decisions.answers import Decisions, explained
 from steelyard.decisions.calibration import Calibration
+from steelyard.decisions.conformal import prediction_sets, set_thresholds
 from steelyard.decisions.goals import AIMS, GOAL_PARAMETERS, Goal
+from steelyard.decisions.promises import Promise
 from steelyard.decisions.rules import Rule
 from steelyard.decisions.tuning import Tuning
+from steelyard.decisions.user_metric import read_metric
 from steelyard.features.blocks import Features
+from steelyard.metrics.shares import read_share
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import at_most
 from steelyard.validation.examples import Examples, takes_parsed
@@ -27,6 +31,7 @@ from steelyard.validation.held_out import HeldOut
 from steelyard.validation.scoring import class_scores, predicted_codes
 from steelyard.validation.sketch import RowSketch
 from steelyard.validation.splits import stratified_folds
+from steelyard.validation.splitters import as_validation, savable_validation
 
 Scorer = Callable[[HeldOut], Callable[[HeldOut], HeldOut]]
 
@@ -41,6 +46,9 @@ class DecidingClassifier(Classifier):
     amount: str | int | None = None
     alerts: float | str | None = None
     prevalence: Any = None
+    min_precision: Any = None
+    threshold: Any = None
+    max_error: float | str | None = None
 
     def _learn(self, examples: Examples) -> tuple[Any, HeldOut | None]:
         """A classifier fitted on all the rows, and scores like its own for rows held out."""
@@ -55,7 +63,7 @@ class DecidingClassifier(Classifier):
         # A goal that makes no sense is refused before any training.
         self.goal_for(examples)
         self.amounts_of(examples)
-        examples = examples.checked(getattr(self, "validation", None))
+        examples = examples.checked(as_validation(getattr(self, "validation", None)))
         with unchanged_on_failure(self):
             estimator, held_out = self._learn(examples)
             self._keep_foreign_background(examples.X, examples.weights)
@@ -77,8 +85,8 @@ class DecidingClassifier(Classifier):
     def retune(self, **goal: Any) -> Self:
         """Aim at another goal, from the held-out scores that the model keeps.
 
-        Takes the constructor's goal parameters. A new metric, floor, cost or budget replaces the
-        old goal; ``positive`` and ``prevalence`` stay unless given.
+        Takes the constructor's goal parameters. A new goal of any kind replaces the
+        old one; ``positive`` and ``prevalence`` stay unless given.
         """
         check_is_fitted(self)
         if unknown := set(goal) - set(GOAL_PARAMETERS):
@@ -107,16 +115,43 @@ class DecidingClassifier(Classifier):
     ) -> Decisions:
         """Answers, probabilities and the ``top_k`` classes, with up to ``reasons`` reasons a row.
 
-        A row abstains when its answer's probability is below ``min_confidence``.
+        A row abstains when its answer's probability is below ``min_confidence``, or below what
+        ``max_error`` needs.
         """
         return decide(self, X, top_k, min_confidence, reasons)
 
+    def predict_set(self, X: Any, coverage: float | str = 0.9) -> list[list[Any]]:
+        """For each row, the labels that it may have, likeliest first and never none.
+
+        For each class, on average at least ``coverage`` of its rows have it in their set.
+        Classes with too few held-out rows for that are pooled, and a note names them.
+        """
+        return self.sets_from(self.predict_proba(X), coverage)
+
+    def sets_from(self, probabilities: NDArray[np.float64], coverage: Any) -> list[list[Any]]:
+        """`predict_set`, from this model's probabilities."""
+        share, shares = read_share(coverage, "coverage"), self.goal_.shares
+        thresholds = set_thresholds(self._held_out, self.calibration_, shares, share, self.classes_)
+        return prediction_sets(probabilities, thresholds, self.classes_)
+
     def explain(self, X: Any, top: int = 5, labels: Any = None) -> list[Any]:
-        """For each row, the features that counted most toward the rule's answer, or ``labels``."""
+        """For each row, the features that counted most toward the rule's answer, or ``labels``.
+
+        The amount comes first where the median amount would have got another answer.
+        """
         rows = self._rows(X)
-        return explained(
-            self.estimator_, rows, top, self.predict(rows) if labels is None else labels
-        )
+        labels = self.predict(rows) if labels is None else labels
+        reasons = explained(self.estimator_, rows, top, labels)
+        if (amounts := self.amounts(rows)) is None:
+            return reasons
+        probabilities, column = self.predict_proba(rows), self.goal_.amount
+        assert column is not None
+        effects = amount_effects(self.rule_, probabilities, amounts)
+        answers = self.classes_.take(self.rule_.decide(probabilities, amounts))
+        name = self.encoder_.feature_name(amount_position(self.encoder_.schema, column))
+        for row in np.flatnonzero((effects > 0) & (answers == np.ravel(labels))):
+            reasons[row] = led_by(Reason(name, float(effects[row])), reasons[row], top)
+        return reasons
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -161,10 +196,16 @@ class DecidingClassifier(Classifier):
 
     @property
     def decision_(self) -> dict[str, Any]:
-        """The goal, and each threshold or class weight with its 90% spread, as JSON values."""
-        return Tuning(
-            self.classes_, self.goal_, self._held_out, self.calibration_, self.rule_
-        ).summary()
+        """The goal, the rule in words, its promises, and each threshold or weight, as JSON."""
+        return self._fitted_tuning().summary()
+
+    @property
+    def promises_(self) -> list[Promise]:
+        """What the rule promises about new rows: one entry for each floor, bound or budget."""
+        return self._fitted_tuning().promises()
+
+    def _fitted_tuning(self) -> Tuning:
+        return Tuning(self.classes_, self.goal_, self._held_out, self.calibration_, self.rule_)
 
     def _encoded_probabilities(self, features: Features) -> NDArray[np.float64]:
         return self.calibration_(self.estimator_._encoded_probabilities(features))
@@ -236,6 +277,13 @@ class DecidingClassifier(Classifier):
         self._held_out = summary
         goal.note_majority(self.classes_)
 
+    def saved_parameters(self) -> State:
+        """What a model file holds in place of a scorer or a splitter, which are code."""
+        saved: State = dict(savable_validation(getattr(self, "validation", None)))
+        if callable(metric := getattr(self, "metric", None)) and hasattr(self, "goal_"):
+            saved["metric"] = read_metric(metric, self.classes_, self.goal_.positive).name
+        return saved
+
     def fitted_state(self) -> State:
         return {
             "estimator": self.estimator_,
@@ -256,10 +304,16 @@ class DecidingClassifier(Classifier):
         self.calibration_ = Calibration.from_state(state.section("calibration"), n_classes)
         self.rule_ = Rule.from_state(state.section("rule"), n_classes)
         matches = (self.rule_.regrets is None) == (self.goal_.costs is None)
+        matches &= self.goal_.max_error is not None or not self.rule_.min_confidence
         state.require(
             matches and list(self.rule_.thresholds) == self.goal_.gated,
             "the rule must suit the goal",
         )
+
+
+def abstains(model: Any) -> bool:
+    """Whether the model's own goal lets it leave rows unanswered."""
+    return isinstance(model, DecidingClassifier) and model.goal_.max_error is not None
 
 
 def decide(
@@ -270,6 +324,7 @@ def decide(
         raise InputError("Counts cannot be negative, and a confidence is between 0 and 1.")
     if isinstance(model, DecidingClassifier):
         rows, probabilities, codes = model._answers(X)
+        min_confidence = max(min_confidence, model.rule_.min_confidence)
     else:
         rows = model._parse(X) if takes_parsed(model) else X
         probabilities = model.predict_proba(rows)

@@ -1,6 +1,6 @@
 """The step from probabilities to a decision."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -28,6 +28,18 @@ class Rule:
     usual_amount: float | None = None
     """Stands in for a missing amount."""
 
+    min_confidence: float = 0.0
+    """A row abstains when its answer's probability is below this."""
+
+    alert_cost: float = 0.0
+    """What `charging` added to the regrets. It is kept only to be told."""
+
+    def charging(self, code: int, cost: float) -> Self:
+        """With that answer dearer by ``cost``, so that only rows which save more are given it."""
+        assert self.regrets is not None
+        fixed = self.regrets.fixed + cost * (np.arange(len(self.weights)) == code)
+        return replace(self, regrets=replace(self.regrets, fixed=fixed), alert_cost=cost)
+
     def merits(self, probabilities: Floats, amounts: Floats | None = None) -> NDArray[np.float64]:
         if self.regrets is None:
             return np.asarray(probabilities + TINY, np.float64)
@@ -53,12 +65,16 @@ class Rule:
                 if positive in self.thresholds
                 else 1 - self.thresholds[negative]
             )
-        regrets = self.regrets.fixed if self.regrets else 1 - np.eye(2)
-        if regrets.diagonal().any():
-            return None
-        false_alarm = regrets[negative, positive] * self.weights[negative]
-        miss = regrets[positive, negative] * self.weights[positive]
-        return float(false_alarm / (false_alarm + miss))
+        bar, gain = self.stakes(self.regrets.fixed if self.regrets else 1 - np.eye(2), positive)
+        return bar / gain if 0 <= bar <= gain and gain else None
+
+    def stakes(self, regrets: Floats, positive: int) -> tuple[float, float]:
+        """For two classes, ``(bar, gain)``: ``positive`` wins when probability * gain > bar."""
+        negative = 1 - positive
+        flagging = regrets[:, positive] * self.weights[negative]
+        passing = regrets[:, negative] * self.weights[positive]
+        extra = flagging - passing
+        return float(extra[negative]), float(extra[negative] - extra[positive])
 
     def filled(self, amounts: Floats | None) -> Floats | None:
         if amounts is None or not np.isnan(amounts).any():
@@ -78,6 +94,8 @@ class Rule:
             "regrets": self.regrets
             and {"fixed": self.regrets.fixed, "per_amount": self.regrets.per_amount},
             "usual_amount": self.usual_amount,
+            "min_confidence": self.min_confidence,
+            "alert_cost": self.alert_cost,
         }
 
     @classmethod
@@ -98,4 +116,9 @@ class Rule:
             )
             regrets = Costs(*parts)
         usual = state.value("usual_amount", float) if "usual_amount" in state else None
-        return cls(weights, dict(zip(gated, thresholds, strict=True)), regrets, usual)
+        least, cost = (
+            state.value(name, float) if name in state else 0.0
+            for name in ("min_confidence", "alert_cost")
+        )
+        state.require(0 <= least <= 2 and 0 <= cost < np.inf, "the rule is out of range")
+        return cls(weights, dict(zip(gated, thresholds, strict=True)), regrets, usual, least, cost)

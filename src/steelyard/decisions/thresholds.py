@@ -51,20 +51,21 @@ class Cutoffs:
         return cls(np.concatenate([[top], between, [0]]), rows, flagged, members)
 
     def for_budget(self, budget: float, weights: Values) -> float:
-        within = self._flagged(weights) <= budget * weights.sum() * (1 + 1e-9)
+        within = self.total(weights) <= budget * weights.sum() * (1 + 1e-9)
         return float(self.thresholds[np.count_nonzero(within) - 1])
 
     def for_recall(self, floor: float, support: float, weights: Values) -> float:
         """The most precise of the thresholds that promise the floor, or else miss fewest rows."""
-        caught = self._flagged(weights * self.members)
+        caught = self.total(weights * self.members)
         recalls = np.minimum(ratio(caught, weights[self.members].sum()), 1)
         enough = np.flatnonzero((recalls >= floor) & (np.diff(caught, prepend=0) > 0))
         hits = recalls[enough] * support
         promising = enough[betainc(hits, support - hits + 1, floor) <= RISK]
         first = promising[0] if len(promising) else np.searchsorted(caught, caught[-1])
-        precisions = np.nan_to_num(ratio(caught, self._flagged(weights)))[first:]
+        precisions = np.nan_to_num(ratio(caught, self.total(weights)))[first:]
         best = np.flatnonzero(precisions >= precisions.max() * (1 - 1e-9))[-1]
         return float(self.thresholds[first + best])
 
-    def _flagged(self, weights: Values) -> Values:
+    def total(self, weights: Values) -> Values:
+        """The weight that each threshold flags."""
         return np.append(0, np.cumsum(weights[self.rows]))[self.flagged]

@@ -17,6 +17,7 @@ _FEWEST_CUTS = 12
 _WIDEST_OFFSET = 100.0
 _NO_GAIN = 1e-12
 _WORST = -1.0
+_MOST_CALLS = 600
 
 
 class _Queue(NamedTuple):
@@ -157,3 +158,33 @@ class WeightSearch:
         empty = predicted < 1e-12 * now.predicted.sum(axis=-1, keepdims=True)
         hits[empty] = predicted[empty] = 0
         return Tally(hits, np.broadcast_to(now.actual, hits.shape), predicted)
+
+
+@dataclass(frozen=True, eq=False)
+class RowSearch:
+    """As `WeightSearch`, for a judge that takes the rows' answers and is too slow for every cut."""
+
+    merits: Values
+    codes: Integers
+    judge: Callable[[Integers, Values], float]
+
+    def value(self, offsets: Values, weights: Values) -> float:
+        value = self.judge((self.merits + offsets).argmax(axis=1), weights)
+        return value if np.isfinite(value) else -1e100
+
+    def improve(self, offsets: Values, weights: Values, order: Integers) -> Values:
+        """Try each class at offsets that just win it one of its own rows, spread over them all."""
+        offsets, best = offsets.copy(), self.value(offsets, weights)
+        tries = int(np.clip(_MOST_CALLS // len(order), 4, 100))
+        for code in order:
+            scores = self.merits + offsets
+            needed = np.delete(scores, code, axis=1).max(axis=1) - self.merits[:, code]
+            edges = np.unique(needed.clip(-_WIDEST_OFFSET, _WIDEST_OFFSET))
+            after = (edges + np.append(edges[1:], edges[-1] + 1)) / 2
+            own = np.sort(needed[self.codes == code]).clip(max=edges[-1])
+            picked = own[np.linspace(0, len(own) - 1, min(tries, len(own))).round().astype(np.intp)]
+            for offset in after[np.unique(np.searchsorted(edges, picked))]:
+                tried = np.where(np.arange(len(offsets)) == code, offset, offsets)
+                if (value := self.value(tried, weights)) > best + _NO_GAIN:
+                    offsets, best = tried, value
+        return offsets

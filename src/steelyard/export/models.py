@@ -159,3 +159,9 @@ def answers(model: Any, rows: FeatureTensor, chances: Tensor) -> Tensor:
     for code, threshold in reversed(rule.thresholds.items()):
         codes = codes.replaced(chances.columns([code]).test("GreaterOrEqual", threshold), code)
     return codes
+
+
+def abstentions(model: DecidingClassifier, chances: Tensor, codes: Tensor) -> Tensor:
+    """For a column of answers, whether each is less likely than the rule requires."""
+    confidence = chances.apply("GatherElements", codes, axis=1).columns(0)
+    return confidence.test("Less", model.rule_.min_confidence)

@@ -41,12 +41,11 @@ def decision_lines(decision: dict[str, Any]) -> list[str]:
         spread = f" (90% spread: {span(cut['spread'])})" if cut["spread"] else ""
         name = shortened(cut["class"])
         lines.append(f"A row is {name} from a probability of {figure(cut['value'])}{spread}.")
-    return lines + [
-        f"With 95% confidence, recall on {shortened(entry['class'])} is at least "
-        f"{entry['promised_recall']:g}, by {count(entry['rows'])} held-out rows."
-        for entry in decision["classes"]
-        if "promised_recall" in entry
-    ]
+    if not cut or decision["abstention"]:
+        lines.append(decision["rule"])
+    if abstention := decision["abstention"]:
+        lines.append(f"That answers {abstention['answered']:.1%} of the held-out rows.")
+    return lines + [promise["text"] for promise in decision["promises"]]
 
 
 def learning_curve_view(curve: "LearningCurve") -> RenderableType:

@@ -20,6 +20,7 @@ from steelyard.validation.held_out import HeldOut
 from steelyard.validation.leaks import Leak
 from steelyard.validation.schemes import Validation
 from steelyard.validation.scoring import held_out_scores, with_seed_and_gap
+from steelyard.validation.splitters import validation_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,7 @@ def cross_validate(
     estimator: Any,
     X: Any,
     y: Any,
-    validation: Validation | None = None,
+    validation: Any = None,
     *,
     sample_weight: Any = None,
     groups: Any = None,
@@ -99,7 +100,7 @@ def cross_validate(
     ----------
     estimator : any scikit-learn classifier or pipeline
         A clone is fitted on each training part, so resampling and tuning happen inside it.
-    validation : Validation, optional
+    validation : Validation, number of folds, scikit-learn splitter or list of splits, optional
         Five stratified folds by default.
     sample_weight, groups, time : one value for each row, optional
         Weights count in fitting and in judging. A group is never parted. With times, earlier
@@ -110,9 +111,8 @@ def cross_validate(
         Seeds the splits, and the estimator if it has no seed of its own.
     """
     examples = Examples.of(X, y, sample_weight, groups, time, estimator)
-    result = validate(
-        estimator, examples, validation or Validation("kfold"), positive, random_state
-    )
+    scheme = validation_for(validation, Validation("kfold"), X, y, groups)
+    result = validate(estimator, examples, scheme, positive, random_state)
     note_leaks(result.leaks)
     return result
 

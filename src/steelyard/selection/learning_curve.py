@@ -19,6 +19,7 @@ from steelyard.validation.examples import Examples
 from steelyard.validation.held_out import HeldOut
 from steelyard.validation.schemes import TrainTest, Validation
 from steelyard.validation.scoring import score_splits, with_seed_and_gap
+from steelyard.validation.splitters import splits_of, validation_for
 
 SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0)
 _WORTHWHILE_GAIN = 0.01
@@ -93,7 +94,7 @@ def learning_curve(
     estimator: Any,
     X: Any,
     y: Any,
-    validation: Validation | None = None,
+    validation: Any = None,
     *,
     shares: Sequence[float] = SHARES,
     sample_weight: Any = None,
@@ -108,7 +109,7 @@ def learning_curve(
     other parameters are those of `cross_validate`, but the default is three folds.
     """
     examples = Examples.of(X, y, sample_weight, groups, time, estimator)
-    validation = validation or Validation("kfold", folds=3)
+    validation = validation_for(validation, Validation("kfold", folds=3), X, y, groups)
     return curve_of(estimator, examples, validation, positive, random_state, shares)
 
 
@@ -129,7 +130,7 @@ def curve_of(
     goal = estimator.goal_for(examples) if isinstance(estimator, DecidingClassifier) else None
     estimator = with_seed_and_gap(estimator, validation, random_state)
     rng = np.random.default_rng(random_state)
-    splits = validation.splits(examples.codes, examples.groups, examples.time, rng)
+    splits = splits_of(validation, examples, rng)
     turns = [_turns(examples, split.train, rng) for split in splits]
     sizes, scored = [], []
     with progress.task("Drawing the learning curve", len(shares)) as advance:

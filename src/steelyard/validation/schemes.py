@@ -79,11 +79,7 @@ class Validation(Saveable):
             ]
         else:
             found = _without_seen_groups(list(self._forward(time)), groups)
-        usable = [
-            split
-            for split in found
-            if len(split.test) and np.count_nonzero(np.bincount(codes[split.train])) > 1
-        ]
+        usable = usable_splits(found, codes)
         if not usable:
             raise NothingToHoldOut(
                 "No rows can be held out: a class needs at least two distinct rows, in different "
@@ -148,6 +144,14 @@ class Validation(Saveable):
         periods = np.searchsorted(openings, time, side="right") - 1
         for period, opening in enumerate(openings):
             yield TrainTest(np.flatnonzero(time < opening - gap), np.flatnonzero(periods == period))
+
+
+def usable_splits(splits: list[TrainTest], codes: Integers) -> list[TrainTest]:
+    return [
+        split
+        for split in splits
+        if len(split.test) and np.count_nonzero(np.bincount(codes[split.train])) > 1
+    ]
 
 
 def _without_seen_groups(splits: list[TrainTest], groups: Integers) -> list[TrainTest]:

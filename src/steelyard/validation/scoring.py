@@ -11,26 +11,32 @@ from sklearn.base import clone
 from steelyard.runtime import progress
 from steelyard.runtime.arrays import normalised_exp
 from steelyard.runtime.errors import InputError, quoted
+from steelyard.validation.copies import as_learned, portable_keys
 from steelyard.validation.examples import Examples, is_frozen, takes_parsed
 from steelyard.validation.held_out import HeldOut
 from steelyard.validation.schemes import NothingToHoldOut, TrainTest, Validation
+from steelyard.validation.splitters import as_validation, splits_of
+
+# New rows meet a few training rows by chance.
+_MOST_SEEN = 0.05
 
 
 def held_out_scores(
     estimator: Any,
     examples: Examples,
-    validation: Validation | None = None,
+    validation: Any = None,
     random_state: Any = None,
 ) -> tuple[HeldOut, Any]:
     """By default, out-of-bag votes where they are unbiased, and five folds elsewhere.
 
     With votes comes the forest that gave them, fitted on every row; with folds, None.
     """
-    validation = validation or Validation("auto")
+    validation = as_validation(validation)
+    check_frozen(estimator, examples)
     rng = np.random.default_rng(random_state)
     estimator = with_seed_and_gap(estimator, validation, random_state)
     if not _uses_votes(estimator, examples, validation):
-        splits = validation.splits(examples.codes, examples.groups, examples.time, rng)
+        splits = splits_of(validation, examples, rng)
         return score_splits(estimator, examples, splits), None
     model = examples.fit(clone(estimator).set_params(oob_score=True))
     rows = np.flatnonzero(~np.isnan(model.oob_decision_function_).any(axis=1))
@@ -38,6 +44,30 @@ def held_out_scores(
         raise NothingToHoldOut("No row is out of bag: a class needs at least two distinct rows.")
     votes = np.asarray(model.oob_decision_function_[rows], np.float64)
     return examples.held_out([rows], votes), model
+
+
+def frozen_scores(estimator: Any, examples: Examples) -> HeldOut:
+    """A frozen model trains on none of the rows, so every one is held out."""
+    check_frozen(estimator, examples)
+    if not np.array_equal(np.sort(estimator.classes_), examples.classes):
+        raise InputError(
+            f"The frozen model's classes are {quoted(estimator.classes_)}, and those of y are "
+            f"{quoted(examples.classes)}. Tune it on rows of the same classes."
+        )
+    return examples.held_out([np.arange(len(examples))], class_scores(estimator, examples.X))
+
+
+def check_frozen(estimator: Any, examples: Examples, name: str = "The frozen model") -> None:
+    """A frozen model must not have trained on the rows that it is scored on."""
+    if not is_frozen(estimator):
+        return
+    if not hasattr(model := estimator.estimator, "classes_"):
+        raise InputError(f"{name} is not a fitted classifier. Fit it before freezing it.")
+    if sketch := getattr(model, "training_sketch", None):
+        rows = as_learned(model.encoder_.parse(examples.X), model.encoder_)
+        seen = sketch.holds(portable_keys(rows))
+        if seen.mean() > _MOST_SEEN and not sketch.is_coincidence(int(seen.sum()), len(seen)):
+            raise InputError(f"{name} was trained on {seen.sum():,} of these rows. Use new rows.")
 
 
 def score_splits(estimator: Any, examples: Examples, splits: list[TrainTest]) -> HeldOut:
@@ -91,8 +121,10 @@ def answers_of(
     return over_all(own, model.classes_, classes), predicted
 
 
-def with_seed_and_gap(estimator: Any, validation: Validation | None, random_state: Any) -> Any:
+def with_seed_and_gap(estimator: Any, validation: Any, random_state: Any) -> Any:
     """The seed and the gap reach every inner choice that has none of its own."""
+    if isinstance(estimator, type):
+        raise InputError(f"{estimator.__name__} is a class. Write {estimator.__name__}().")
     if not hasattr(estimator, "get_params"):
         raise InputError(f"{estimator!r:.60} is not a scikit-learn classifier.")
     if is_frozen(estimator):
@@ -100,7 +132,8 @@ def with_seed_and_gap(estimator: Any, validation: Validation | None, random_stat
     handed: dict[str, Any] = {}
     if isinstance(random_state, Integral):
         handed["random_state"] = random_state
-    if validation and (validation.gap or validation.known_entities):
+    validation = as_validation(validation)
+    if validation.gap or validation.known_entities:
         handed["validation"] = Validation(
             "auto", gap=validation.gap, known_entities=validation.known_entities
         )
