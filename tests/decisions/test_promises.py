@@ -143,7 +143,7 @@ def inside_sets(tuning, scores, coverage):
     return tuning.calibration(scores) >= thresholds
 
 
-def test_sets_cover_each_class_and_no_more_than_they_must():
+def test_sets_cover_each_class_and_rare_ones_no_more_than_they_must():
     sizes = np.array([1000, 99, 19, 9])
     codes, scores, _ = simulate([1000] * 4, 999)
     covered = []
@@ -151,7 +151,9 @@ def test_sets_cover_each_class_and_no_more_than_they_must():
         inside = inside_sets(tune(*simulate(sizes, seed)[:2], metric="accuracy"), scores, 0.9)
         covered.append([inside[codes == code, code].mean() for code in range(4)])
     errors = np.std(covered, axis=0) / np.sqrt(DRAWS)
-    assert (np.abs(np.mean(covered, axis=0) - 0.9) < 3 * errors + 0.015).all()
+    excess = np.mean(covered, axis=0) - 0.9
+    assert (excess > -3 * errors - 0.015).all()
+    assert (excess < 3 * errors + 0.015)[1:].all()
 
 
 def test_small_classes_are_pooled_or_always_in_the_set():
@@ -172,3 +174,13 @@ def test_sets_are_ordered_and_never_empty():
     probabilities = np.array([[0.2, 0.3, 0.5], [0.6, 0.2, 0.2], [0.95, 0.05, 0]])
     sets = prediction_sets(probabilities, np.array([0.9, 0.25, 0.3]), np.array(["a", "b", "c"]))
     assert sets == [["c", "b"], ["a"], ["a"]]
+
+
+def test_sets_cover_when_new_votes_are_finer_than_the_held_out_ones():
+    rng, codes = np.random.default_rng(0), np.repeat([0, 1], [3000, 100])
+
+    def votes(n_trees):
+        share = rng.binomial(n_trees, np.where(codes, 0.6, 0.004)) / n_trees
+        return np.column_stack([1 - share, share])
+
+    assert inside_sets(tune(codes, votes(20)), votes(60), 0.9)[codes == 0, 0].mean() >= 0.9

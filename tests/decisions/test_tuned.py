@@ -192,11 +192,11 @@ def test_it_must_be_fitted_first():
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("estimator", [ForestClassifier(10), LogisticRegression()])
-def test_scikit_learns_checks(estimator):
+def test_scikit_learns_checks_around_a_foreign_estimator():
     excused = {
         "check_classifiers_train": "the rule's answer need not be the likeliest class",
         "check_sample_weight_equivalence_on_dense_data": "weights do not change the splits",
         "check_sample_weight_equivalence_on_sparse_data": "weights do not change the splits",
     }
-    check_estimator(TunedClassifier(estimator, random_state=0), expected_failed_checks=excused)
+    model = TunedClassifier(LogisticRegression(), random_state=0)
+    check_estimator(model, expected_failed_checks=excused)

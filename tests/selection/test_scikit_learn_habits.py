@@ -171,7 +171,11 @@ def test_scikit_learns_metrics_do_as_well_as_ours(tmp_path):
 
 @pytest.mark.parametrize(
     ("scorer", "name"),
-    [(metrics.f1_score, "f1"), (metrics.get_scorer("average_precision"), "average_precision")],
+    [
+        (metrics.f1_score, "f1"),
+        (metrics.roc_auc_score, "roc_auc"),
+        (metrics.get_scorer("average_precision"), "average_precision"),
+    ],
 )
 def test_compare_ranks_by_a_scorer(scorer, name):
     theirs, ours = (

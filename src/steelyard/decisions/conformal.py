@@ -42,7 +42,9 @@ def set_thresholds(
             f"A coverage of {coverage:g} needs {needed} independent held-out rows of a class, "
             f"and these have fewer: {quoted(classes[small])}. {outcome}"
         )
-    return np.asarray(thresholds * scale * (1 - _ROUNDING))
+    # Out-of-bag votes come from fewer trees, so they are unanimous more often than new rows' are.
+    # A threshold near 1 would then fall short, so a class as likely as the coverage is always in.
+    return np.asarray(np.minimum(thresholds * scale, coverage) * (1 - _ROUNDING))
 
 
 def prediction_sets(

@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ def read_metric(metric: Any, classes: NDArray[Any], positive: int | None) -> Met
     if callable(metric):
         name = getattr(getattr(metric, "_score_func", metric), "__name__", "score")
         name = "score" if name == "<lambda>" else name
-        return UserMetric.of(_as_scorer(metric), name, classes, positive)
+        label = classes[positive] if positive is not None and len(classes) == 2 else None
+        return UserMetric.of(_as_scorer(metric, label), name, classes, positive)
     try:
         return find_metric(metric)
     except InputError:
@@ -38,7 +40,8 @@ def read_metric(metric: Any, classes: NDArray[Any], positive: int | None) -> Met
         return UserMetric.of(get_scorer(metric), metric, classes, positive)
 
 
-def _as_scorer(function: Any) -> Any:
+def _as_scorer(function: Any, positive: Any) -> Any:
+    """A function of two arguments gets the answers that its parameters' names ask for."""
     from sklearn.metrics import make_scorer
 
     parameters = inspect.signature(function).parameters.values()
@@ -50,7 +53,12 @@ def _as_scorer(function: Any) -> Any:
             f"The metric is maximised, and {function.__name__} looks like a loss. "
             "Wrap it in make_scorer, with greater_is_better=False."
         )
-    return make_scorer(function)
+    reads_scores = required[1].name.startswith(("y_score", "y_prob"))
+    options = {"response_method": "predict_proba" if reads_scores else "predict"}
+    unset = any(it.name == "pos_label" and it.default in (1, None) for it in parameters)
+    if unset and positive is not None and not isinstance(function, partial):
+        options["pos_label"] = positive
+    return make_scorer(function, **options)
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,11 +37,11 @@ def decision_view(decision: dict[str, Any]) -> RenderableType:
 
 def decision_lines(decision: dict[str, Any]) -> list[str]:
     lines = [f"Decisions aim at {decision['goal']}."]
-    if cut := decision["threshold"]:
+    if (cut := decision["threshold"]) and not decision["abstention"]:
         spread = f" (90% spread: {span(cut['spread'])})" if cut["spread"] else ""
         name = shortened(cut["class"])
         lines.append(f"A row is {name} from a probability of {figure(cut['value'])}{spread}.")
-    if not cut or decision["abstention"]:
+    else:
         lines.append(decision["rule"])
     if abstention := decision["abstention"]:
         lines.append(f"That answers {abstention['answered']:.1%} of the held-out rows.")
