@@ -21,7 +21,6 @@ from steelyard.decisions.goals import AIMS, GOAL_PARAMETERS, Goal
 from steelyard.decisions.promises import Promise
 from steelyard.decisions.rules import Rule
 from steelyard.decisions.tuning import Tuning
-from steelyard.decisions.user_metric import read_metric
 from steelyard.features.blocks import Features
 from steelyard.metrics.shares import read_share
 from steelyard.runtime.errors import InputError
@@ -280,8 +279,8 @@ class DecidingClassifier(Classifier):
     def saved_parameters(self) -> State:
         """What a model file holds in place of a scorer or a splitter, which are code."""
         saved: State = dict(savable_validation(getattr(self, "validation", None)))
-        if callable(metric := getattr(self, "metric", None)) and hasattr(self, "goal_"):
-            saved["metric"] = read_metric(metric, self.classes_, self.goal_.positive).name
+        if callable(getattr(self, "metric", None)) and hasattr(self, "goal_"):
+            saved["metric"] = self.goal_.metric.name
         return saved
 
     def fitted_state(self) -> State:
