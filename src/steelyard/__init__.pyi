@@ -5,6 +5,7 @@ from .auto.classifier import AutoClassifier as AutoClassifier
 from .comparison.compare import compare as compare
 from .comparison.leaderboard import Leaderboard as Leaderboard
 from .decisions.answers import Decisions as Decisions
+from .decisions.promises import Promise as Promise
 from .decisions.tuned import TunedClassifier as TunedClassifier
 from .export.onnx_file import export_onnx as export_onnx
 from .features.embedder import TextEmbedder as TextEmbedder

@@ -58,9 +58,11 @@ def encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
 
 def _encode_model(model: Any, arrays: list[NDArray[Any]]) -> dict[str, Any]:
     names = inspect.signature(type(model)).parameters
+    saved = {name: getattr(model, name) for name in names}
+    saved |= getattr(model, "saved_parameters", dict)()
     return {
         "kind": type(model).__name__,
-        "parameters": encode({name: getattr(model, name) for name in names}, arrays),
+        "parameters": encode(saved, arrays),
         "state": encode(model.fitted_state(), arrays) if is_fitted(model) else None,
     }
 

@@ -23,6 +23,7 @@ from steelyard.sampling.foreign import seeded_clone
 from steelyard.validation.examples import Examples, takes_parsed
 from steelyard.validation.held_out import HeldOut
 from steelyard.validation.schemes import Validation
+from steelyard.validation.splitters import savable_validation
 
 
 @dataclass(eq=False, repr=False)
@@ -101,6 +102,9 @@ class BlendedClassifier(Learner, ExplainedByParts):
 
     def _parts(self) -> list[tuple[float, Trees | Member]]:
         return list(zip(self.stack_.weights, self.members_, strict=True))
+
+    def saved_parameters(self) -> State:
+        return savable_validation(self.validation)
 
     def fitted_state(self) -> State:
         return super().fitted_state() | {

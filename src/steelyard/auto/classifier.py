@@ -17,6 +17,7 @@ from steelyard.auto.vector_candidates import keeping_terms, plan_with_vectors
 from steelyard.base.classifier import unchanged_on_failure
 from steelyard.decisions.classifier import DecidingClassifier
 from steelyard.decisions.goals import Goal
+from steelyard.decisions.user_metric import read_metric
 from steelyard.learners.base import check_parameters, draw_seed, seeded
 from steelyard.learners.without_vectors import unwrapped
 from steelyard.metrics.registry import Metric, find_metric
@@ -28,7 +29,7 @@ from steelyard.selection.cross_validation import judge
 from steelyard.validation.by_class import thinned
 from steelyard.validation.examples import Examples
 from steelyard.validation.held_out import HeldOut
-from steelyard.validation.schemes import Validation
+from steelyard.validation.splitters import as_validation
 
 _MOST_ROWS = 1_000_000
 _MOST_SCORES = 20_000_000
@@ -54,10 +55,10 @@ class AutoClassifier(DecidingClassifier):
 
     Parameters
     ----------
-    metric : str
+    metric : str or scorer
         What to maximise. A figure of the scores, such as "roc_auc", guides the blend, and the
         decisions then aim at macro F1.
-    positive, min_recall, costs, amount, alerts, prevalence
+    positive, min_recall, min_precision, threshold, max_error, costs, amount, alerts, prevalence
         Other goals, as for `TunedClassifier`. `retune` changes them without training again.
     embeddings : str, path or TextEmbedder, optional
         "auto", a hub name or a folder: a pretrained model whose vectors are blended with the terms
@@ -67,7 +68,7 @@ class AutoClassifier(DecidingClassifier):
         does the result depend on the machine.
     n_estimators, max_depth : int, optional
         Of the forest. By default it has 250 trees, or 100 on texts.
-    validation : Validation, optional
+    validation : Validation, number of folds or scikit-learn splitter, optional
         How rows are held out. By default out of bag for the forest, else in three folds.
     n_jobs : int
     random_state : int or None
@@ -79,13 +80,13 @@ class AutoClassifier(DecidingClassifier):
         ``members``, with each one's share of the blend, and ``reasons``, in words.
     """
 
-    metric: str = "macro_f1"
+    metric: Any = "macro_f1"
     _: KW_ONLY
     embeddings: Any = None
     time_budget: float | None = None
     n_estimators: int | None = None
     max_depth: int | None = None
-    validation: Validation | None = None
+    validation: Any = None
     n_jobs: int | None = -1
     random_state: Any = 0
 
@@ -131,7 +132,9 @@ class AutoClassifier(DecidingClassifier):
             sample,
             5,
             np.random.default_rng(0),
-            lambda rest: choose(rest, floors, self._criterion(goal), goal.positive).blend,
+            lambda rest: (
+                choose(rest, floors, self._criterion(goal, self.classes_), goal.positive).blend
+            ),
         )
         if not len(judged):
             raise InputError("There are too few rows to judge the choice. Evaluate it on new rows.")
@@ -189,7 +192,7 @@ class AutoClassifier(DecidingClassifier):
         )
         sample, criterion = (
             self.with_amounts(thinned_sample(held_out, rng), examples),
-            self._criterion(goal),
+            self._criterion(goal, examples.classes),
         )
         floors = blend.stack_.floors
         choice = keeping_terms(choose(sample, floors, criterion, goal.positive), candidates, floors)
@@ -197,14 +200,16 @@ class AutoClassifier(DecidingClassifier):
         blend.keep(choice.kept, choice.stack)
         return _Attempt(blend, choice.blend(held_out), (sample, floors), reasons, oob_score)
 
-    def _criterion(self, goal: Goal) -> Metric:
+    def _criterion(self, goal: Goal, classes: NDArray[Any]) -> Metric:
         """Threshold goals choose by average precision; cost goals by log loss."""
         if goal.gated:
             return find_metric("average_precision")
-        return find_metric(self.metric if goal.costs is None else "log_loss")
+        return read_metric(
+            self.metric if goal.costs is None else "log_loss", classes, goal.positive
+        )
 
     def _scheme(self, examples: Examples) -> str:
-        validation = self.validation or Validation("auto")
+        validation = as_validation(self.validation)
         if validation.method in ("auto", "oob"):
             validation = replace(validation, method="kfold", folds=FOLDS)
         return validation.describe(examples.grouped, examples.time is not None)

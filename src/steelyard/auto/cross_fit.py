@@ -20,6 +20,7 @@ from steelyard.validation.examples import Examples
 from steelyard.validation.held_out import HeldOut
 from steelyard.validation.schemes import NothingToHoldOut, TrainTest, Validation
 from steelyard.validation.scoring import over_all
+from steelyard.validation.splitters import as_validation, splits_of
 
 FOLDS = 3
 _MOST_ROWS = 30_000
@@ -51,13 +52,13 @@ def cross_fit(
 
     Forests give their out-of-bag votes, unless there are times or a stated scheme.
     """
-    validation = validation or Validation("auto")
+    validation = as_validation(validation)
     validation.check(timed=examples.time is not None)
     is_free = validation.method in ("auto", "oob")
     scheme = replace(validation, method="kfold", folds=FOLDS) if is_free else validation
     splits: list[TrainTest] = []
     with suppress(NothingToHoldOut):
-        splits = scheme.splits(examples.codes, examples.groups, examples.time, rng)
+        splits = splits_of(scheme, examples, rng)
     by_votes = [
         bool(splits) and is_free and examples.time is None and _has_votes(each)
         for each in estimators

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,8 @@ class Classifier(ShapMixin, ClassifierMixin, Saveable, BaseEstimator):
     them its features to predict. Its ``fitted_state`` and ``restore`` extend the ones here.
     """
 
+    # As with a group splitter, routed groups need no request: they only keep rows together.
+    __metadata_request__fit: ClassVar = {"groups": True}
     _sketch: RowSketch | None = None
 
     @property

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from steelyard.cells.options import ReadOptions
+from steelyard.cli.goals import Coverage
 from steelyard.cli.options import Data, Model, Quiet
 from steelyard.cli.reading import reads_files
 from steelyard.cli.spark import Spark, spark_session
@@ -34,6 +35,7 @@ def predict(
         float | None,
         typer.Option(metavar="P", min=0, max=1, help="Abstain on answers less likely than this."),
     ] = None,
+    coverage: Coverage = None,
     shap: Annotated[bool, typer.Option("--shap", help="Add each column's SHAP value.")] = False,
     shap_class: Annotated[
         str | None,
@@ -68,7 +70,7 @@ def predict(
     from steelyard.cli.console import say, session
     from steelyard.workflows.prediction import PredictOptions, predict_file
 
-    extras = PredictOptions(top_k, reasons, min_confidence, shap, shap_class, background)
+    extras = PredictOptions(top_k, reasons, min_confidence, shap, shap_class, background, coverage)
     with session(quiet):
         if spark:
             with spark_session(spark) as cluster:

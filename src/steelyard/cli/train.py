@@ -65,6 +65,9 @@ def train(
     metric: goals.Metric = None,
     positive: goals.Positive = None,
     min_recall: goals.MinRecall = None,
+    min_precision: goals.MinPrecision = None,
+    threshold: goals.Threshold = None,
+    max_error: goals.MaxError = None,
     costs: goals.Costs = None,
     amount: goals.Amount = None,
     alerts: goals.Alerts = None,
@@ -152,7 +155,16 @@ def train(
             n_jobs=jobs,
             random_state=seed,
             **goals.goal_parameters(
-                metric, positive, min_recall, costs, amount, alerts, prevalence
+                metric,
+                positive,
+                min_recall,
+                costs,
+                amount,
+                alerts,
+                prevalence,
+                min_precision,
+                threshold,
+                max_error,
             ),
         )
         vectorizer = _vectorizer(char_ngrams, dictionary)

@@ -31,7 +31,7 @@ def leaderboard_view(board: Leaderboard) -> RenderableType:
         ]
         for entry in board.entries
     ]
-    headers = ["Method", findings.title(board.metric.name), "Gap", "Paired 95%", "", "Time"]
+    headers = ["Method", board.metric_title, "Gap", "Paired 95%", "", "Time"]
     return Group(
         text(_scope(board), "bold"),
         *(text(line, "yellow" if tone == "warning" else "") for tone, line in board.verdict()),
@@ -76,7 +76,7 @@ def _context(board: Leaderboard) -> dict[str, Any]:
     return {
         "board": board,
         "scope": _scope(board),
-        "metric": findings.title(board.metric.name),
+        "metric": board.metric_title,
         "lines": lines,
         "low": min([*ends, -1e-3]),
         "high": max([*ends, 1e-3]),

@@ -8,6 +8,7 @@ import numpy as np
 
 from steelyard.archive.state import is_usable
 from steelyard.base.classifier import Classifier
+from steelyard.decisions.classifier import DecidingClassifier, abstains
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.limits import check_limit
 from steelyard.runtime.output import PathLike, atomic_output, check_output
@@ -20,7 +21,8 @@ def export_onnx(
 ) -> dict[str, str]:
     """Write a model of a table or a matrix as ONNX, with its calibration and decision rule.
 
-    The outputs are ``label`` and ``probabilities``. Returns the type and shape of each input.
+    The outputs are ``label`` and ``probabilities``, and with ``max_error`` also ``abstained``.
+    Returns the type and shape of each input.
 
     Parameters
     ----------
@@ -33,7 +35,7 @@ def export_onnx(
         raise InputError("Export needs the onnx package: pip install 'steelyard[onnx]'.")
     from steelyard.export.graph import Graph
     from steelyard.export.inputs import read_inputs
-    from steelyard.export.models import answers, not_ours, probabilities
+    from steelyard.export.models import abstentions, answers, not_ours, probabilities
 
     check_output(path)
     if not isinstance(model, Classifier):
@@ -45,11 +47,13 @@ def export_onnx(
     graph = Graph()
     rows = read_inputs(graph, model.encoder_, np.float32 if float32 else np.float64, matrix)
     chances = probabilities(model, rows)
-    codes = answers(model, rows, chances).columns(0)
+    codes = answers(model, rows, chances)
     classes = model.classes_.tolist()
     labels = graph.constant(classes, object if isinstance(classes[0], str) else type(classes[0]))
-    graph.output("label", labels.apply("Gather", codes))
+    graph.output("label", labels.apply("Gather", codes.columns(0)))
     graph.output("probabilities", chances, len(classes))
+    if isinstance(model, DecidingClassifier) and abstains(model):
+        graph.output("abstained", abstentions(model, chances, codes))
     metadata = {"classes": classes, "columns": model.encoder_.schema.needed}
     exported = graph.finish({name: json.dumps(value) for name, value in metadata.items()})
     check_limit(exported.ByteSize(), _MOST_BYTES, "bytes to export", "Train fewer or lower trees.")

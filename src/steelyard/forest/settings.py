@@ -34,7 +34,10 @@ _FRACTION = Allowed(
     lambda value: _MULTIPLE.holds(value) and value <= 1, "a fraction above 0 and up to 1"
 )
 _WEIGHTS = Allowed(lambda value: isinstance(value, dict), "a dict of weights")
-_SAMPLER = Allowed(lambda value: hasattr(value, "fit_resample"), "a sampler, such as ARSABM()")
+_SAMPLER = Allowed(
+    lambda value: hasattr(value, "fit_resample") and not isinstance(value, type),
+    "a sampler, such as ARSABM()",
+)
 _UP_TO_HALF = Allowed(lambda value: is_amount(value) and value <= 0.5, "a number from 0 to 0.5")
 _DIRECTIONS = Allowed(np.iterable, "-1, 0 or 1 for each column")
 _RULES = {

@@ -45,8 +45,8 @@ class Directions:
         widths = features.vectors
         if not widths and (features.levels.any() or features.sparse.shape[1]):
             raise InputError(
-                "This classifier needs vectors. Pass a dense matrix of them, a table with a "
-                "vector column, or texts through parse(X, embeddings='auto')."
+                "This classifier needs vectors. Pass a dense matrix of them (not a sparse one), a "
+                "table with a vector column, or texts through parse(X, embeddings='auto')."
             )
         widths = widths or (len(features.levels),)
         blank = cls(widths, np.zeros(sum(widths), np.float32))
@@ -94,6 +94,11 @@ class Directions:
 
 class _VectorLearner(Learner, ExplainingClassifier):
     """A softmax over `_basis`. A subclass implements that and `_solve`."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        return tags
 
     def _solve(self, matrix: Floats, codes: Integers, weights: Floats) -> Softmax:
         raise NotImplementedError

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
 from steelyard.cells.matching import plain
-from steelyard.decisions.classifier import decide
+from steelyard.decisions.classifier import abstains, decide
 from steelyard.forest import classifier
 from steelyard.metrics.result import Evaluation
 from steelyard.runtime.errors import note
@@ -34,6 +34,7 @@ class _Predicting(Featured):
     predictionCol = param("predictionCol", "prediction", TEXT, "Where the answers go.")
     probabilityCol = param("probabilityCol", "probability", TEXT, "Where probabilities go.")
     rawPredictionCol = param("rawPredictionCol", "rawPrediction", TEXT, "The same, for evaluators.")
+    abstainedCol = param("abstainedCol", "abstained", TEXT, "Added for a model with max_error.")
 
 
 class ForestClassificationModel(_Predicting, HoldsLocal, Model):
@@ -76,11 +77,14 @@ class ForestClassificationModel(_Predicting, HoldsLocal, Model):
         prediction, order = self._value("predictionCol"), {CLASSES: json.dumps(self.classes)}
         scores = [name for name in map(self._value, ("rawPredictionCol", "probabilityCol")) if name]
         fields = [T.StructField(name, VectorUDT(), metadata=order) for name in scores]
+        abstained = self._value("abstainedCol") if abstains(self.local) else ""
+        fields += [T.StructField(abstained, T.BooleanType())] * bool(abstained)
         schema = T.StructType(fields + [T.StructField(prediction, kind)] * bool(prediction))
 
         def answer(batch: pa.RecordBatch) -> pa.Table:
             decisions = decide(model.value, features.X(batch))
             columns = dict.fromkeys(scores, to_vectors(decisions.probabilities))
+            columns[abstained] = pa.array(decisions.abstained)
             return pa.table(columns | {prediction: labels.take(decisions.codes)}).select(
                 schema.names
             )

@@ -1,6 +1,5 @@
 """Labelled rows with all that travels with them into a split, and on to any classifier."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -23,6 +22,7 @@ from steelyard.runtime.errors import InputError, note
 from steelyard.validation.copies import chance_of_repeat, portable_keys
 from steelyard.validation.groups import Groups, find_copies, group_numbers, joined
 from steelyard.validation.held_out import HeldOut
+from steelyard.validation.routing import fit_arguments
 from steelyard.validation.sketch import RowSketch
 from steelyard.validation.times import checked_times, periods
 
@@ -244,23 +244,8 @@ class Examples:
         model = clone(estimator)
         if takes_parsed(model):
             return model.fit(self.without_absent_classes(), None)
-        prefix, last = _last_step(model)
-        accepted = inspect.signature(last.fit).parameters
-        offered = {"groups": self.groups if self.grouped else None, "time": self.time}
-        if _loses_rows(model):
-            offered = {}
-        extras = {
-            prefix + name: values
-            for name, values in offered.items()
-            if values is not None and name in accepted
-        }
-        if self.weights is not None:
-            takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
-            if "sample_weight" not in accepted and not takes_any:
-                name = type(last).__name__
-                raise InputError(f"{name} takes no sample weights. Use another classifier.")
-            extras[f"{prefix}sample_weight"] = self.weights
-        model.fit(self.X, self.y, **extras)
+        groups = self.groups if self.grouped else None
+        model.fit(self.X, self.y, **fit_arguments(model, self.weights, groups, self.time))
         return model
 
     def without_absent_classes(self) -> Self:
@@ -293,21 +278,6 @@ def _as_numbers(column: Any) -> Floats:
     except (InputError, TypeError):
         # Lists and the like name no entity.
         return np.arange(len(column), dtype=np.float64)
-
-
-def _last_step(model: Any) -> tuple[str, Any]:
-    """The classifier at the end of a pipeline, and the prefix of its arguments to ``fit``."""
-    if not hasattr(model, "steps"):
-        return "", model
-    name, last = model.steps[-1]
-    prefix, classifier = _last_step(last)
-    return f"{name}__{prefix}", classifier
-
-
-def _loses_rows(model: Any) -> bool:
-    """Another library's pipeline does not carry a row's group or time through its samplers."""
-    steps = [] if type(model).__module__.startswith("steelyard.") else getattr(model, "steps", [])
-    return any(hasattr(step, "fit_resample") for _, step in steps)
 
 
 def check_length(name: str, length: int, n_rows: int) -> None:

@@ -14,7 +14,8 @@ from steelyard.base.explaining import Reason
 from steelyard.cells.matching import name_key
 from steelyard.cells.options import Format, ReadOptions
 from steelyard.cells.table import Table
-from steelyard.decisions.classifier import decide
+from steelyard.decisions.classifier import abstains, decide
+from steelyard.decisions.set_columns import set_columns
 from steelyard.files import corpus
 from steelyard.files.writers import check_table_output, write_table
 from steelyard.runtime.errors import note
@@ -35,6 +36,8 @@ class PredictOptions:
     shap_class: str | None = None
     background: PathLike | None = None
     """Either of these two implies ``shap``."""
+
+    coverage: str | None = None
 
 
 def load_to_predict(path: PathLike, options: ReadOptions, extras: PredictOptions) -> Any:
@@ -91,13 +94,16 @@ def answers_for(model: Any, X: Any, extras: PredictOptions) -> pl.DataFrame:
     classes = _labels(model.classes_)
     prediction = classes.gather(decisions.codes)
     columns: dict[str, Any] = {"prediction": prediction}
-    if extras.min_confidence is not None:
+    if extras.min_confidence is not None or abstains(model):
         columns["prediction"] = prediction.set(pl.Series(decisions.abstained), None)
         columns |= {"abstained": decisions.abstained, "confidence": decisions.confidence}
     for label, probabilities in zip(
         classes.cast(pl.String), decisions.probabilities.T, strict=True
     ):
         columns[f"probability_{label}"] = probabilities
+    if extras.coverage is not None:
+        names = classes.cast(pl.String).to_list()
+        columns |= set_columns(model, decisions.probabilities, names, extras.coverage)
     for rank, labels in enumerate(decisions.top_labels.T):
         columns[f"top_{rank + 1}"] = _labels(labels)
         columns[f"top_{rank + 1}_probability"] = decisions.top_probabilities[:, rank]
