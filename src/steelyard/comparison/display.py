@@ -41,7 +41,7 @@ def leaderboard_view(board: Leaderboard, arguments: Sequence[str] = _ANY_DATA) -
         ]
         for entry in board.entries
     ]
-    headers = ["Method", findings.title(board.metric.name), "Gap", "Paired 95%", "", "Time"]
+    headers = ["Method", board.metric_title, "Gap", "Paired 95%", "", "Time"]
     return Group(
         text(_scope(board), "bold"),
         findings_view(_verdict(board)),
@@ -150,7 +150,7 @@ def _ranking(board: Leaderboard) -> Table:
         ]
         for entry in board.entries
     ]
-    headers = ["Method", findings.title(board.metric.name), "Gap to the leader", "Time"]
+    headers = ["Method", board.metric_title, "Gap to the leader", "Time"]
     return Table(headers, rows, css_class="ranking")
 
 

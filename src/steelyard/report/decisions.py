@@ -37,16 +37,15 @@ def decision_view(decision: dict[str, Any]) -> RenderableType:
 
 def decision_lines(decision: dict[str, Any]) -> list[str]:
     lines = [f"Decisions aim at {decision['goal']}."]
-    if cut := decision["threshold"]:
+    if (cut := decision["threshold"]) and not decision["abstention"]:
         spread = f" (90% spread: {span(cut['spread'])})" if cut["spread"] else ""
         name = shortened(cut["class"])
         lines.append(f"A row is {name} from a probability of {figure(cut['value'])}{spread}.")
-    return lines + [
-        f"With 95% confidence, recall on {shortened(entry['class'])} is at least "
-        f"{entry['promised_recall']:g}, by {count(entry['rows'])} held-out rows."
-        for entry in decision["classes"]
-        if "promised_recall" in entry
-    ]
+    else:
+        lines.append(decision["rule"])
+    if abstention := decision["abstention"]:
+        lines.append(f"That answers {abstention['answered']:.1%} of the held-out rows.")
+    return lines + [promise["text"] for promise in decision["promises"]]
 
 
 def learning_curve_view(curve: "LearningCurve") -> RenderableType:
