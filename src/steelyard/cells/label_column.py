@@ -29,10 +29,58 @@ _WHOLE = r"^(0|-?[1-9][0-9]{0,17})$"
 _SURE_NAMES = {"label", "labels", "target", "标签"}
 _LIKELY_NAMES = {"class", "y", "outcome", "category", "类别", "分类"}
 _MOST_GUESSED_CLASSES = 30
+_OWN_SEPARATORS: dict[Format | None, str] = {Format.LIBSVM: ",", Format.FASTTEXT: " "}
+_USUAL_SEPARATORS = ";|,+/ "
 
 
 class UnknownLabelError(InputError):
     """No label column was named, and none stands out."""
+
+
+class SeveralLabelsError(InputError):
+    """A column that was to hold one label a row holds several. It carries what was read."""
+
+    def __init__(self, table: Table, column: str) -> None:
+        super().__init__(
+            f"Column {column!r} of {table.origin.name} holds several labels a row. train, predict, "
+            "evaluate and inspect take such data; for anything else, give each row one label."
+        )
+        self.table, self.column = table, column
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InputError, self.args
+
+
+def own_separator(table: Table, name: str) -> str | None:
+    """What the file's format puts between the labels of a row."""
+    return _OWN_SEPARATORS.get(table.origin.format) if name == table.origin.label else None
+
+
+def holds_several(table: Table, name: str) -> bool:
+    cells, separator = table.cells[name], own_separator(table, name)
+    if separator:
+        return cells.str.contains(separator, literal=True).any()
+    return cells.dtype in (pl.List, pl.Array)
+
+
+def note_joined_labels(name: str, labels: NDArray[Any]) -> None:
+    """Say so if classes look like combinations of the same few tags."""
+    classes = set(labels.tolist()) if labels.dtype == object else set()
+    for separator in _USUAL_SEPARATORS:
+        split = [[it.strip() for it in str(label).split(separator)] for label in classes]
+        joined = [parts for parts in split if len(parts) > 1]
+        alone = {parts[0] for parts in split if len(parts) == 1}
+        first, later = {it[0] for it in joined}, {part for it in joined for part in it[1:]}
+        # In "sport/golf" or "Paris, TX", a later part never stands first or alone.
+        if joined and len(later & (first | alone)) > (0.6 if separator == " " else 0.3) * len(
+            later
+        ):
+            note(
+                f"Column {name!r} looks like joined tags, such as "
+                f"{separator.join(min(joined))[:60]!r}, and each combination is read as a class. "
+                f"For several labels a row, pass --label-separator {separator!r}."
+            )
+            return
 
 
 def read_labels(
@@ -44,6 +92,8 @@ def read_labels(
     model's ``classes`` only as 1.0 does from 1, or Spam from spam, is spelled as that class.
     """
     name = table.find(name)
+    if holds_several(table, name):
+        raise SeveralLabelsError(table, name)
     cells = ColumnReader(options).cells(table, name)
     known = [] if classes is None else list(classes)
     # As strings, codes are never taken for measurements.

@@ -14,6 +14,17 @@ Data = Annotated[
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of classes.")]
+Labels = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="The column of classes. For several labels a row, repeat it for each 0/1 column.",
+    ),
+]
+LabelSeparator = Annotated[
+    str | None,
+    typer.Option(metavar="TEXT", help="What stands between the labels of a row, such as ';'."),
+]
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of row weights.")]
 Group = Annotated[
     str | None,

@@ -3,12 +3,13 @@
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from steelyard.cells.options import ReadOptions
 from steelyard.cli import goals
+from steelyard.cli.multilabel import or_multilabel
 from steelyard.cli.options import (
     Data,
     Embeddings,
@@ -27,11 +28,9 @@ from steelyard.cli.options import (
 )
 from steelyard.cli.reading import reads_files
 from steelyard.cli.spark import Spark, spark_method, spark_session
+from steelyard.cli.training_options import check_test_file, text_vectorizer, validation_of
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.output import check_outputs
-
-if TYPE_CHECKING:
-    from steelyard.features.text.vectorizer import TextVectorizer
 
 
 class Scheme(StrEnum):
@@ -41,6 +40,7 @@ class Scheme(StrEnum):
 
 
 @reads_files
+@or_multilabel
 def train(
     data: Data,
     label: Label = None,
@@ -114,32 +114,22 @@ def train(
       steelyard train payments.csv --label fraud -o fraud.steelyard --report fraud.html
       steelyard train payments.csv --label fraud --time paid_at --min-recall 1=0.9
       steelyard train news/ --encoding gb18030 --method arsa-forest -o news.steelyard
+      steelyard train posts.csv --label tags --label-separator ';' -o tags.steelyard
     """
     check_outputs([output, report], [data, test, costs, dictionary])
-    if test and (validation or folds or repeats != 1 or test_size != 0.3 or spark):
-        raise InputError(
-            "--test gives the rows to judge on. Leave out --validation, --folds, --repeats, "
-            "--test-size and --spark."
-        )
-    if test and not test.exists():
-        raise InputError(f"There is no test file {test}. Check the name.")
+    check_test_file(test, validation or folds or repeats != 1 or test_size != 0.3 or spark)
     from steelyard.cli.console import session, show, show_json
     from steelyard.features.embedding import suggest_embeddings
     from steelyard.report.training import training_view, write_training_report
     from steelyard.runtime.errors import note
     from steelyard.selection.methods import build_method
-    from steelyard.validation.schemes import Validation
     from steelyard.workflows.dataset import load_dataset
     from steelyard.workflows.file_examples import file_examples
     from steelyard.workflows.given_test import TestFile
     from steelyard.workflows.training import run_training
 
     with session(quiet):
-        named = validation or (Scheme.HOLDOUT if folds is None else Scheme.KFOLD)
-        scheme = Validation(
-            named.value, test_size, 5 if folds is None else folds, repeats, gap or 0, known_entities
-        )
-        scheme.check(timed=time is not None)
+        scheme = validation_of(validation, test_size, folds, repeats, gap, known_entities, time)
         if spark and embeddings is not None:
             raise InputError("Train with --embeddings on one machine, then predict with --spark.")
         if spark:
@@ -155,7 +145,7 @@ def train(
                 metric, positive, min_recall, costs, amount, alerts, prevalence
             ),
         )
-        vectorizer = _vectorizer(char_ngrams, dictionary)
+        vectorizer = text_vectorizer(char_ngrams, dictionary)
         if spark:
             with spark_session(spark) as cluster:
                 from steelyard.spark.training import TrainOptions, train_folder
@@ -191,16 +181,3 @@ def train(
         else:
             show(training_view(run, source, method))
         note(f"Saved the model as {output}." if output else "No model was saved. Pass -o MODEL.")
-
-
-def _vectorizer(char_ngrams: int | None, dictionary: Path | None) -> "TextVectorizer":
-    from steelyard.features.text.vectorizer import TextVectorizer
-
-    try:
-        lines = dictionary.read_text("utf-8-sig").splitlines() if dictionary else []
-    except UnicodeDecodeError:
-        raise InputError(f"{dictionary} is not UTF-8 text. Save it as UTF-8.") from None
-    return TextVectorizer(
-        char_ngrams=None if char_ngrams is None else (2, char_ngrams),
-        user_words=[line.strip() for line in lines if line.strip()] or None,
-    )

@@ -16,13 +16,13 @@ FEATURES = "features"
 
 
 def libsvm_frames(source: Source) -> Iterator[pl.DataFrame]:
-    """Each line's label and its features, both as written. A line may have no label."""
+    """Each line's label and features, as written. A line may have no label, or "1,5"."""
     with source.text() as stream:
         while block := source.block(stream):
             lines = pl.Series([block.replace("\r", "\n")]).str.split("\n").explode()
             lines = lines.str.replace("#.*", "").str.strip_chars()
             lines = lines.filter(lines != "")
-            label = lines.str.extract(r"^([^\s:,;]+)(?:\s|$)")
+            label = lines.str.extract(r"^([^\s:;]+)(?:\s|$)")
             features = lines.str.strip_prefix(label.fill_null("")).str.strip_chars()
             yield pl.DataFrame({LABEL: label, FEATURES: features})
 
@@ -43,7 +43,7 @@ def sparse_matrix(table: Table) -> sp.csr_array:
         row = rows[np.searchsorted(starts, bad[0], side="right") - 1]
         raise InputError(
             f"Row {row:,} of {name} has {pairs[bad[0]][:40]!r} where LIBSVM has index:value. "
-            "Mend it, or check that the file is LIBSVM with one label a line."
+            "Mend it, or check that the file is LIBSVM."
         )
     columns = indices.to_numpy()
     width = int(columns.max(initial=0)) + 1

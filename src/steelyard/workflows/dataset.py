@@ -11,7 +11,12 @@ from steelyard.cells import clocks, dates
 from steelyard.cells.conventions import Conventions, TrainingFile
 from steelyard.cells.frames import spelled
 from steelyard.cells.inference import typed_columns
-from steelyard.cells.label_column import UnknownLabelError, choose_label, read_labels
+from steelyard.cells.label_column import (
+    UnknownLabelError,
+    choose_label,
+    note_joined_labels,
+    read_labels,
+)
 from steelyard.cells.labels import MeasurementError, encode_labels
 from steelyard.cells.levels import tidied
 from steelyard.cells.numbers import parse_numbers
@@ -114,15 +119,29 @@ def dataset_of(
         raise UnknownLabelError(
             f"{whole.origin.name} has no classes. Put its files in a subfolder per class."
         )
-    given = _given_roles(whole, options)
+    steering = {whole.find(name) for name in (group, time, weight) if name}
+    label = whole.find(label) if label else choose_label(whole, {*steering, *PROVENANCE_COLUMNS})
+    _refuse_other_use([label], steering)
+    y, table = _labelled(whole, label, replace(options, roles=_given_roles(whole, options)))
+    dataset = dataset_beside(table, [label], y, options, group, time, weight)
+    return replace(dataset, unlabelled=len(whole) - len(table))
+
+
+def dataset_beside(
+    table: Table,
+    labels: list[str],
+    y: NDArray[Any],
+    options: ReadOptions,
+    group: str | None = None,
+    time: str | None = None,
+    weight: str | None = None,
+) -> Dataset:
+    """Every row of a table whose label columns have been read as ``y``."""
+    given, label = _given_roles(table, options), labels[0]
     options = replace(options, roles=given)
-    group, time, weight = (name and whole.find(name) for name in (group, time, weight))
+    group, time, weight = (name and table.find(name) for name in (group, time, weight))
     steering = {name for name in (group, time, weight) if name}
-    aside = [name for name in PROVENANCE_COLUMNS if name in whole.cells]
-    label = whole.find(label) if label else choose_label(whole, {*steering, *aside})
-    if label in steering:
-        raise InputError(f"Column {label!r} is the label, and can have no other use. Name another.")
-    y, table = _labelled(whole, label, options)
+    _refuse_other_use(labels, steering)
     reader = ColumnReader(options)
     first_index = None
     roles: dict[str, Role] = {}
@@ -130,7 +149,7 @@ def dataset_of(
         first_index = int(not table.cells["features"].str.contains(r"(^|\s)0:").any())
         X = libsvm.sparse_matrix(table)[:, first_index:]
     else:
-        unused = {label, *aside, *steering.difference(given)}
+        unused = {*labels, *PROVENANCE_COLUMNS, *steering.difference(given)}
         if table.origin.format is Format.FOLDER:
             unused.add(corpus.FILE)
         if table.origin.format in (Format.FOLDER, Format.FASTTEXT):
@@ -157,9 +176,14 @@ def dataset_of(
         _weights(table, weight, options) if weight else None,
         synthetic_rows(table.cells),
         table,
-        len(whole) - len(table),
+        0,
         reader.conventions(file),
     )
+
+
+def _refuse_other_use(labels: list[str], steering: set[str]) -> None:
+    for label in steering.intersection(labels):
+        raise InputError(f"Column {label!r} is the label, and can have no other use. Name another.")
 
 
 def read_features(table: Table, options: ReadOptions) -> tuple[pl.DataFrame, dict[str, Role]]:
@@ -183,6 +207,7 @@ def _labelled(table: Table, label: str, options: ReadOptions) -> tuple[NDArray[A
         first = table.names()[int(np.argmin(labelled))]
         note(f"Left out {len(table) - len(y):,} row(s) with no label, such as row {first!r}.")
         table = table.take(labelled)
+    note_joined_labels(label, y)
     try:
         encode_labels(
             y if options.roles.get(label) == Role.CATEGORY else _as_measured(table, label, y)

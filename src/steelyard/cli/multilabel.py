@@ -1,0 +1,81 @@
+"""Sends a command to its multi-label form when its options, its model or its file call for that."""
+
+import functools
+import inspect
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from steelyard.cli.options import Labels, LabelSeparator
+from steelyard.runtime.errors import InputError
+
+_REASONS = {
+    "spark": "the labels share their work on one machine",
+    "method": "a sampler cannot balance one label of a row without changing its others",
+    "costs": "each label is decided alone, so set its threshold",
+    "positive": "every label is a positive class of its own",
+    "min_confidence": "each label is decided alone, so set its threshold with retune",
+}
+
+
+def or_multilabel(command: Callable[..., None]) -> Callable[..., None]:
+    """Let --label repeat, add --label-separator, and run the namesake in `multilabel_commands`.
+
+    An option that the namesake does not take is refused, unless it is at its default.
+    """
+    own = inspect.signature(command).parameters
+
+    @functools.wraps(command)
+    def dispatched(**arguments: Any) -> None:
+        separator, labels = arguments.pop("label_separator", None), arguments.get("label") or []
+        if separator == "":
+            raise InputError("--label-separator is empty. Give the text between two labels.")
+        models = arguments.get("model") or (arguments["data"] if "label" in own else None)
+        models = models if isinstance(models, list) else [models]
+        read = None
+        if not (separator or len(labels) > 1 or any(map(is_multilabel_model, models))):
+            try:
+                command(**arguments | ({"label": labels[0]} if labels else {}))
+                return
+            except InputError as error:
+                from steelyard.cells.label_column import SeveralLabelsError
+
+                if not isinstance(error, SeveralLabelsError):
+                    raise
+                read, arguments["label"] = error.table, labels or [error.column]
+
+        from steelyard.cli import multilabel_commands
+
+        handler = getattr(multilabel_commands, command.__name__)
+        taken = inspect.signature(handler).parameters
+        for name, value in arguments.items():
+            if name not in taken and value not in (own[name].default, [], ()):
+                reason = f": {_REASONS[name]}" if name in _REASONS else ""
+                option = name.replace("_", "-")
+                raise InputError(
+                    f"--{option} does not apply with several labels a row{reason}. Leave it out."
+                )
+        arguments |= {"label_separator": " " if separator == "space" else separator, "read": read}
+        handler(**{name: value for name, value in arguments.items() if name in taken})
+
+    parameters = []
+    for parameter in own.values():
+        parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+        if parameter.name == "label":
+            label = parameters.pop().replace(annotation=Labels)
+            parameters += [label, label.replace(name="label_separator", annotation=LabelSeparator)]
+    dispatched.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    dispatched.__annotations__ = {it.name: it.annotation for it in parameters}
+    return dispatched
+
+
+def is_multilabel_model(path: Path | None) -> bool:
+    """By the opening of its document, so that other models are not loaded twice."""
+    # Whatever is wrong with the file, the command that opens it will say.
+    with suppress(Exception):
+        if path and path.is_file():
+            with zipfile.ZipFile(path) as archive, archive.open("model.json") as document:
+                return b'"kind":"MultiLabelClassifier"' in document.read(100)
+    return False

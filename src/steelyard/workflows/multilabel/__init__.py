@@ -1,0 +1,1 @@
+"""The jobs on files, for several labels a row."""

@@ -1,0 +1,108 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+from steelyard import InputError
+from steelyard.cli.app import app
+
+TAGS = ["cats", "dogs", "<b>owls"]
+WORDS = ["purr", "bark", "hoot"]
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def posts(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    flags = rng.random((n_rows, 3)) < [0.5, 0.3, 0.1]
+    texts = [
+        " ".join([*(f"w{it}" for it in rng.integers(300, size=8)), *np.compress(row, WORDS)])
+        for row in flags
+    ]
+    return pl.DataFrame({"text": texts, "tags": [np.compress(row, TAGS).tolist() for row in flags]})
+
+
+def written(form, rows, folder):
+    """The file, and the options that name its labels."""
+    path, tags = folder / f"{len(rows)}.{form.partition('-')[2] or form}", pl.col("tags")
+    if form in ("parquet", "jsonl"):
+        (rows.write_parquet if form == "parquet" else rows.write_ndjson)(path)
+        return path, "--label", "tags"
+    if form == "joined-csv":
+        rows.with_columns(tags.list.join("; ")).write_csv(path)
+        return path, "--label", "tags", "--label-separator", ";"
+    if form == "flags-csv":
+        rows.select("text", **{it: tags.list.contains(it) * 1 for it in TAGS}).write_csv(path)
+        return path, *(part for it in TAGS for part in ("--label", it))
+    if form == "named-csv":
+        slots = {f"tag{it}": tags.list.get(it, null_on_oob=True) for it in range(3)}
+        rows.select("text", **slots).write_csv(path)
+        return path, *(part for it in slots for part in ("--label", it))
+    lines = []
+    for text, own in rows.sort(tags.list.len(), descending=True).rows():
+        if form == "fasttext":
+            lines.append(" ".join([*(f"__label__{it}" for it in own), text]))
+        else:
+            found = {WORDS.index(it) + 1 if it in WORDS else int(it[1:]) + 4 for it in text.split()}
+            pairs = " ".join(f"{it}:1" for it in sorted(found))
+            lines.append(",".join(str(TAGS.index(it)) for it in own) + " " + pairs)
+    path.write_text("\n".join(lines) + "\n")
+    return (path,)
+
+
+@pytest.mark.parametrize(
+    "form", ["parquet", "jsonl", "joined-csv", "flags-csv", "named-csv", "fasttext", "libsvm"]
+)
+def test_every_form_goes_through_every_command(form, tmp_path):
+    rows, model, page = posts(300, 0), tmp_path / "m.steelyard", tmp_path / "report.html"
+    data, new = written(form, rows, tmp_path), written(form, posts(100, 1), tmp_path)
+    found = json.loads(run("inspect", *data, "--json").stdout)
+    counts = [rows["tags"].list.contains(it).sum() for it in TAGS]
+    assert [it["count"] for it in found["labels"].values()] == counts
+    assert found["rows"] == 300
+
+    trained = json.loads(run("train", *data, "-o", model, "--report", page, "--json").stdout)
+    assert trained["evaluation"]["macro_f1"] > 0.85
+    assert "<b>owls" not in page.read_text()
+    judged = json.loads(run("evaluate", new[0], "--model", model, "--json").stdout)
+    assert judged["macro_f1"] > 0.85
+
+    scored = tmp_path / "scored.csv"
+    run("predict", model, new[0], "-o", scored, "--reasons", 1, "--top-k", 2)
+    answers = pl.read_csv(scored)
+    assert answers.height == 100
+    if form != "libsvm":
+        assert answers["reasons"].str.contains("cats: purr").sum() > 20
+    if form not in ("libsvm", "fasttext"):
+        labels = [*new[1:], *["--label-separator", ";"] * (form in ("parquet", "jsonl"))]
+        again = run("evaluate", scored, *labels, "--prediction", "prediction", "--json")
+        assert json.loads(again.stdout)["macro_f1"] == pytest.approx(judged["macro_f1"])
+
+
+def test_goals_training_rows_and_refusals(tmp_path):
+    data, model = written("parquet", posts(200, 0), tmp_path), tmp_path / "m.steelyard"
+    assert "Macro F1" in run("train", *data, "-o", model).stdout
+    decision = json.loads(run("retune", model, "--min-recall", "cats=0.9", "--json").stdout)
+    assert "recall floor of 0.9" in [it["goal"] for it in decision["decision"]["labels"]]
+    assert "Threshold" in run("inspect", model).stdout
+    for arguments, message in [
+        (["evaluate", data[0], "--model", model], "trained on every row"),
+        (["train", *data, "--method", "arsa-forest"], "sampler"),
+        (["predict", model, data[0], "--spark", "local"], "one machine"),
+        (["export", model, "-o", tmp_path / "m.onnx"], "one label a row"),
+        (["balance", *data, "-o", tmp_path / "b.csv"], "several labels"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            run(*arguments)
+
+
+def test_joined_tags_are_pointed_out_and_paths_are_not(tmp_path):
+    path = written("joined-csv", posts(200, 0), tmp_path)[0]
+    assert "--label-separator ';'" in run("inspect", path, "--label", "tags").stderr
+    paths = ["sport/golf", "sport/judo", "sport", "art/film"] * 50
+    posts(200, 0).with_columns(tags=pl.Series(paths)).write_csv(path)
+    assert "joined" not in run("inspect", path, "--label", "tags").stderr
