@@ -6,6 +6,9 @@ import pytest
 from typer.testing import CliRunner
 
 from steelyard import InputError
+from steelyard.cells.label_set_columns import read_label_sets
+from steelyard.cells.options import ReadOptions
+from steelyard.cells.table import Table
 from steelyard.cli.app import app
 
 TAGS = ["cats", "dogs", "<b>owls"]
@@ -106,3 +109,19 @@ def test_joined_tags_are_pointed_out_and_paths_are_not(tmp_path):
     paths = ["sport/golf", "sport/judo", "sport", "art/film"] * 50
     posts(200, 0).with_columns(tags=pl.Series(paths)).write_csv(path)
     assert "joined" not in run("inspect", path, "--label", "tags").stderr
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["[bug];[ui]", "[ui]", None], [["[bug]", "[ui]"], ["[ui]"], []]),
+        (['["caf\\u00e9", "a, b"]', "['x' 'y']", "[]"], [["a, b", "café"], ["x", "y"], []]),
+        (["b; a;;a", " ", "a;"], [["a", "b"], [], ["a"]]),
+        (["10;2", "2", ""], [[2, 10], [2], []]),
+        ([[1.0, 2.0], [], None], [[1, 2], [], []]),
+        ([["1", None], [], ["2"]], [["1"], [], ["2"]]),
+    ],
+)
+def test_cells_become_labels(cells, expected):
+    table = Table.of_frame(pl.DataFrame({"tags": cells}))
+    assert read_label_sets(table, ["tags"], ";", ReadOptions()).lists() == expected

@@ -148,3 +148,13 @@ def test_copies_in_one_group_do_not_narrow_an_interval():
 def test_bad_labels_are_refused(y, message):
     with pytest.raises(sy.InputError, match=message):
         sy.MultiLabelClassifier().fit([[1.0], [2.0]], y)
+
+
+def test_a_handful_of_rows_is_not_calibrated_backwards():
+    texts, labels = ["aa bb", "cc dd", "aa ee cc"], [["a"], ["b"], ["a", "b"]]
+    assert sy.MultiLabelClassifier().fit(texts, labels).predict(texts) == labels
+
+
+def test_lists_given_to_a_single_label_model_name_the_remedy():
+    with pytest.raises(sy.InputError, match="MultiLabelClassifier"):
+        sy.AutoClassifier().fit([[1.0], [2.0]], [["a"], ["a", "b"]])

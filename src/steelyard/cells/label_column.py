@@ -30,6 +30,7 @@ _SURE_NAMES = {"label", "labels", "target", "标签"}
 _LIKELY_NAMES = {"class", "y", "outcome", "category", "类别", "分类"}
 _MOST_GUESSED_CLASSES = 30
 _OWN_SEPARATORS: dict[Format | None, str] = {Format.LIBSVM: ",", Format.FASTTEXT: " "}
+WRITTEN_ITEM = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|-?\d[\d.]*"""
 _USUAL_SEPARATORS = ";|,+/ "
 
 
@@ -63,9 +64,23 @@ def holds_several(table: Table, name: str) -> bool:
     return cells.dtype in (pl.List, pl.Array)
 
 
+def holds_written_lists(cells: pl.Series) -> bool:
+    """Whether each cell is a list as JSON or Python writes it, which is how CSV keeps lists."""
+    filled = cells.filter(cells != "")
+    return (
+        len(filled) > 0 and filled.str.contains(rf"^\s*\[\s*(({WRITTEN_ITEM})[,\s]*)*\]\s*$").all()
+    )
+
+
 def note_joined_labels(name: str, labels: NDArray[Any]) -> None:
     """Say so if classes look like combinations of the same few tags."""
     classes = set(labels.tolist()) if labels.dtype == object else set()
+    if holds_written_lists(pl.Series(map(str, classes), dtype=pl.String)):
+        note(
+            f"Column {name!r} looks like lists of tags, and each list is read as a class. "
+            "For several labels a row, pass --label-separator ','."
+        )
+        return
     for separator in _USUAL_SEPARATORS:
         split = [[it.strip() for it in str(label).split(separator)] for label in classes]
         joined = [parts for parts in split if len(parts) > 1]

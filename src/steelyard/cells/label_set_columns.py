@@ -1,6 +1,9 @@
 """Several labels a row from a table: a column of lists or of joined labels, or several columns."""
 
+import ast
+import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +11,12 @@ import numpy as np
 import polars as pl
 
 from steelyard.cells.frames import spelled
-from steelyard.cells.label_column import own_separator, read_labels
+from steelyard.cells.label_column import (
+    WRITTEN_ITEM,
+    holds_written_lists,
+    own_separator,
+    read_labels,
+)
 from steelyard.cells.label_sets import LabelSets
 from steelyard.cells.labels import distinct_labels
 from steelyard.cells.matching import label_key
@@ -19,8 +27,6 @@ from steelyard.runtime.errors import InputError, quoted
 
 _FLAGS = {label_key(1): True, "yes": True, "y": True, "x": True}
 _FLAGS |= {label_key(0): False, label_key(-1): False, "no": False, "n": False, "": False}
-_WRITTEN_LIST = r"^\s*\[(.*)\]\s*$"
-_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^,\s][^,]*"""
 
 
 def read_label_sets(
@@ -85,15 +91,16 @@ def _lists(table: Table, name: str, separator: str | None, options: ReadOptions)
         return cells.arr.to_list() if cells.dtype == pl.Array else cells
     cells = spelled(ColumnReader(options).cells(table, name))
     if holds_written_lists(cells):
-        bare = pl.element().str.strip_chars().str.replace(r"""^["'](.*)["']$""", "$1")
-        unescaped = bare.str.replace_all(r"""\\(["'\\])""", "$1")
-        return cells.str.extract(_WRITTEN_LIST).str.extract_all(_QUOTED).list.eval(unescaped)
+        items = cells.str.extract_all(WRITTEN_ITEM)
+        written = items.explode(empty_as_null=False).drop_nulls().unique()
+        return items.list.eval(pl.element().replace({it: _unquoted(it) for it in written}))
     if separator := separator or own_separator(table, name):
         return cells.str.split(separator)
     return cells.to_frame().select(pl.concat_list(pl.all())).to_series()
 
 
-def holds_written_lists(cells: pl.Series) -> bool:
-    """Whether each cell is a list as JSON or Python writes it, as lists are saved in CSV."""
-    filled = cells.filter(cells != "")
-    return len(filled) > 0 and filled.str.contains(_WRITTEN_LIST).all()
+def _unquoted(item: str) -> str:
+    for read in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError):
+            return str(read(item)) if item[0] in "'\"" else item
+    return item[1:-1]

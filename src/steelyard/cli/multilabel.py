@@ -32,8 +32,7 @@ def or_multilabel(command: Callable[..., None]) -> Callable[..., None]:
         separator, labels = arguments.pop("label_separator", None), arguments.get("label") or []
         if separator == "":
             raise InputError("--label-separator is empty. Give the text between two labels.")
-        models = arguments.get("model") or (arguments["data"] if "label" in own else None)
-        models = models if isinstance(models, list) else [models]
+        models = as_list(arguments.get("data" if command.__name__ == "inspect" else "model"))
         read = None
         if not (separator or len(labels) > 1 or any(map(is_multilabel_model, models))):
             try:
@@ -71,11 +70,15 @@ def or_multilabel(command: Callable[..., None]) -> Callable[..., None]:
     return dispatched
 
 
-def is_multilabel_model(path: Path | None) -> bool:
+def as_list(option: Any) -> list[Any]:
+    return option if isinstance(option, list) else [option] if option else []
+
+
+def is_multilabel_model(path: Path) -> bool:
     """By the opening of its document, so that other models are not loaded twice."""
     # Whatever is wrong with the file, the command that opens it will say.
     with suppress(Exception):
-        if path and path.is_file():
+        if path.is_file():
             with zipfile.ZipFile(path) as archive, archive.open("model.json") as document:
                 return b'"kind":"MultiLabelClassifier"' in document.read(100)
     return False

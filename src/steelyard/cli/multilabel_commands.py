@@ -11,7 +11,7 @@ from steelyard.archive.model_file import load
 from steelyard.cells.options import ReadOptions
 from steelyard.cells.table import Table
 from steelyard.cli.console import say, session, show, show_json
-from steelyard.cli.multilabel import is_multilabel_model
+from steelyard.cli.multilabel import as_list, is_multilabel_model
 from steelyard.cli.training_options import check_test_file, text_vectorizer, validation_of
 from steelyard.files.reading import read_table
 from steelyard.files.writers import check_table_output
@@ -109,7 +109,7 @@ def evaluate(
     label: Texts,
     label_separator: str | None,
     model: Path | list[Path] | None,
-    prediction: str | None,
+    prediction: str | Texts,
     score: Texts,
     threshold: float | None,
     weight: str | None,
@@ -120,9 +120,11 @@ def evaluate(
     options: ReadOptions,
     read: Table | None,
 ) -> None:
-    models = model if isinstance(model, list) else [model] if model else []
-    if bool(models) == bool(prediction or score) or len(models) > 1:
-        raise InputError("Say what to judge: one --model, or --prediction, --score or both.")
+    models, predictions = as_list(model), as_list(prediction)
+    if bool(models) == bool(predictions or score):
+        raise InputError("Say what to judge: either --model, or --prediction, --score or both.")
+    if len(models + predictions) > 1:
+        raise InputError("With several labels a row, evaluate one model or column at a time.")
     if threshold is not None and (prediction or not score):
         raise InputError("--threshold goes with --score, and no --prediction.")
     if read and str(data) == "-":
@@ -133,7 +135,7 @@ def evaluate(
         if not models:
             table = _read(data, label, options)
             judged = evaluation.evaluate_columns(
-                table, columns, options, prediction, score or (), threshold
+                table, columns, options, next(iter(predictions), None), score or (), threshold
             )
         elif isinstance(classifier := load(models[0]), MultiLabelClassifier):
             judged = evaluation.evaluate_model(classifier, data, columns, options)

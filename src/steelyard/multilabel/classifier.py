@@ -28,6 +28,7 @@ from steelyard.multilabel.scorers import (
     Scorer,
     Training,
     as_terms,
+    best_cost,
     holds_counts,
     scorers_for,
 )
@@ -41,6 +42,7 @@ from steelyard.validation.examples import check_length
 from steelyard.validation.schemes import NothingToHoldOut, Validation
 
 _FOLDS = 3
+_FEWEST_TO_CALIBRATE = 10
 _MOST_HELD_OUT_SCORES = 100_000_000
 _CELLS_AT_ONCE = 2**22
 
@@ -215,24 +217,28 @@ class MultiLabelClassifier(ExplainingClassifier):
         self.label_sizes_ = np.asarray((weights > 0).astype(np.float64) @ sets.matrix)
         kinds = scorers_for(training.features, len(sets.labels))
         splits = self._splits(examples, weights, rng)
+        scored = np.concatenate([np.empty(0, np.intp), *(test for _, test in splits)])
+        margins, start = np.empty((len(kinds), len(scored), len(sets.labels)), np.float32), 0
+        costs: dict[type[Scorer], float] = {}
+
+        def fitted(kind: type[Scorer], part: Training, test: Integers) -> Scorer:
+            """The first split chooses the cost."""
+            if kind in costs:
+                return kind.fit(part, costs[kind], rng, self.n_jobs)
+            costs[kind], scorer = best_cost(kind, part, training.take(test), rng, self.n_jobs)
+            return scorer
+
         with progress.task("Training for every label", len(splits) + 1) as advance:
-
-            def fitted(part: Training) -> list[Scorer]:
-                scorers = [kind.fit(part, rng, self.n_jobs) for kind in kinds]
-                advance(1)
-                return scorers
-
-            scored = np.concatenate([np.empty(0, np.intp), *(test for _, test in splits)])
-            margins, start = np.empty((len(kinds), len(scored), len(sets.labels)), np.float32), 0
             for train, test in splits:
-                scorers = fitted(training.take(train))
+                scorers = [fitted(kind, training.take(train), test) for kind in kinds]
                 for block in blocks(len(test), _CELLS_AT_ONCE // (len(sets.labels) + 128)):
                     found = _margins(scorers, training.features.take(test[block]))
                     margins[:, start + block.start : start + block.stop] = found
                 start += len(test)
+                advance(1)
             self._calibrate(margins, sets.matrix[scored], weights[scored], rows.groups[scored], rng)
             del margins
-            self.scorers_ = fitted(training)
+            self.scorers_ = [fitted(kind, training, scored) for kind in kinds]
 
     def _splits(
         self, examples: MultiLabelExamples, weights: Values, rng: np.random.Generator
@@ -261,10 +267,10 @@ class MultiLabelClassifier(ExplainingClassifier):
         mean = margins[0] if len(margins) == 1 else margins.mean(axis=0)
         pairs, rows = HeldOutPairs.sample(mean, truth, weights, groups, rng)
         inputs = pair_inputs(margins, mean, rows, pairs.labels)
-        if pairs.truth.any() and not pairs.truth.all():
+        if min(pairs.truth.sum(), (~pairs.truth).sum()) >= _FEWEST_TO_CALIBRATE:
             self.calibration_ = LabelCalibration.fit(inputs, pairs, self.label_sizes_)
         else:
-            note("Too few rows can be held out to calibrate or tune, so neither was done.")
+            note("Too few rows can be held out to calibrate, so probabilities are rough.")
             self.calibration_ = LabelCalibration.plain(len(margins), len(self.classes_))
         probabilities = self.calibration_.of_inputs(inputs, pairs.labels)
         self.held_out_ = replace(pairs, probabilities=probabilities)

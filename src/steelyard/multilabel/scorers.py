@@ -21,14 +21,13 @@ from steelyard.learners.linear.design import DenseDesign, SparseDesign, greatest
 from steelyard.learners.linear.softmax import Softmax, finite_array, inverse_root
 from steelyard.learners.linear.svm import fit_svm
 from steelyard.learners.reasons import by_feature
+from steelyard.metrics.ranking import Ranking
 from steelyard.multilabel.examples import rarest_labels
 from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.threads import map_threads
 from steelyard.validation.by_class import thinned
 
-_COST = 0.5
-_BALANCING_POWER = 0.25
-_KERNEL_COST = 1.0
+_BALANCING_POWER = 0.5
 _LANDMARKS = 512
 _PATH_STEPS = 8
 _MOST_DENSE_CELLS = 30_000_000
@@ -66,12 +65,14 @@ class LinearScorer:
     """A linear SVM for each label."""
 
     name: ClassVar[str] = "linear SVM"
+    # Noisy labels want the first and clean ones the second.
+    costs: ClassVar[tuple[float, ...]] = (0.15, 1.0)
     design: DenseDesign
     sparse_design: SparseDesign | None
     svm: Softmax
 
     @classmethod
-    def fit(cls, rows: Training, rng: np.random.Generator, n_jobs: int | None) -> Self:
+    def fit(cls, rows: Training, cost: float, rng: np.random.Generator, n_jobs: int | None) -> Self:
         wide, n_labels = is_wide_sparse(rows.features), rows.truth.shape[1]
         width = len(rows.features.levels) if wide else rows.features.n_features
         rows = rows.at_most(4 * _MOST_DENSE_CELLS // max(width, 1), rng).balanced()
@@ -80,7 +81,7 @@ class LinearScorer:
         sparse = SparseDesign.learn(rows.features, n_labels) if wide else None
         matrix = _matrix(design, sparse, rows.features)
         first_term = design.n_columns if rows.features.terms else matrix.shape[1]
-        costs = _COST * rows.weights
+        costs = cost * rows.weights
         svm = fit_svm(matrix, rows.truth, costs, n_labels, first_term, rng, n_jobs)
         return cls(design, sparse, svm)
 
@@ -123,12 +124,13 @@ class KernelScorer:
     """An SVM for each label on closeness to shared landmark rows, in the dense columns."""
 
     name: ClassVar[str] = "kernel SVM"
+    costs: ClassVar[tuple[float, ...]] = (0.5, 4.0)
     design: DenseDesign
     landmarks: NDArray[np.float32]
     svm: Softmax
 
     @classmethod
-    def fit(cls, rows: Training, rng: np.random.Generator, n_jobs: int | None) -> Self:
+    def fit(cls, rows: Training, cost: float, rng: np.random.Generator, n_jobs: int | None) -> Self:
         features = rows.features
         width = len(features.levels) if is_wide_sparse(features) else features.n_features
         rows = rows.at_most(_MOST_DENSE_CELLS // max(width, _LANDMARKS), rng).balanced()
@@ -140,7 +142,7 @@ class KernelScorer:
         basis = inverse_root(closeness(landmarks, landmarks), 1e-3).astype(np.float32)
         embedded = sp.csr_array(closeness(matrix * scale, landmarks) @ basis)
         sizes = rows.truth.shape[1], embedded.shape[1]
-        svm = fit_svm(embedded, rows.truth, _KERNEL_COST * rows.weights, *sizes, rng, n_jobs)
+        svm = fit_svm(embedded, rows.truth, cost * rows.weights, *sizes, rng, n_jobs)
         svm = Softmax(basis @ svm.coefficients, svm.intercepts)
         return cls(design.scaled(scale), landmarks, svm)
 
@@ -175,15 +177,17 @@ class BoostedScorer:
     """Boosted trees for each label, on rows that are binned once."""
 
     name: ClassVar[str] = "boosted trees"
+    costs: ClassVar[tuple[float, ...]] = (1.0,)
     trees: list[Trees]
 
     @classmethod
-    def fit(cls, rows: Training, rng: np.random.Generator, n_jobs: int | None) -> Self:
+    def fit(cls, rows: Training, cost: float, rng: np.random.Generator, n_jobs: int | None) -> Self:
         lightgbm = boosted._import_lightgbm()
         rows = rows.at_most(_boosted_rows(rows.features, rows.truth.shape[1]), rng).balanced()
         features, by_label = rows.features, rows.truth.tocsc()
         parameters = boosted._FIXED | {
             "objective": "binary",
+            "lambda_l2": 1 / cost,
             "learning_rate": 0.15,
             "num_leaves": int(np.clip(len(features) ** 0.5 / 5, 8, 63)),
             "min_data_in_leaf": 5,
@@ -248,6 +252,31 @@ def scorers_for(features: Features, n_labels: int) -> list[type[Scorer]]:
     if only_vectors or _boosted_rows(features, n_labels) < min(len(features), _FEWEST_BOOSTED_ROWS):
         return [LinearScorer, KernelScorer]
     return [LinearScorer, KernelScorer, BoostedScorer]
+
+
+def best_cost(
+    kind: type[Scorer],
+    train: Training,
+    test: Training,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> tuple[float, Scorer]:
+    """The cost with the best mean average precision on the test rows, and its fitted scorer."""
+    fitted = [(cost, kind.fit(train, cost, rng, n_jobs)) for cost in kind.costs]
+    width = test.truth.shape[1] + _LANDMARKS
+    if len(fitted) == 1 or not test.truth.nnz:
+        return fitted[0]
+    test = test.at_most(_MOST_DENSE_CELLS // width, rng)
+    by_label = test.truth.toarray().T
+
+    def merit(pair: tuple[float, Scorer]) -> float:
+        return sum(
+            Ranking.of(scores, own, test.weights, 1).average_precision
+            for scores, own in zip(pair[1].scores(test.features).T, by_label, strict=True)
+            if own.any()
+        )
+
+    return max(fitted, key=merit)
 
 
 def holds_counts(features: Features) -> bool:

@@ -26,6 +26,7 @@ LABEL_GOALS = {
 # Macro F-score alone would flag a label that cannot be learned on a great many rows.
 _MICRO_SHARE = 0.5
 _EVEN_TRUST = 30
+_FEWEST_TO_TUNE = 10
 _ROUNDS = 20
 
 
@@ -36,6 +37,9 @@ class LabelGoals:
 
     own: dict[int, tuple[str, float]]
     """By label: the name of a goal, and its value."""
+
+    named: frozenset[int]
+    """The labels that a goal names. The others in ``own`` have the goal that holds for all."""
 
     @classmethod
     def of(cls, labels: NDArray[Any], metric: str, **goals: Any) -> Self:
@@ -59,7 +63,8 @@ class LabelGoals:
         ]
         if len(for_all) > 1:
             raise InputError("Only one goal can hold for all labels. Name the labels of the rest.")
-        return cls(found, (dict.fromkeys(range(len(labels)), *for_all) if for_all else {}) | own)
+        shared = dict.fromkeys(range(len(labels)), for_all[0]) if for_all else {}
+        return cls(found, shared | own, frozenset(own))
 
     def describe(self, label: int) -> str:
         if label not in self.own:
@@ -69,10 +74,13 @@ class LabelGoals:
 
     def thresholds(self, pairs: HeldOutPairs, labels: NDArray[Any]) -> Values:
         thresholds = _for_f_score(pairs, self.metric)
-        short: dict[str, list[Any]] = {"min_recall": [], "min_precision": []}
+        short: dict[str, list[Any]] = {"min_recall": [], "min_precision": [], "unscored": []}
         for label, (name, value) in self.own.items():
             if name == "threshold":
                 thresholds[label] = value
+                continue
+            if not pairs.support[label] and label not in self.named:
+                short["unscored"].append(labels[label])
                 continue
             if not pairs.support[label]:
                 raise InputError(
@@ -83,6 +91,8 @@ class LabelGoals:
             thresholds[label], met = _for_goal(own, name, value, pairs.support[label])
             if not met:
                 short[name].append(labels[label])
+        if unmet := short["unscored"]:
+            note(f"No row of {quoted(unmet)} could be held out, so the goal is not set for it.")
         if unmet := short["min_recall"]:
             note(
                 f"The recall floor cannot be promised for {quoted(unmet)}: too few rows were held "
@@ -101,7 +111,7 @@ def _for_f_score(pairs: HeldOutPairs, metric: Metric) -> Values:
     """
     n_labels, gain = len(pairs.support), 1 + metric.beta**2
     thresholds = np.full(n_labels, 1 / gain)
-    if not pairs.truth.any():
+    if pairs.truth.sum() < _FEWEST_TO_TUNE:
         return thresholds
     doubt = (_EVEN_TRUST / (_EVEN_TRUST + pairs.support))[pairs.labels]
     truths = doubt * pairs.probabilities + (1 - doubt) * pairs.truth
