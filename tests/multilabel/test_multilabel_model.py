@@ -4,8 +4,10 @@ import polars as pl
 import pytest
 from scipy import sparse as sp
 from sklearn import metrics
+from sklearn.svm import LinearSVC
 
 import steelyard as sy
+from steelyard.multilabel.dense_svm import fit_dense_svm
 from steelyard.multilabel.examples import MultiLabelExamples
 
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.runtime.errors.Note")
@@ -158,3 +160,12 @@ def test_a_handful_of_rows_is_not_calibrated_backwards():
 def test_lists_given_to_a_single_label_model_name_the_remedy():
     with pytest.raises(sy.InputError, match="MultiLabelClassifier"):
         sy.AutoClassifier().fit([[1.0], [2.0]], [["a"], ["a", "b"]])
+
+
+def test_the_dense_svm_equals_liblinears():
+    X, Y = table(300, 0)
+    svm = fit_dense_svm(X.astype(np.float32), sp.csr_array(Y), np.full(300, 0.5))
+    for label, own in enumerate(Y.T):
+        peer = LinearSVC(C=0.5).fit(X, own)
+        assert svm.coefficients[:, label] / 3 == pytest.approx(peer.coef_[0], abs=0.02)
+        assert svm.intercepts[label] / 3 == pytest.approx(peer.intercept_[0], abs=0.02)

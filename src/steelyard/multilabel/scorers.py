@@ -22,6 +22,7 @@ from steelyard.learners.linear.softmax import Softmax, finite_array, inverse_roo
 from steelyard.learners.linear.svm import fit_svm
 from steelyard.learners.reasons import by_feature
 from steelyard.metrics.ranking import Ranking
+from steelyard.multilabel.dense_svm import fit_dense_svm
 from steelyard.multilabel.examples import rarest_labels
 from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.threads import map_threads
@@ -42,9 +43,12 @@ class Training(NamedTuple):
     features: Features
     truth: sp.csr_array
     weights: Floats
+    share: float = 1.0
+    """Of all the rows. Costs are divided by it, so that a fold's margins match the final ones."""
 
     def take(self, rows: Integers) -> "Training":
-        return Training(self.features.take(rows), self.truth[rows], self.weights[rows])
+        share = self.share * len(rows) / len(self.weights)
+        return Training(self.features.take(rows), self.truth[rows], self.weights[rows], share)
 
     def balanced(self) -> "Training":
         """Rows weigh more the rarer their rarest label is."""
@@ -75,13 +79,15 @@ class LinearScorer:
     def fit(cls, rows: Training, cost: float, rng: np.random.Generator, n_jobs: int | None) -> Self:
         wide, n_labels = is_wide_sparse(rows.features), rows.truth.shape[1]
         width = len(rows.features.levels) if wide else rows.features.n_features
-        rows = rows.at_most(4 * _MOST_DENSE_CELLS // max(width, 1), rng).balanced()
+        rows = rows.at_most(2 * _MOST_DENSE_CELLS // max(width, 1), rng).balanced()
         design = DenseDesign.learn(rows.features, np.arange(width))
         design = design.scaled(((2 if wide else 0.25) * (width + 1)) ** -0.5)
         sparse = SparseDesign.learn(rows.features, n_labels) if wide else None
         matrix = _matrix(design, sparse, rows.features)
         first_term = design.n_columns if rows.features.terms else matrix.shape[1]
-        costs = cost * rows.weights
+        costs = cost / rows.share * rows.weights
+        if not wide:
+            return cls(design, None, fit_dense_svm(matrix.toarray(), rows.truth, costs))
         svm = fit_svm(matrix, rows.truth, costs, n_labels, first_term, rng, n_jobs)
         return cls(design, sparse, svm)
 
@@ -140,9 +146,8 @@ class KernelScorer:
         scale = float(np.sqrt(0.5 / max(matrix[drawn].var(axis=0).sum(), 1e-9)))
         landmarks = matrix[drawn] * scale
         basis = inverse_root(closeness(landmarks, landmarks), 1e-3).astype(np.float32)
-        embedded = sp.csr_array(closeness(matrix * scale, landmarks) @ basis)
-        sizes = rows.truth.shape[1], embedded.shape[1]
-        svm = fit_svm(embedded, rows.truth, cost * rows.weights, *sizes, rng, n_jobs)
+        embedded = closeness(matrix * scale, landmarks) @ basis
+        svm = fit_dense_svm(embedded, rows.truth, cost / rows.share * rows.weights)
         svm = Softmax(basis @ svm.coefficients, svm.intercepts)
         return cls(design.scaled(scale), landmarks, svm)
 
@@ -187,7 +192,7 @@ class BoostedScorer:
         features, by_label = rows.features, rows.truth.tocsc()
         parameters = boosted._FIXED | {
             "objective": "binary",
-            "lambda_l2": 1 / cost,
+            "lambda_l2": rows.share / cost,
             "learning_rate": 0.15,
             "num_leaves": int(np.clip(len(features) ** 0.5 / 5, 8, 63)),
             "min_data_in_leaf": 5,

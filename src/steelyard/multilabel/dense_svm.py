@@ -1,0 +1,44 @@
+"""Linear SVMs for many labels on dense columns, where coordinate descent converges too slowly."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse as sp
+from scipy.optimize import minimize
+
+from steelyard.learners.linear.softmax import Softmax
+from steelyard.metrics.confusion import Values
+from steelyard.runtime.arrays import Floats
+from steelyard.runtime.threads import blocks
+
+_LABELS_AT_ONCE = 64
+_MOST_STEPS = 50
+_LOGIT_PER_MARGIN = 3.0
+
+
+def fit_dense_svm(matrix: Floats, truth: sp.csr_array, costs: Floats) -> Softmax:
+    """The squared hinge loss, by L-BFGS. Margins are scaled as `fit_svm` scales them."""
+    design = np.column_stack([matrix, np.ones(len(matrix), np.float32)])
+    costs = costs.astype(np.float32)[:, None]
+    # The columns are whitened, with a ridge for the penalty, so that few steps are needed.
+    spreads, axes = np.linalg.eigh(((design * costs).T @ design).astype(np.float64))
+    scales = (1 + 0.25 * spreads.clip(0)) ** -0.5
+    whitening = (axes * scales).astype(np.float32)
+    design, penalties = design @ whitening, scales[:, None] ** 2
+
+    def solve(labels: slice) -> NDArray[np.float32]:
+        sides = truth[:, labels].toarray().astype(np.float32) * 2 - 1
+        shape = design.shape[1], sides.shape[1]
+
+        def loss(flat: Values) -> tuple[float, Values]:
+            values = flat.reshape(shape)
+            shortfalls = np.maximum(1 - sides * (design @ values.astype(np.float32)), 0)
+            pulls = costs * shortfalls
+            total = (pulls * shortfalls).sum(dtype=np.float64) + (penalties * values**2).sum() / 2
+            return total, (penalties * values - 2 * design.T.dot(pulls * sides)).ravel()
+
+        start, options = np.zeros(shape).ravel(), {"maxiter": _MOST_STEPS, "ftol": 1e-5}
+        found = minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
+        return np.asarray(_LOGIT_PER_MARGIN * whitening @ found.reshape(shape), np.float32)
+
+    values = np.hstack([solve(labels) for labels in blocks(truth.shape[1], _LABELS_AT_ONCE)])
+    return Softmax(values[:-1], values[-1])
