@@ -2,13 +2,11 @@
 
 import functools
 import inspect
-import zipfile
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-from steelyard.cli.options import Labels, LabelSeparator
+from steelyard.cli.model_kind import is_multilabel_model
+from steelyard.cli.options import Labels, LabelSeparator, as_list
 from steelyard.runtime.errors import InputError
 
 _REASONS = {
@@ -68,17 +66,3 @@ def or_multilabel(command: Callable[..., None]) -> Callable[..., None]:
     dispatched.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     dispatched.__annotations__ = {it.name: it.annotation for it in parameters}
     return dispatched
-
-
-def as_list(option: Any) -> list[Any]:
-    return option if isinstance(option, list) else [option] if option else []
-
-
-def is_multilabel_model(path: Path) -> bool:
-    """By the opening of its document, so that other models are not loaded twice."""
-    # Whatever is wrong with the file, the command that opens it will say.
-    with suppress(Exception):
-        if path.is_file():
-            with zipfile.ZipFile(path) as archive, archive.open("model.json") as document:
-                return b'"kind":"MultiLabelClassifier"' in document.read(100)
-    return False

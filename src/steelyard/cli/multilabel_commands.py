@@ -11,7 +11,8 @@ from steelyard.archive.model_file import load
 from steelyard.cells.options import ReadOptions
 from steelyard.cells.table import Table
 from steelyard.cli.console import say, session, show, show_json
-from steelyard.cli.multilabel import as_list, is_multilabel_model
+from steelyard.cli.model_kind import is_multilabel_model
+from steelyard.cli.options import as_list
 from steelyard.cli.training_options import check_test_file, text_vectorizer, validation_of
 from steelyard.files.reading import read_table
 from steelyard.files.writers import check_table_output

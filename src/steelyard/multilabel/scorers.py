@@ -21,6 +21,7 @@ from steelyard.learners.linear.design import DenseDesign, SparseDesign, greatest
 from steelyard.learners.linear.softmax import Softmax, finite_array, inverse_root
 from steelyard.learners.linear.svm import fit_svm
 from steelyard.learners.reasons import by_feature
+from steelyard.metrics.confusion import Values
 from steelyard.metrics.ranking import Ranking
 from steelyard.multilabel.dense_svm import fit_dense_svm
 from steelyard.multilabel.examples import rarest_labels
@@ -42,7 +43,7 @@ class Training(NamedTuple):
 
     features: Features
     truth: sp.csr_array
-    weights: Floats
+    weights: Values
     share: float = 1.0
     """Of all the rows. Costs are divided by it, so that a fold's margins match the final ones."""
 
