@@ -11,6 +11,7 @@ import steelyard
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
     "auto": "The default model",
+    "multilabel": "Several labels a row",
     "decisions": "Decisions",
     "selection": "Cross-validation",
     "validation": "Validation schemes",
@@ -29,6 +30,7 @@ INTERNAL = {
     *("adopt", "fit_members", "class_effects", "contributions", "counted_once", "feature_gains"),
     *("fit_and_judge", "fitted_state", "out_of_bag", "resample", "restore", "settings", "keep"),
     *("term_counter", "encoder_for", "amounts", "check", "splits", "cross_tuned", "takes_parsed"),
+    "labels_at",
 }
 MEMBERS = FunctionType | property | cached_property
 HEAD = """# API reference

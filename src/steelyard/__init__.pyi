@@ -39,8 +39,10 @@ from .metrics.functions import make_index_balanced_accuracy as make_index_balanc
 from .metrics.functions import sensitivity_score as sensitivity_score
 from .metrics.functions import sensitivity_specificity_support as sensitivity_specificity_support
 from .metrics.functions import specificity_score as specificity_score
+from .metrics.multilabel import MultiLabelEvaluation as MultiLabelEvaluation
 from .metrics.result import Evaluation as Evaluation
 from .metrics.scorers import scorer as scorer
+from .multilabel.classifier import MultiLabelClassifier as MultiLabelClassifier
 from .runtime.errors import InputError as InputError
 from .runtime.errors import Note as Note
 from .sampling.arsa import ARSABM as ARSABM

@@ -77,6 +77,7 @@ KINDS = {
     "auto": ("numbers", lambda: sy.AutoClassifier(n_estimators=6)),
     "auto-vectors": ("vectors", lambda: sy.AutoClassifier(n_estimators=6)),
     "kernel-ridge": ("vectors", sy.KernelRidgeClassifier),
+    "multilabel": ("table", sy.MultiLabelClassifier),
     "vectorizer": ("table", lambda: sy.TextVectorizer(64, user_words=["足球比赛"])),
 }
 
@@ -86,6 +87,8 @@ def fitted(kind):
     model = make()
     if isinstance(model, sy.TextVectorizer):
         return model.fit(INPUTS[form]["remark"].to_list())
+    if kind == "multilabel":
+        return model.fit(INPUTS[form], np.equal.outer(LABELS, np.unique(LABELS)[:2]))
     return model.set_params(random_state=0).fit(INPUTS[form], LABELS)
 
 

@@ -231,7 +231,7 @@ def test_fasttext(saved):
     assert (dataset.y.tolist(), dataset.roles) == (["late", "ok"], {"text": "text"})
     assert dataset.X["text"].to_list() == ["came late, again", "fine"]
     with pytest.raises(InputError, match="several"):
-        read_table(saved("__label__a __label__b words\n"))
+        load_dataset(saved("__label__a __label__b words\n"))
 
 
 def test_infinity_in_a_file_is_missing_then_and_later(saved):

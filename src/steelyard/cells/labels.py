@@ -125,7 +125,10 @@ def _encode_categorical(y: Any) -> tuple[NDArray[Any], Codes]:
 def _as_vector(y: Any) -> NDArray[Any]:
     if str(getattr(y, "dtype", "")) in ("Int128", "UInt128"):
         y = np.array(y.to_list(), dtype=object)
-    vector = np.asarray(y)
+    try:
+        vector = np.asarray(y)
+    except ValueError:
+        raise InputError("y has several labels a row. Fit a MultiLabelClassifier.") from None
     if isinstance(y, list | tuple) and vector.dtype.kind == "U":
         # NumPy would spell a stray number or NaN as one more string.
         objects = np.array(y, dtype=object)

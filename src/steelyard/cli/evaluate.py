@@ -7,12 +7,14 @@ import typer
 
 from steelyard.cells.options import ReadOptions
 from steelyard.cli.goals import Amount, Costs, Positive, Prevalence, goal_parameters
+from steelyard.cli.multilabel import or_multilabel
 from steelyard.cli.options import Data, Json, Label, Quiet, Report, Weight
 from steelyard.cli.reading import reads_files
 from steelyard.cli.spark import Spark, spark_session
 
 
 @reads_files
+@or_multilabel
 def evaluate(
     data: Data,
     label: Label = None,

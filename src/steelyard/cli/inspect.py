@@ -1,11 +1,13 @@
 """`steelyard inspect`."""
 
 from steelyard.cells.options import ReadOptions
+from steelyard.cli.multilabel import or_multilabel
 from steelyard.cli.options import Data, Json, Label, Quiet
 from steelyard.cli.reading import reads_files
 
 
 @reads_files
+@or_multilabel
 def inspect(
     data: Data,
     label: Label = None,

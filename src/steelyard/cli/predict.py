@@ -6,12 +6,14 @@ from typing import Annotated
 import typer
 
 from steelyard.cells.options import ReadOptions
+from steelyard.cli.multilabel import or_multilabel
 from steelyard.cli.options import Data, Model, Quiet
 from steelyard.cli.reading import reads_files
 from steelyard.cli.spark import Spark, spark_session
 
 
 @reads_files
+@or_multilabel
 def predict(
     model: Model,
     data: Data,

@@ -6,10 +6,12 @@ from typing import Annotated
 import typer
 
 from steelyard.cli import goals
+from steelyard.cli.multilabel import or_multilabel
 from steelyard.cli.options import Json, Model, Quiet
 from steelyard.runtime.errors import InputError
 
 
+@or_multilabel
 def retune(
     model: Model,
     output: Annotated[

@@ -36,6 +36,8 @@ def export_onnx(
     from steelyard.export.models import answers, not_ours, probabilities
 
     check_output(path)
+    if hasattr(model, "labels_at"):
+        raise InputError("The ONNX graph gives one label a row, so it cannot hold this model.")
     if not isinstance(model, Classifier):
         raise not_ours(model)
     if not is_usable(model):

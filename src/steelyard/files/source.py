@@ -54,7 +54,7 @@ _OPENINGS = {
     Format.JSONL: re.compile(r'\s*(\[\s*)?\{\s*"'),
     Format.FASTTEXT: re.compile(r"\s*__label__[^\s,;]+\s|[^\r\n]*[^,;]\s__label__\S+ *[\r\n]"),
     Format.LIBSVM: re.compile(
-        r"\s*((#[^\r\n]*|[-+.\d]+[ \t]*)[\r\n]\s*)*"
+        r"\s*((#[^\r\n]*|[-+.\d]+[ \t]*)[\r\n]\s*)*(\d+,)*"
         # A word, a time and an empty cell are a row of a table.
         r"(?![^\W\d]\S*\t\d\d?:\d\d\t+[\r\n])[^\s,;]+"
         r"([ \t]+(\d+|qid):([-+.\deE]+|[-+]?(?i:nan|inf|infinity)))+[ \t]*[\r\n#]"

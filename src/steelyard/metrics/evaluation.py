@@ -8,6 +8,7 @@ import numpy as np
 from steelyard.cells.matching import plain, positive_class
 from steelyard.metrics.batch import numbers
 from steelyard.metrics.evaluator import Evaluator
+from steelyard.metrics.multilabel import are_label_sets, evaluate_label_sets
 from steelyard.metrics.result import Evaluation
 from steelyard.metrics.shares import row_factors
 from steelyard.metrics.summary import Summary
@@ -34,6 +35,7 @@ def evaluate(
     ----------
     y_true, y_pred
         Labels: numbers, strings or booleans, in a list, an array or a frame's column.
+        A list of labels for each row, or a 0/1 matrix or frame, gives a `MultiLabelEvaluation`.
     scores
         One column for the positive class, or one per class; higher means likelier. Without
         ``y_pred``, the class of the highest score is the prediction.
@@ -57,6 +59,11 @@ def evaluate(
         ``{class: share}``, the positive class's share, or "equal". Rows are weighted so that
         every figure is the one to expect at those class shares.
     """
+    if are_label_sets(y_true, y_pred):
+        shared = y_true, y_pred, scores, classes, sample_weight, threshold, groups
+        return evaluate_label_sets(  # type: ignore[return-value]
+            *shared, positive=positive, costs=costs, amounts=amounts, prevalence=prevalence
+        )
 
     def judged(weights: Any) -> Evaluation:
         evaluator = Evaluator(

@@ -18,7 +18,7 @@ _LOGIT_PER_MARGIN = 3.0
 
 def fit_svm(
     matrix: sp.csr_array,
-    codes: Integers,
+    codes: Integers | sp.csr_array,
     costs: Floats,
     n_classes: int,
     first_term: int,
@@ -27,6 +27,7 @@ def fit_svm(
 ) -> Softmax:
     """``costs`` are per row. The columns from ``first_term`` on are terms of texts.
 
+    ``codes`` are each row's class, or a 0/1 matrix of rows by labels.
     Margins are scaled to pass for logits, and are not calibrated.
     """
     seed, counted = rng.integers(2**63), costs > 1e-30
@@ -38,10 +39,12 @@ def fit_svm(
     frequencies = np.bincount(matrix.indices, minlength=matrix.shape[1]).astype(np.float32)
 
     def solve(classes: slice) -> NDArray[np.float32]:
-        own = (codes - classes.start).astype(np.int32)
         width = classes.stop - classes.start
+        bits = np.zeros(n_classes, np.uint32)
+        bits[classes] = 1 << np.arange(width)
+        own = bits[codes] if isinstance(codes, np.ndarray) else (codes @ bits).astype(np.uint32)
         term_scales = np.ones((matrix.shape[1], width), np.float32)
-        curvatures = np.empty((len(codes), width), np.float32)
+        curvatures = np.empty((len(own), width), np.float32)
         problem = Problem(*entries, own, slacks, term_scales, curvatures)
         if has_terms:
             fill_term_scales(problem, frequencies, first_term)
@@ -50,7 +53,7 @@ def fit_svm(
         coefficients = np.zeros((matrix.shape[1] + 1, width), np.float32)
         shuffler, steps = np.random.default_rng(seed), np.empty(width, np.float32)
         for _ in range(_MOST_PASSES):
-            order = shuffler.permutation(len(codes))
+            order = shuffler.permutation(len(own))
             if descend(problem, order, duals, coefficients, steps) < _FLAT_ENOUGH:
                 break
         return coefficients * np.float32(_LOGIT_PER_MARGIN)

@@ -23,8 +23,8 @@ class Problem(NamedTuple):
     starts: NDArray[np.int64]
     columns: NDArray[np.int32]
     values: Singles
-    codes: NDArray[np.int32]
-    """Counted from the first of these classes."""
+    members: NDArray[np.uint32]
+    """Per row, a bit for each of these classes that it belongs to."""
     slacks: Singles
     """Per row, one over twice its cost."""
     term_scales: Singles
@@ -40,27 +40,27 @@ def fill_term_scales(problem: Problem, frequencies: Singles, first_term: int) ->
     This lets a class of a few texts rest on its key words, and not on all that they contain.
     A class's own rows keep their length. ``frequencies`` are the rows that have each column.
     """
-    starts, columns, values, codes, _, scales, _ = problem
+    starts, columns, values, members, _, scales, _ = problem
     n_terms, n_classes = scales.shape
     sizes, lengths = np.zeros(n_classes, np.float32), np.zeros(n_classes, np.float32)
     scales[first_term:] = 0
-    for row, code in enumerate(codes):
-        if 0 <= code < n_classes:
+    for row, code in np.ndindex(len(members), n_classes):
+        if members[row] >> code & 1:
             sizes[code] += 1
             for entry in range(starts[row], starts[row + 1]):
                 scales[columns[entry], code] += columns[entry] >= first_term
 
     one = np.float32(1)
     per_inside = one / np.maximum(sizes, one)
-    per_outside = one / np.maximum(np.float32(len(codes)) - sizes, one)
+    per_outside = one / np.maximum(np.float32(len(members)) - sizes, one)
     for term in range(first_term, n_terms):
         for code in range(n_classes):
             inside, outside = scales[term, code], frequencies[term] - scales[term, code]
             gap = np.sqrt(inside * per_inside[code]) - np.sqrt(outside * per_outside[code])
             scales[term, code] = abs(gap)
 
-    for row, code in enumerate(codes):
-        if 0 <= code < n_classes:
+    for row, code in np.ndindex(len(members), n_classes):
+        if members[row] >> code & 1:
             for entry in range(starts[row], starts[row + 1]):
                 if columns[entry] >= first_term:
                     lengths[code] += values[entry] ** 2 * scales[columns[entry], code]
@@ -93,7 +93,7 @@ def descend(
 
     The last row of ``coefficients`` holds the intercepts; ``steps`` is room for a value per class.
     """
-    starts, columns, values, codes, slacks, term_scales, curvatures = problem
+    starts, columns, values, members, slacks, term_scales, curvatures = problem
     n_classes, intercept = len(steps), len(coefficients) - 1
     steepest = 0.0
     for row in order:
@@ -118,7 +118,7 @@ def descend(
 
         n_moved = 0
         for code in range(n_classes):
-            side = 1.0 if codes[row] == code else -1.0
+            side = 1.0 if members[row] >> code & 1 else -1.0
             slope = side * steps[code] - 1.0 + slacks[row] * duals[row, code]
             change = max(-slope / curvatures[row, code], -duals[row, code])
             duals[row, code] += change
