@@ -40,11 +40,13 @@ from .metrics.functions import make_index_balanced_accuracy as make_index_balanc
 from .metrics.functions import sensitivity_score as sensitivity_score
 from .metrics.functions import sensitivity_specificity_support as sensitivity_specificity_support
 from .metrics.functions import specificity_score as specificity_score
+from .metrics.multilabel import MultiLabelEvaluation as MultiLabelEvaluation
 from .metrics.paired import PairedComparison as PairedComparison
 from .metrics.paired import compare_predictions as compare_predictions
 from .metrics.result import Evaluation as Evaluation
 from .metrics.scorers import scorer as scorer
 from .monitoring.drift import Drift as Drift
+from .multilabel.classifier import MultiLabelClassifier as MultiLabelClassifier
 from .review.label_errors import find_label_errors as find_label_errors
 from .review.ranking import LabelErrors as LabelErrors
 from .runtime.errors import InputError as InputError

@@ -11,6 +11,7 @@ import typer
 
 from steelyard.cells.options import ReadOptions
 from steelyard.cli.goals import Amount, Costs, Positive, Prevalence, goal_parameters
+from steelyard.cli.multilabel import or_multilabel
 from steelyard.cli.options import Data, Details, Json, Label, Quiet, Report, Weight
 from steelyard.cli.reading import reads_files
 from steelyard.cli.spark import Spark, spark_session
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 
 @reads_files
+@or_multilabel
 def evaluate(
     data: Data,
     label: Label = None,

@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,6 +14,17 @@ Data = Annotated[
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of classes.")]
+Labels = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="The column of classes. For several labels a row, repeat it for each 0/1 column.",
+    ),
+]
+LabelSeparator = Annotated[
+    str | None,
+    typer.Option(metavar="TEXT", help="What stands between the labels of a row, such as ';'."),
+]
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of row weights.")]
 Group = Annotated[
     str | None,
@@ -51,3 +62,7 @@ Report = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 Details = Annotated[bool, typer.Option("--details", help="Show every class and figure.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress or notes.")]
+
+
+def as_list(option: Any) -> list[Any]:
+    return option if isinstance(option, list) else [option] if option else []
