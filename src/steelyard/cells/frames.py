@@ -17,6 +17,7 @@ from steelyard.cells.labels import is_missing
 from steelyard.cells.sequences import from_sequences
 from steelyard.cells.zones import in_zone, offset_of
 from steelyard.runtime.errors import InputError, quoted
+from steelyard.runtime.forks import is_forked, require_polars
 
 _NUMBERS = (numbers.Real, decimal.Decimal, np.bool_)
 _PERIOD = "pandas.period"
@@ -41,11 +42,8 @@ def to_polars(
     table: Any, names: Sequence[str], wanted: Collection[str] | None = None
 ) -> pl.DataFrame:
     """The wanted columns of a frame or a 2D array, whose columns are to be called ``names``."""
-    chosen = {i: name for i, name in enumerate(names) if wanted is None or name in wanted}
-    if len(set(chosen.values())) < len(chosen):
-        repeated = [name for name, count in Counter(chosen.values()).items() if count > 1]
-        raise InputError(f"More than one column is named {quoted(repeated)}. Rename them.")
-    check_names(chosen.values())
+    require_polars("Reading this table")
+    chosen = _chosen(names, wanted)
     if isinstance(table, np.ndarray):
         return pl.DataFrame({name: from_numpy(name, table[:, i]) for i, name in chosen.items()})
     if hasattr(table, "iloc"):
@@ -64,6 +62,59 @@ def to_polars(
         frame = frame.clone()
         frame.columns = list(chosen.values())
     return frame
+
+
+def plain_columns(
+    table: Any, names: Sequence[str], wanted: Collection[str]
+) -> dict[str, Any] | None:
+    """Those columns as arrays or lists, with no Polars query. None if some type needs one."""
+    chosen = _chosen(names, wanted)
+    if isinstance(table, np.ndarray):
+        return {name: table[:, i] for i, name in chosen.items()}
+    if hasattr(table, "iloc"):
+        columns = [column for _, column in table.items()]
+        return {name: _pandas_cells(columns[i]) for i, name in chosen.items()}
+    if not is_forked():
+        return None
+    if not isinstance(table, pl.DataFrame):
+        is_arrow = hasattr(table, "column_names")
+        return {name: _arrow_cells(table[i]) for i, name in chosen.items()} if is_arrow else None
+    series = {name: table.to_series(i) for i, name in chosen.items()}
+    if any(isinstance(it.dtype, pl.BaseExtension) for it in series.values()):
+        return None
+    return {
+        name: np.array(it.to_list(), np.float32) if it.dtype == pl.Float32 else it.to_list()
+        for name, it in series.items()
+    }
+
+
+def _pandas_cells(column: Any) -> Any:
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        return column.to_numpy()
+    if dtype.name.startswith("period"):
+        return column.dt.to_timestamp().to_numpy()
+    if getattr(dtype, "numpy_dtype", None) == np.float32:
+        return column.to_numpy(np.float32, na_value=np.nan)
+    if dtype.name == "category":
+        levels = dtype.categories.to_series()
+        levels = levels.map(str) if levels.dtype.name.startswith("interval") else levels
+        cells = [*_pandas_cells(levels), None]
+        return [cells[code] for code in column.array.codes.tolist()]
+    return column.tolist()
+
+
+def _arrow_cells(column: Any) -> Any:
+    return np.asarray(column) if str(column.type) == "float" else column.to_pylist()
+
+
+def _chosen(names: Sequence[str], wanted: Collection[str] | None) -> dict[int, str]:
+    chosen = {i: name for i, name in enumerate(names) if wanted is None or name in wanted}
+    if len(set(chosen.values())) < len(chosen):
+        repeated = [name for name, count in Counter(chosen.values()).items() if count > 1]
+        raise InputError(f"More than one column is named {quoted(repeated)}. Rename them.")
+    check_names(chosen.values())
+    return chosen
 
 
 def from_arrow(table: Any) -> pl.DataFrame:

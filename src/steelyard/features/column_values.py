@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from steelyard.cells.frames import spelled
 from steelyard.cells.zones import clock_times
-from steelyard.features.schema import MICROSECONDS_A_DAY
+from steelyard.features.plain_tables import coded, date_parts
 from steelyard.runtime.errors import InputError
 
 _NARROW_TYPES = (pl.Float32, pl.Boolean, pl.Int8, pl.UInt8, pl.Int16, pl.UInt16, pl.Null)
@@ -41,27 +41,15 @@ def read_categories(column: pl.Series) -> tuple[NDArray[Any], Sequence[str]]:
     cells = spelled(column)
     if len(cells) <= _FEW_ROWS:
         # Each Polars query costs more than a short loop does.
-        values = cells.to_list()
-        levels = sorted(set(values) - {None})
-        position = {level: code for code, level in enumerate(levels)}
-        return np.array([position.get(value, np.nan) for value in values]), levels
+        codes, levels = coded(cells.to_list())
+        return np.array(codes, np.float64), levels
     distinct = cells.unique().drop_nulls().sort()
     return cells.cast(pl.Enum(distinct)).to_physical().to_numpy(), distinct.to_list()
 
 
 def read_date_parts(column: pl.Series, zone: str) -> list[NDArray[Any]]:
     """The parts named in ``DATE_PARTS``, by the clock of the zone that the model learned in."""
-    moments = clock_times(column, zone).to_numpy().astype("M8[us]")
-    days, months = moments.astype("M8[D]"), moments.astype("M8[M]")
-    parts = [
-        moments.view(np.int64) / MICROSECONDS_A_DAY,
-        months.view(np.int64) % 12 + 1,
-        (days - months).view(np.int64) + 1,
-        (days.view(np.int64) + 3) % 7 + 1,  # 1970 began on a Thursday.
-        (moments - days).view(np.int64) / MICROSECONDS_A_DAY * 24,
-    ]
-    missing = np.isnat(moments)
-    return [np.where(missing, np.nan, part) for part in parts]
+    return date_parts(clock_times(column, zone).to_numpy())
 
 
 def read_texts(column: pl.Series) -> pl.Series:

@@ -20,8 +20,11 @@ from steelyard.features.matrices import (
     sparse_features,
 )
 from steelyard.features.parsed import Parsed
+from steelyard.features.plain_tables import parse_plain
+from steelyard.features.records import all_columns, as_records, frame_of, record_columns
 from steelyard.features.schema import Schema
 from steelyard.runtime.errors import InputError
+from steelyard.runtime.forks import require_polars
 from steelyard.runtime.limits import check_dense_size
 
 if TYPE_CHECKING:
@@ -40,7 +43,7 @@ def parse(
 
     Parameters
     ----------
-    X : array, sparse matrix, pandas, Polars or Arrow table, or list of texts
+    X : array, sparse matrix, pandas, Polars or Arrow table, list of dicts, or list of texts
     roles : dict, optional
         Column name (or position, in an array) to "number", "category", "text", "date", "vector"
         or "id". The other columns' roles are inferred.
@@ -68,6 +71,9 @@ def parse(
         block = sparse_block(X)
         schema = Schema(0, _checked_width(block), holds_terms(block))
         return Parsed(schema, sparse_features(block, schema.terms))
+    if isinstance(X, list | tuple) and (records := as_records(X)):
+        require_polars("Learning from a table")
+        X = frame_of(all_columns(records))
     X, is_text = _as_table(X)
     if _is_numeric(X) and not roles and not len(missing):
         return Parsed(Schema(_checked_width(X)), number_features(dense_block(X)))
@@ -85,6 +91,11 @@ def parse_like(X: Any, schema: Schema, n_jobs: int | None = -1, reader: str = "E
         if schema.sentence_encoder and parsed.texts and not parsed.schema.sentence_encoder:
             return embedded(_check_same_form(parsed, schema.embedded_by(None)), schema, n_jobs)
         return _check_same_form(parsed, schema)
+    if (records := as_records(X, schema)) is not None:
+        columns = record_columns(records, schema)
+        if (plain := parse_plain(columns, schema, n_jobs)) is not None:
+            return plain
+        X = frame_of(columns)
     if not sp.issparse(X):
         X, _ = _as_table(X)
     by_name = _is_frame(X) and schema.naming != "none"
@@ -120,6 +131,7 @@ def _as_table(X: Any) -> tuple[Any, bool]:
     """A frame as it is, or a 2D array; and whether that is a plain list of texts."""
     if _is_frame(X):
         if type(X).__name__ == "LazyFrame":
+            require_polars("Collecting a LazyFrame")
             return X.collect(), False
         if not hasattr(type(X), "shape"):
             raise InputError("X must be a table in memory. For Spark's, use steelyard.spark.")

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from steelyard.cells.conventions import Conventions
-from steelyard.cells.frames import column_labels, is_numpy_number, to_polars
+from steelyard.cells.frames import column_labels, is_numpy_number, plain_columns, to_polars
 from steelyard.cells.inference import typed_columns
 from steelyard.cells.options import ReadOptions
 from steelyard.cells.reader import ColumnReader
@@ -19,8 +19,10 @@ from steelyard.features.blocks import Features
 from steelyard.features.embedding import embedded
 from steelyard.features.matrices import dense_block, number_features, side_by_side
 from steelyard.features.parsed import Parsed
+from steelyard.features.plain_tables import parse_plain
 from steelyard.features.schema import Schema, dense_width
 from steelyard.runtime.errors import InputError, quoted
+from steelyard.runtime.forks import is_forked, require_polars
 from steelyard.runtime.limits import MAX_SPARSE_COLUMNS, check_dense_size, check_limit
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
 
 _FEW_CELLS = 2000
+_FEW_ROWS = 100
 
 
 def parse_table(
@@ -38,6 +41,7 @@ def parse_table(
     missing: tuple[str, ...] = (),
 ) -> Parsed:
     """A frame or an array, whose columns are typed as a file's are."""
+    require_polars("Learning from a table or from texts")
     labels = column_labels(table)
     check_dense_size(*table.shape)
     names = list(map(str, labels))
@@ -75,6 +79,10 @@ def parse_table_like(table: Any, schema: Schema, by_name: bool, n_jobs: int | No
             f"The model needs {quoted(missing)}, which the data lacks. "
             f"Its columns are {quoted(names)}."
         )
+    if len(table) <= _FEW_ROWS or is_forked():
+        columns = plain_columns(table, names, set(schema.needed))
+        if columns and (parsed := parse_plain(columns, schema, n_jobs)) is not None:
+            return parsed
     cells = Table.of_frame(to_polars(table, names, set(schema.needed)))
     reader = ColumnReader(ReadOptions(), schema.conventions)
     return parse_typed(reader.as_trained(cells, schema.needed_roles), schema, n_jobs)
@@ -111,6 +119,8 @@ def schema_of(
 def _plain_numbers(table: Any) -> Features | None:
     """A frame of numbers converts whole, which is far quicker than a column at a time."""
     if isinstance(table, pl.DataFrame):
+        if is_forked():
+            return None
         dtypes = set(table.dtypes)
         if dtypes & {pl.Int128, pl.UInt128} or not all(
             it.is_float() or it.is_integer() for it in dtypes
