@@ -1,4 +1,4 @@
-"""One model gives a row one answer, from a file, a frame, Spark or ONNX."""
+"""One model gives a row one answer, from a file, a frame, a dict, Spark or ONNX."""
 
 import datetime
 
@@ -80,8 +80,10 @@ def test_files_frames_and_onnx_agree(served, rows):
     typed.to_parquet(folder / "typed.parquet")
     frames = [cells, typed, pa.table(typed), pd.read_csv(folder / "local.csv")]
     frames.append(pl.read_csv(folder / "zoned.csv", try_parse_dates=True))
-    for frame in frames:
+    for frame in [*frames, rows, typed.to_dict("records"), frames[-1].to_dicts()]:
         np.testing.assert_array_equal(model.predict_proba(frame), expected)
+    for row in (rows[0], cells.iloc[0], typed.iloc[0], typed.iloc[0].to_dict()):
+        np.testing.assert_array_equal(model.predict_proba(row), expected[:1])
     for name in ("zoned.csv", "typed.parquet"):
         np.testing.assert_array_equal(from_file(model, folder / name), expected)
     inputs = {

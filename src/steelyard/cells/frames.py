@@ -225,7 +225,16 @@ def from_objects(name: str, cells: list[Any]) -> pl.Series:
         whole = [cell if cell is None else int(cell) for cell in cells]
         return pl.Series(name, whole, pl.Int128 if wide else pl.Int64)
     if all_are(*_NUMBERS):
-        return pl.Series(name, [cell if cell is None else float(cell) for cell in cells])
+        try:
+            floats = [cell if cell is None else float(cell) for cell in cells]
+        except OverflowError:
+            raise InputError(f"Column {name!r} has a number over 1e308. Correct it.") from None
+        return pl.Series(name, floats, pl.Float32 if kinds == {np.float32} else pl.Float64)
+    if all_are(datetime.date):
+        zones = {getattr(cell, "tzinfo", None) for cell in cells if cell is not None}
+        if len(zones) > 1 or any(type(it) is datetime.timezone for it in zones - {datetime.UTC}):
+            # A Polars column has one named zone, so these keep their offsets as text.
+            return _strings(name, [cell and cell.isoformat() for cell in cells])
     if all_are(datetime.date) or all_are(datetime.time) or all_are(datetime.timedelta):
         return pl.Series(name, cells, strict=False)
     if all_are(list, tuple, np.ndarray) and (lists := from_sequences(name, cells)) is not None:

@@ -1,5 +1,6 @@
 """What is learned from training rows to turn them, and later rows, into Features."""
 
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -226,6 +227,8 @@ class Encoder:
     def _recode(self, parsed: Parsed) -> Floats:
         """From positions among the parsed rows' levels to positions among the learned ones."""
         dense = parsed.raw.dense
+        if len(dense) == 1:
+            return self._recode_row(dense[0].tolist(), parsed)
         for name, position in self.schema.category_positions.items():
             learned, levels = self.categories[name], parsed.levels[name]
             codes = [learned.get(self.level_meant(name, level), np.nan) for level in levels]
@@ -237,9 +240,19 @@ class Encoder:
             dense[:, position] = np.array([*codes, np.nan], dense.dtype)[positions]
         return dense
 
+    def _recode_row(self, row: list[float], parsed: Parsed) -> Floats:
+        """For one row, a list is several times quicker than an array."""
+        for name, position in self.schema.category_positions.items():
+            if not math.isnan(row[position]):
+                level = self.level_meant(name, parsed.levels[name][int(row[position])])
+                row[position] = self.categories[name].get(level, math.nan)
+        return np.array([row], parsed.raw.dense.dtype)
+
     def _note_unseen(self, parsed: Parsed) -> None:
         for name, learned in self.categories.items():
             others = [cell for cell in parsed.levels[name] if cell not in learned]
+            if not others:
+                continue
             meant = {cell: self.level_meant(name, cell) for cell in others}
             if padded := [level for level in meant.values() if level and is_padded(level)]:
                 note(

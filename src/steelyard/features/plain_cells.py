@@ -27,7 +27,7 @@ _ISO_DATE = re.compile(
 )
 
 
-class NotPlain(Exception):  # noqa: N818
+class NotPlain(Exception):
     """Its argument is the cell."""
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from steelyard.cells.conventions import MIXED_ZONES
 from steelyard.cells.roles import Role
 from steelyard.features.blocks import Features
 from steelyard.features.embedding import embedded
@@ -37,32 +38,37 @@ def parse_plain(columns: Mapping[str, Any], schema: Schema, n_jobs: int | None) 
     n_levels = np.zeros(schema.dense_width, np.int32)
     levels, texts = {}, {}
     number, category, date, text = Role.NUMBER, Role.CATEGORY, Role.DATE, Role.TEXT
+    is_lone = n_rows == 1 and not conventions.missing
     try:
         for name, role in schema.needed_roles.items():
             cells = columns[name]
+            kind = type(cells[0]) if is_lone else None
             if role is number:
-                dense.append(_numbers(cells, name, schema))
+                dense.append(cells if kind in _NUMBERS else _numbers(cells, name, schema))
+            elif role is category and kind is str and cells[0].isascii():
+                levels[name], n_levels[len(dense)] = list(cells), 1
+                dense.append((0,))
             elif role is category:
                 codes, levels[name] = coded(_strings(cells, schema))
                 n_levels[len(dense)] = len(levels[name]) or 1
                 dense.append(codes)
             elif role is date:
-                zone = schema.zones.get(name, "")
-                times = [read_time(cell, zone, conventions) for cell in cells]
-                dense += date_parts(np.array(times, "M8[us]"))
+                dense += date_parts(_times(cells, schema.zones.get(name, ""), schema))
             elif role is text:
                 texts[name] = [cell or "" for cell in _strings(cells, schema)]
         for name in schema.vector_spans:
             width = schema.vector_widths[name]
             vectors = [read_vector(cell, width) for cell in columns[name]]
             dense += list(np.reshape(vectors, (n_rows, width)).T)
+        block = np.array(dense, np.float64).reshape(schema.dense_width, n_rows).T
     except NotPlain as refusal:
         require_polars(
             f"Reading {refusal.args[0]!r:.40} in column {name!r}",
             "Pass numbers as numbers, and dates as datetimes or as 2024-01-31T09:30:00. ",
         )
         return None
-    block = np.array(dense, np.float64).reshape(schema.dense_width, n_rows).T
+    except OverflowError:
+        return None
     counted = [schema.counter.count(it, n_jobs) for it in texts.values() if schema.counter]
     terms = side_by_side([text.counts for text in counted], n_rows)
     raw = Features(block, n_levels, terms, schema.terms, schema.vector_sizes)
@@ -80,10 +86,20 @@ def _numbers(cells: Any, name: str, schema: Schema) -> Any:
     if type(cells) is list:
         if not conventions.missing and _NUMBERS.issuperset(map(type, cells)):
             return cells
-    elif cells.dtype.kind in "biuf" and not conventions.missing:
-        return cells
+    elif cells.dtype.kind in "biuf":
+        if cells.dtype.kind == "b" or not conventions.missing:
+            return cells
+        values = cells if cells.dtype == np.float32 else cells.astype(np.float64)
+        markers = np.array(conventions.missing_numbers, values.dtype)
+        return np.where(np.isin(values, markers), nan, values)
     style = conventions.style(name)
     return [read_number(cell, style, conventions) for cell in cells]
+
+
+def _times(cells: Any, zone: str, schema: Schema) -> NDArray[Any]:
+    if isinstance(cells, np.ndarray) and cells.dtype.kind == "M" and zone != MIXED_ZONES:
+        return cells
+    return np.array([read_time(cell, zone, schema.conventions) for cell in cells], "M8[us]")
 
 
 def _strings(cells: Any, schema: Schema) -> Sequence[str | None]:
@@ -96,8 +112,6 @@ def _strings(cells: Any, schema: Schema) -> Sequence[str | None]:
 
 def coded(cells: Sequence[str | None]) -> tuple[list[float], list[str]]:
     """Codes, NaN where missing, and the sorted levels that they count."""
-    if len(cells) == 1 and cells[0] is not None:
-        return [0], [cells[0]]
     levels = sorted({cell for cell in cells if cell is not None})
     position: dict[str | None, float] = {level: code for code, level in enumerate(levels)}
     return [position.get(cell, nan) for cell in cells], levels

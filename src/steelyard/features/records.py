@@ -1,7 +1,7 @@
 """Rows given by name: a dict, a list of dicts, or one row of a pandas frame."""
 
-import datetime
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from steelyard.features.schema import Schema
@@ -40,28 +40,32 @@ def record_columns(records: Records, schema: Schema) -> dict[str, list[Any]]:
             "This model was fitted on columns without names, so it cannot read a dict. "
             "Pass an array or a list of texts, or fit it on a frame."
         )
-    if all(type(row) is dict for row in records):
-        try:
+    # Another mapping may make up a value for a key that it lacks.
+    if set(map(type, records)) <= {dict}:
+        with suppress(KeyError):
+            if len(records) == 1:
+                return {name: [records[0][name]] for name in schema.needed}
             return {name: [row[name] for row in records] for name in schema.needed}
-        except KeyError:
-            pass
     from steelyard.cells.names import match_names
 
-    keys = {str(key): key for row in records for key in row}
-    found = {name: keys[key] for name, key in match_names(schema.needed, list(keys)).items()}
-    if missing := [name for name in schema.needed if name not in found]:
+    # Rows from one source share their keys, so each set of them is matched once.
+    found: dict[tuple[Any, ...], dict[str, Any]] = {}
+    columns: dict[str, list[Any]] = {name: [] for name in schema.needed}
+    for row in records:
+        if (keys := tuple(row)) not in found:
+            spelled = {str(key): key for key in keys}
+            matched = match_names(schema.names, list(spelled))
+            found[keys] = {name: spelled[key] for name, key in matched.items()}
+        own = found[keys]
+        for name, cells in columns.items():
+            cells.append(row[own[name]] if name in own else None)
+    present = {name for own in found.values() for name in own}
+    if missing := [name for name in schema.needed if name not in present]:
         raise InputError(
             f"The model needs {quoted(missing)}, which the data lacks. Its keys are "
-            f"{quoted(keys)}. For a missing value, give the key with None."
+            f"{quoted(records[0])}. For a missing value, give the key with None."
         )
-    spellings = {name: [found[name]] for name in schema.needed}
-    for key in keys.keys() - set(schema.names):
-        for name in match_names(schema.needed, [key]):
-            spellings[name].append(keys[key])
-    return {
-        name: [next((row[key] for key in its_keys if key in row), None) for row in records]
-        for name, its_keys in spellings.items()
-    }
+    return columns
 
 
 def all_columns(records: Records) -> dict[str, list[Any]]:
@@ -74,12 +78,4 @@ def frame_of(columns: Mapping[str, list[Any]]) -> "pl.DataFrame":
 
     from steelyard.cells.frames import from_objects
 
-    return pl.DataFrame(
-        {name: from_objects(name, list(map(_with_offset, it))) for name, it in columns.items()}
-    )
-
-
-def _with_offset(cell: Any) -> Any:
-    """A Polars column has one zone, so each time keeps its own offset as text."""
-    is_zoned = isinstance(cell, datetime.datetime) and cell.tzinfo is not None
-    return cell.isoformat() if is_zoned else cell
+    return pl.DataFrame({name: from_objects(name, cells) for name, cells in columns.items()})

@@ -22,10 +22,11 @@ from steelyard.forest.layout import (
     Packed,
     empty_packed,
 )
-from steelyard.forest.predicting.dense_predictor import ListSpace, send_dense
+from steelyard.forest.predicting.bitsets import SPARE_ROWS, WORD
+from steelyard.forest.predicting.dense_predictor import MOST_SETS, ListSpace, send_dense, send_rows
 from steelyard.forest.predicting.sparse_predictor import new_row_space, send_sparse
 from steelyard.forest.predicting.traversal import Ballot
-from steelyard.runtime.arrays import Array, Floats, Integers
+from steelyard.runtime.arrays import Array, Floats, Integers, aligned_zeros
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import blocks, map_threads, worker_count
 
@@ -34,6 +35,7 @@ Voters = Callable[[slice | Integers], NDArray[np.bool_]]
 
 _BLOCK_CELLS = 2**19
 _BLOCK_ROWS = 2**15
+_FEW_ROWS = 16
 _LEAVES_WORTH_A_THREAD = 2**15
 _EVERY_TREE = np.empty((0, 0), np.bool_)
 _NO_TOTALS = np.empty((0, 0))
@@ -99,20 +101,35 @@ class Trees:
         )
         workers = min(worker_count(n_jobs), n_rows * n_trees // _LEAVES_WORTH_A_THREAD + 1)
         n_blocks = -(-n_rows // (most * workers)) * workers
-        return blocks(n_rows, -(-n_rows // n_blocks))
+        size = -(-n_rows // n_blocks)
+        # Whole words keep every column of a block on a cache line.
+        return blocks(n_rows, size if size < WORD else size + -size % WORD)
 
     def _send(self, features: Features, rows: slice, ballot: Ballot) -> None:
+        is_few = rows.stop - rows.start <= _FEW_ROWS and not len(ballot.voters)
+        if is_few and not features.sparse.shape[1]:
+            dense = np.array(features.dense[rows], np.float64, order="C")
+            send_rows(self.packed, dense, np.empty((2, len(self)), np.int64), ballot)
+            return
         columns, has_missing = self._columns(features.dense[rows])
         if not features.sparse.shape[1]:
+            # With many outputs, transposing the totals would cost more than it saves.
+            is_worth_it = self.n_outputs <= len(self) // 2 and columns.shape[1] >= WORD
+            by_output = aligned_zeros(ballot.totals.shape[::-1]) if is_worth_it else _NO_TOTALS
             space = ListSpace(
                 has_missing,
                 self._splits_numbers_only and not has_missing.any(),
-                np.empty((2, columns.shape[1]), np.uint32),
+                np.empty((2, columns.shape[1] + SPARE_ROWS), np.uint32),
                 np.empty((columns.shape[1], 4), np.int64),
                 np.zeros(LIST_LEVELS + 1, np.uint8),
                 np.empty((2, columns.shape[1] + 1), np.int64),
+                np.empty((MOST_SETS, -(-columns.shape[1] // WORD)), np.int64),
+                np.empty((MOST_SETS, 3), np.int64),
+                by_output,
             )
             send_dense(self.packed, columns, space, ballot)
+            if by_output.size:
+                ballot.totals[:] = by_output.T
             return
         indptr, indices, values = csr_parts(features.sparse)
         sparse = indptr[rows.start : rows.stop + 1], indices, values

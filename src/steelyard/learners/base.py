@@ -81,6 +81,9 @@ class Learner(Classifier):
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Rows by classes. For calibrated probabilities, wrap the learner in `TunedClassifier`."""
         features = self._encode(X)
+        if len(features) == 1:
+            # No threads start for one row, and limiting them would cost more than the row does.
+            return self._probabilities(features)
         with single_threaded_blas(), at_most(self._text_jobs()):
             return self._probabilities(features)
 

@@ -12,17 +12,17 @@ from steelyard.base.explaining import ExplainingClassifier
 from steelyard.features.blocks import Features
 from steelyard.forest.classifier import ForestClassifier
 from steelyard.learners.base import Learner, by_blocks, draw_seed
-from steelyard.learners.linear.design import DenseDesign, greatest
+from steelyard.learners.kernel_predictor import LEAST_EXPONENT, kernel_probabilities, tabled
+from steelyard.learners.linear.design import DenseDesign, densified, greatest
 from steelyard.learners.linear.softmax import Softmax, finite_array, fit_softmax, inverse_root
 from steelyard.learners.reasons import by_feature
-from steelyard.runtime.arrays import Floats, Integers, normalised_exp
+from steelyard.runtime.arrays import Floats, Integers
 from steelyard.validation.examples import Examples
 
 _MOST_FEATURES = 256
 _SCOUTING_TREES = 16
 _STEPS = 30
 _PATH_STEPS = 8
-_TILE_ROWS = 64
 
 
 @dataclass(eq=False, repr=False)
@@ -71,6 +71,7 @@ class KernelClassifier(Learner, ExplainingClassifier):
         embedded = closeness(matrix * scale, self.landmarks_) @ basis
         fitted = fit_softmax(embedded, codes, weights, len(self.classes_), self.C, _STEPS)
         self.softmax_ = Softmax(basis @ fitted.coefficients, fitted.intercepts)
+        self._tabled = tabled(self.design_, self.landmarks_, self.softmax_)
 
     def _relevance(self, features: Features, codes: Integers, rng: np.random.Generator) -> Floats:
         if codes.min() == codes.max():
@@ -86,16 +87,11 @@ class KernelClassifier(Learner, ExplainingClassifier):
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
         def judge(rows: slice) -> Floats:
-            matrix = self.design_.matrix(features.part(rows))
-            # BLAS orders its sums by a product's shape. With one shape for all, a row's answer
-            # does not depend on the size of its batch.
-            padded = np.pad(matrix, ((0, -len(matrix) % _TILE_ROWS), (0, 0)))
-            tiles = padded.reshape(len(padded) // _TILE_ROWS, _TILE_ROWS, matrix.shape[1])
-            logits = closeness(tiles, self.landmarks_) @ self.softmax_.coefficients
-            logits = logits.reshape(len(padded), len(self.classes_))[: len(matrix)]
-            return normalised_exp(np.asfortranarray(logits) + self.softmax_.intercepts)
+            chosen = densified(features.part(rows), self.design_.chosen)
+            return kernel_probabilities(self._tabled, chosen.dense)
 
-        return by_blocks(judge, len(features), len(self.landmarks_), self.n_jobs)
+        width = len(self.design_.chosen) + len(self.classes_) + len(self.landmarks_) // 8
+        return by_blocks(judge, len(features), width, self.n_jobs)
 
     def feature_gains(self) -> NDArray[np.float64]:
         """How far the logits move with each feature, on average over the landmarks."""
@@ -138,6 +134,7 @@ class KernelClassifier(Learner, ExplainingClassifier):
         state.require(len(self.landmarks_), "there must be a landmark")
         sizes = len(self.landmarks_), len(self.classes_)
         self.softmax_ = Softmax.from_state(state.section("softmax"), *sizes)
+        self._tabled = tabled(self.design_, self.landmarks_, self.softmax_)
 
 
 def closeness(matrix: Floats, landmarks: Floats) -> NDArray[np.float32]:
@@ -145,4 +142,4 @@ def closeness(matrix: Floats, landmarks: Floats) -> NDArray[np.float32]:
     exponents = np.asarray(matrix @ np.ascontiguousarray(2 * landmarks.T), np.float32)
     exponents -= (matrix**2).sum(axis=-1, keepdims=True)
     exponents -= (landmarks**2).sum(axis=1)
-    return np.exp(exponents.clip(-30, 0, out=exponents), out=exponents)
+    return np.exp(exponents.clip(LEAST_EXPONENT, 0, out=exponents), out=exponents)

@@ -1,5 +1,6 @@
 """Array types and helpers that several layers need."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,16 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
+
+_CACHE_LINE = 64
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float64) -> Array:
+    """Starting on a cache line, since a vector load across two lines costs double."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def run_starts(values: NDArray[np.generic]) -> NDArray[np.intp]:

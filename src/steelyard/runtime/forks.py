@@ -8,7 +8,7 @@ from pathlib import Path
 from steelyard.runtime.errors import InputError
 
 _FORKED_WITHOUT_EXEC = 0x40
-_SECONDS_TO_ANSWER = 2.0
+_WAITS, _SECONDS_A_WAIT = 400, 0.005
 _FIRST_PROCESS = os.getpid()
 
 
@@ -50,5 +50,6 @@ def _probe(process: int) -> threading.Event:
         answered.set()
 
     threading.Thread(target=use_each_pool, daemon=True).start()
-    answered.wait(_SECONDS_TO_ANSWER)
+    # Many short waits last longer on a busy machine, as the answer does.
+    any(answered.wait(_SECONDS_A_WAIT) for _ in range(_WAITS))
     return answered

@@ -69,7 +69,7 @@ def kernel(function: Function, **options: bool) -> Function:
     return cast(Function, compiled)
 
 
-def step(function: Function, **options: bool) -> Function:
+def step(function: Function, **options: Any) -> Function:
     """Compile a function that only kernels call. Having no Python wrapper, it compiles sooner."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS, **options)(function))
 
@@ -85,6 +85,11 @@ def lean_kernel(function: Function) -> Function:
 def lean_step(function: Function) -> Function:
     """A step of a lean kernel, inlined into it."""
     return step(function, _nrt=False, forceinline=True)
+
+
+def summing_step(function: Function) -> Function:
+    """A lean step whose sums the compiler may reorder, and so vectorise."""
+    return step(function, _nrt=False, forceinline=True, fastmath={"reassoc"})
 
 
 @functools.cache

@@ -17,12 +17,21 @@ whole: Any = np.int64
 """Marks a constant as any int64, or Numba compiles a step once more for that very number."""
 
 LOW_HALF = 0xFFFFFFFF
+_ROOT_OF_HALF = int(np.float32(0.5**0.5).view(np.int32))
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def count_bits(context: Any, word: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, words: builder.ctpop(words[0])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def trailing_zeros(context: Any, word: Any) -> Any:
+    def generate(target: Any, builder: Any, signature: Any, words: Any) -> Any:
+        return builder.cttz(words[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -93,3 +102,31 @@ def as_bits(value: float) -> int:
 @lean_step
 def from_bits(bits: int) -> float:
     return np.int64(bits).view(np.float64)
+
+
+@lean_step
+def exp32(value: Any) -> Any:
+    """Of a float32 from -87 to 87. Unlike the C library's, it is vectorised in a loop."""
+    single = np.float32
+    biased = np.int32(value * single(1.4426950409) + single(127.5))
+    twos = single(biased) - single(127)
+    # log(2) in two parts, of which the first multiplies exactly.
+    rest = value - twos * single(0.693359375) + twos * single(2.12194440e-4)
+    series = single(1 / 720) + rest * single(1 / 5040)
+    series = single(1 / 24) + rest * (single(1 / 120) + rest * series)
+    series = single(1 / 2) + rest * (single(1 / 6) + rest * series)
+    power = np.int32(biased << 23).view(np.float32)
+    return (single(1) + (rest + rest * rest * series)) * power
+
+
+@lean_step
+def log32(value: Any) -> Any:
+    """Of a positive, normal float32; vectorised as `exp32` is."""
+    single, bits = np.float32, np.float32(value).view(np.int32)
+    twos = np.int32((bits - _ROOT_OF_HALF) >> 23)
+    near_one = np.int32(bits - (twos << 23)).view(np.float32)
+    ratio = (near_one - single(1)) / (near_one + single(1))
+    square = ratio * ratio
+    series = single(2 / 5) + square * (single(2 / 7) + square * single(2 / 9))
+    series = single(2) + square * (single(2 / 3) + square * series)
+    return ratio * series + single(twos) * single(0.6931471806)

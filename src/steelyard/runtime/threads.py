@@ -63,6 +63,8 @@ def map_threads(
     kernel on this one would defer Ctrl-C.
     """
     work = list(items)
+    if len(work) == 1 and n_jobs == -1 and on_abort is None and not any(_aborts.get()):
+        return [function(work[0])]
     workers = min(worker_count(n_jobs), len(work))
     outer, most = _aborts.get(), _most_workers.get()
 

@@ -12,7 +12,7 @@ from steelyard.forest.binning.bins import (
     fill_bins,
     place_edges,
 )
-from steelyard.runtime.arrays import Array, Floats, Integers
+from steelyard.runtime.arrays import Array, Floats, Integers, aligned_zeros
 from steelyard.runtime.limits import MAX_LEVELS, check_limit
 from steelyard.runtime.threads import blocks, map_threads, worker_count
 
@@ -89,7 +89,7 @@ def with_rows(table: Binned, dense: Floats, n_jobs: int | None) -> Binned:
 
 def by_column(dense: Floats) -> Array:
     """A float64 copy, features by rows."""
-    columns = np.empty(dense.shape[::-1])
+    columns = aligned_zeros(dense.shape[::-1])
     # NumPy reads the source once per column, which is quick only while it stays in cache.
     for rows in blocks(len(dense), max(_COPIED_CELLS // max(dense.shape[1], 1), 64)):
         columns[:, rows] = dense[rows].T

@@ -46,7 +46,7 @@ class DenseDesign:
 
     @classmethod
     def learn(cls, features: Features, chosen: Integers) -> Self:
-        part = _densified(features, chosen)
+        part = densified(features, chosen)
         layout = NumericLayout.learn(part, sparse_ok=False)
         if not len(chosen):
             return cls(chosen.astype(np.int32), layout, *np.empty((3, 0), np.float32))
@@ -62,7 +62,7 @@ class DenseDesign:
         unit = cls(
             chosen.astype(np.int32), layout, *np.array([centres, widths, widths**0], np.float32)
         )
-        spreads = unit._squashed(sample).std(axis=0, dtype=np.float64)
+        spreads = unit.squashed(sample).std(axis=0, dtype=np.float64)
         # Standardising a rare flag would put its few rows far from all others.
         gains = 1 / np.where(is_flag, np.arcsinh(1), spreads.clip(0.05))
         gains[: len(layout.fills)] *= np.where(is_flag[: len(layout.fills)], np.sqrt(2), 1)
@@ -83,27 +83,29 @@ class DenseDesign:
     def matrix(self, features: Features) -> NDArray[np.float32]:
         if not self.n_columns:
             return np.empty((len(features), 0), np.float32)
-        return self._squashed(self.layout.matrix(_densified(features, self.chosen)))
+        return self.squashed(self.layout.matrix(densified(features, self.chosen)))
 
     def tangents(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Per column: the plain value at which it is zero, and its slope there."""
         means, scales = _standard(self.layout)
         return means + self.centres * scales, self.gains / (scales * self.widths)
 
-    def _squashed(self, plain: Floats) -> NDArray[np.float32]:
+    def squashed(self, plain: Floats) -> NDArray[np.float32]:
         matrix = np.empty(plain.shape, np.float32)
+        if not self.n_columns:
+            return matrix
         step = min(CELLS_IN_CACHE // self.n_columns, len(plain)) + 1
         # Repeated, the gains apply in one long run and not in many short ones.
         gains = np.tile(self.gains, (step, 1))
         for rows in blocks(len(plain), step):
             block = matrix[rows]
-            exp_asinh(np.require(plain[rows], np.float64, ["C", "W"]), self._scaling, block)
+            exp_asinh(np.require(plain[rows], np.float64, ["C", "W"]), self.scaling, block)
             np.log(block, out=block)
             block *= gains[: len(block)]
         return matrix
 
     @cached_property
-    def _scaling(self) -> Scaling:
+    def scaling(self) -> Scaling:
         means, scales = _standard(self.layout)
         per_deviation = 1 / scales.clip(np.finfo(float).tiny)
         return Scaling(means, per_deviation, self.centres.astype(np.float64), 1 / self.widths)
@@ -194,7 +196,7 @@ def _standard(layout: NumericLayout) -> tuple[NDArray[np.float64], NDArray[np.fl
     return np.append(layout.centres, np.zeros(n_flags)), np.append(layout.scales, np.ones(n_flags))
 
 
-def _densified(features: Features, chosen: Integers) -> Features:
+def densified(features: Features, chosen: Integers) -> Features:
     width = len(features.levels)
     if len(chosen) == width == features.n_features:
         return features

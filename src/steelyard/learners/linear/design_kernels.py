@@ -1,11 +1,11 @@
 """One pass from plain values to those of a design, in place of a dozen of NumPy's."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steelyard.runtime.arrays import Array
-from steelyard.runtime.jit import lean_kernel
+from steelyard.runtime.jit import lean_kernel, lean_step
 from steelyard.runtime.primitives import at
 
 FURTHEST = 1e6
@@ -25,17 +25,22 @@ class Scaling(NamedTuple):
 @lean_kernel
 def exp_asinh(plain: Array, scaling: Scaling, out: Array) -> None:
     """Of the scaled values. NumPy's logarithm then finishes far sooner than its asinh would."""
-    means, per_deviation, centres, per_width = scaling
     one = np.float32(1)
     for row in range(len(plain)):
         values, target = plain[row], out[row]
-        for column in range(len(means)):
-            standard = (values[column] - means[column]) * per_deviation[column]
-            standard = FURTHEST if standard > FURTHEST else standard
-            standard = -FURTHEST if standard < -FURTHEST else standard
-            scaled = np.float32(standard - centres[column]) * per_width[column]
-            grown = abs(scaled) + np.sqrt(scaled * scaled + one)
-            target[column] = grown if scaled >= 0 else one / grown
+        for column in range(len(values)):
+            value = scaled(values[column], scaling, column)
+            grown = abs(value) + np.sqrt(value * value + one)
+            target[column] = grown if value >= 0 else one / grown
+
+
+@lean_step
+def scaled(value: float, scaling: Scaling, column: int) -> Any:
+    """In widths from the centre, as a float32."""
+    standard = (value - scaling.means[column]) * scaling.per_deviation[column]
+    standard = FURTHEST if standard > FURTHEST else standard
+    standard = -FURTHEST if standard < -FURTHEST else standard
+    return np.float32(standard - scaling.centres[column]) * scaling.per_width[column]
 
 
 @lean_kernel
