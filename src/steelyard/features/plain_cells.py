@@ -62,7 +62,11 @@ def read_string(cell: Any, conventions: Conventions) -> str | None:
         return cell if cell.isascii() else cell.encode(errors="replace").decode()
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
-    if isinstance(cell, Integral) and not isinstance(cell, np.timedelta64):
+    if (
+        isinstance(cell, Integral)
+        and not isinstance(cell, np.timedelta64)
+        and abs(int(cell)) < 2**127
+    ):
         return str(cell)
     if type(cell) is datetime.date:
         return str(cell)

@@ -68,6 +68,7 @@ def parse_plain(columns: Mapping[str, Any], schema: Schema, n_jobs: int | None) 
         )
         return None
     except OverflowError:
+        require_polars("Reading a number or a date that is out of range", "Correct it. ")
         return None
     counted = [schema.counter.count(it, n_jobs) for it in texts.values() if schema.counter]
     terms = side_by_side([text.counts for text in counted], n_rows)

@@ -16,7 +16,8 @@ Records = Sequence[Mapping[Any, Any]]
 def as_records(X: Any, schema: Schema | None = None) -> Records | None:
     """None for any other input. Only a schema can tell a pandas row from a column of texts."""
     if isinstance(X, Mapping):
-        return [X]
+        # SciPy's dok matrices are dicts too.
+        return None if hasattr(X, "nnz") else [X]
     if isinstance(X, list | tuple):
         if not (X and isinstance(X[0], Mapping)):
             return X if not X and schema and schema.naming != "none" else None
