@@ -18,7 +18,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float64) -> Array:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE
-    return memory[start : start + size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, memory, start)
 
 
 def run_starts(values: NDArray[np.generic]) -> NDArray[np.intp]:

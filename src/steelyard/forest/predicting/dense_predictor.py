@@ -144,7 +144,7 @@ def _voting(ballot: Ballot, tree: int, n_rows: int, rows: Array) -> int:
         width, bits = min(WORD, n_rows - word * WORD), 0
         if len(ballot.voters):
             for bit in range(width):
-                bits |= np.int64(ballot.voters[tree, at(word * WORD + bit)]) << bit
+                bits |= whole(ballot.voters[tree, at(word * WORD + bit)]) << bit
         else:
             bits = -1 if width == WORD else ~(-1 << width)
         rows[word] = bits
