@@ -8,7 +8,8 @@ import scipy
 from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
-from steelyard.runtime.arrays import Floats, normalised_exp
+from steelyard.runtime.arrays import Floats
+from steelyard.runtime.pooling import log_pool
 from steelyard.validation.held_out import HeldOut
 
 # On a few rare rows, free weights overfit; this pulls them toward one another.
@@ -88,8 +89,7 @@ class Stack:
         return np.asarray(self.weights / self.weights.sum())
 
     def __call__(self, scores: Floats | list[NDArray[np.float64]]) -> NDArray[np.float64]:
-        parts = zip(self.weights, scores, self.floors, strict=True)
-        return normalised_exp(self.biases + sum(w * np.log(p + floor) for w, p, floor in parts))
+        return log_pool(scores, self.weights, self.floors, self.biases)
 
     def to_state(self) -> State:
         return {"weights": self.weights, "floors": self.floors, "biases": self.biases}

@@ -8,8 +8,8 @@ import scipy
 
 from steelyard.archive.state import Reader, State
 from steelyard.metrics.confusion import Values
-from steelyard.runtime.arrays import Floats, Integers, normalised_exp
-from steelyard.runtime.threads import CELLS_IN_CACHE, blocks
+from steelyard.runtime.arrays import Floats, Integers
+from steelyard.runtime.pooling import log_pool
 
 # The first term suits log-odds; the second votes, which can be exactly 0; the third is near linear.
 FLOORS = (1e-12, 0.01, 1.0)
@@ -59,17 +59,7 @@ class Calibration:
         return replace(self, biases=self.biases + np.log(factors))
 
     def __call__(self, scores: Floats) -> Values:
-        scores = np.asarray(scores, np.float64)
-        probabilities = np.empty(scores.shape[::-1]).T
-        for rows in blocks(len(scores), CELLS_IN_CACHE // len(self.biases) + 1):
-            # NumPy runs slowly along a short last axis, so the classes go first.
-            by_class = np.ascontiguousarray(scores[rows].T)
-            logits = np.repeat(self.biases[:, None], by_class.shape[1], axis=1)
-            for slope, floor in zip(self.slopes, self.floors, strict=True):
-                if slope:
-                    logits += slope * np.log(by_class + floor)
-            probabilities[rows] = normalised_exp(logits.T)
-        return probabilities
+        return log_pool([scores] * len(self.floors), self.slopes, self.floors, self.biases)
 
     def to_state(self) -> State:
         return {"slopes": self.slopes, "biases": self.biases, "floors": list(self.floors)}

@@ -170,7 +170,8 @@ class DecidingClassifier(Classifier):
         return self.calibration_(self.estimator_._encoded_probabilities(features))
 
     def _rows(self, X: Any) -> Any:
-        check_is_fitted(self)
+        if not hasattr(self, "rule_"):
+            check_is_fitted(self)
         return self._parse(X) if takes_parsed(self) else X
 
     def _answers(self, X: Any) -> tuple[Any, NDArray[np.float64], NDArray[np.intp]]:

@@ -20,6 +20,7 @@ from steelyard.files.rows import data_rows, without_blank_columns
 from steelyard.files.source import Source, open_source
 from steelyard.runtime import progress
 from steelyard.runtime.errors import InputError
+from steelyard.runtime.forks import require_polars
 from steelyard.runtime.limits import check_dense_size
 from steelyard.runtime.output import PathLike
 from steelyard.runtime.threads import one_ahead
@@ -58,6 +59,7 @@ def read_batches(path: PathLike, options: ReadOptions = DEFAULTS) -> Iterator[Ta
 
 
 def _open(source: Source, whole: bool) -> tuple[Origin, Layout | None, Iterator[pl.DataFrame]]:
+    require_polars("Reading a file")
     origin, layout = Origin(source.name, source.format()), None
     match origin.format:
         case Format.CSV:
