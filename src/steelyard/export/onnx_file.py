@@ -31,10 +31,12 @@ def export_onnx(
     """
     if importlib.util.find_spec("onnx") is None:
         raise InputError("Export needs the onnx package: pip install 'steelyard[onnx]'.")
+    from steelyard.export.crossed import crossed_probabilities
     from steelyard.export.graph import Graph
     from steelyard.export.inputs import read_inputs
     from steelyard.export.models import answers, not_ours, probabilities
 
+    probabilities.register(crossed_probabilities)
     check_output(path)
     if not isinstance(model, Classifier):
         raise not_ours(model)

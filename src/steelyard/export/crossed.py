@@ -1,0 +1,34 @@
+"""The forest on target statistics, as steps of a graph."""
+
+import numpy as np
+
+from steelyard.export.graph import ML, Tensor, side_by_side
+from steelyard.export.inputs import FeatureTensor
+from steelyard.export.trees import tree_totals
+from steelyard.learners.crossed import CrossedClassifier
+from steelyard.learners.target_statistics import BASE, TargetStatistics
+
+
+def crossed_probabilities(model: CrossedClassifier, rows: FeatureTensor) -> Tensor:
+    parts = [_looked_up(model.statistics_, rows.matrix)] if model.statistics_.n_columns else []
+    plain = np.setdiff1d(np.arange(model.encoder_.n_features), np.flatnonzero(rows.levels))
+    if len(plain):
+        parts.append(rows.matrix.columns(plain))
+    derived = FeatureTensor(side_by_side(parts), np.zeros(0, np.int32))
+    return tree_totals(model.trees_, derived) / len(model.trees_)
+
+
+def _looked_up(statistics: TargetStatistics, matrix: Tensor) -> Tensor:
+    graph, n_keys = matrix.graph, len(statistics.keys)
+    first, second = ((matrix.columns(side) + 1).filled(0) for side in statistics.crosses.T)
+    places = graph.step(
+        "LabelEncoder",
+        [(first * BASE + second + statistics.offsets).astype(np.int64)],
+        np.int64,
+        domain=ML,
+        keys_int64s=statistics.keys.tolist(),
+        values_int64s=list(range(n_keys)),
+        default_int64=n_keys,
+    )
+    found = graph.constant(statistics.values, np.float32).apply("Gather", places)
+    return found.apply("Flatten").astype(np.float64)

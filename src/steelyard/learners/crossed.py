@@ -1,0 +1,132 @@
+"""A forest on target statistics, for categories of many levels that matter alone or in pairs."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse as sp
+
+from steelyard.archive.state import Reader, State
+from steelyard.base.explaining import ExplainingClassifier
+from steelyard.features.blocks import Features
+from steelyard.features.parsing import parse
+from steelyard.forest import importance
+from steelyard.forest.classifier import ForestClassifier
+from steelyard.forest.trees import Trees
+from steelyard.learners.base import Learner, by_blocks, draw_seed, mean_one
+from steelyard.learners.target_statistics import TargetStatistics
+from steelyard.runtime.allowed import COUNT, Allowed, count_from
+from steelyard.runtime.arrays import Floats, Integers
+from steelyard.validation.by_class import thinned
+from steelyard.validation.examples import Examples
+
+
+@dataclass(eq=False, repr=False)
+class CrossedClassifier(Learner, ExplainingClassifier):
+    """A forest that sees each category, and each pair of them, as a count and as class rates.
+
+    A training row's statistics come from other folds, which keep groups and copies whole, or with
+    ``time`` from earlier rows. Numbers and terms reach the forest as they are.
+
+    Parameters
+    ----------
+    n_estimators, min_samples_leaf : int
+        Of the forest.
+    max_pairs : int
+        The pairs of categories that predict held-out rows best are kept, up to this many.
+    max_rows : int, optional
+        Larger classes are thinned, and weighted up, to fit on about this many rows.
+    class_weight : "balanced", "sqrt" or dict, optional
+    n_jobs : int
+    random_state : int, optional
+    """
+
+    _own_rules: ClassVar[dict[str, Allowed]] = {
+        "min_samples_leaf": COUNT,
+        "max_pairs": count_from(0),
+    }
+
+    n_estimators: int = 100
+    _: KW_ONLY
+    min_samples_leaf: int = 5
+    max_pairs: int = 40
+    max_rows: int | None = 200_000
+    class_weight: Any = None
+    n_jobs: int | None = -1
+    random_state: Any = None
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """With ``time``, a row's statistics come only from earlier rows."""
+        return super().fit(Examples.of(X, y, sample_weight, groups, time, self), None)
+
+    def _learn(self, examples: Examples, rng: np.random.Generator) -> None:
+        given = np.ones(len(examples)) if examples.weights is None else mean_one(examples.weights)
+        weights, counted = self._weigh(examples, self.class_weight), np.flatnonzero(given)
+        kept, factors = thinned(examples.codes[counted], self.max_rows or len(counted), rng)
+        rows = counted[kept]
+        part = replace(examples.take(rows), weights=mean_one(given[rows] * factors))
+        self.statistics_, held_out = TargetStatistics.learn(part, self.max_pairs, rng)
+        features = self._beside_numbers(part.features, held_out)
+        part = replace(part, X=parse(features), encoded=features, weights=weights[rows] * factors)
+        forest = ForestClassifier(
+            self.n_estimators,
+            min_samples_leaf=self.min_samples_leaf,
+            n_jobs=self.n_jobs,
+            random_state=draw_seed(rng),
+        )
+        self.trees_ = forest.fit(part, None).trees_
+
+    @property
+    def _numbers(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.encoder_.levels == 0)
+
+    def _beside_numbers(self, features: Features, statistics: Floats) -> Features:
+        dense = np.hstack([statistics, features.dense[:, self._numbers]])
+        return Features(dense, np.zeros(dense.shape[1], np.int32), features.sparse, features.terms)
+
+    def _derived(self, features: Features) -> Features:
+        """What the trees split on."""
+        return self._beside_numbers(features, self.statistics_(features.dense))
+
+    def _probabilities(self, features: Features) -> NDArray[np.float64]:
+        def judge(rows: slice) -> Floats:
+            return self.trees_.totals(self._derived(features.part(rows)), 1) / len(self.trees_)
+
+        width = self.statistics_.n_columns + len(self._numbers) + len(self.classes_)
+        return by_blocks(judge, len(features), width, self.n_jobs)
+
+    def feature_gains(self) -> NDArray[np.float64]:
+        return np.asarray(importance.split_gains(self.trees_) @ self._owners())
+
+    def class_effects(self, code: int) -> NDArray[np.float64]:
+        effects = importance.rising_effects(self.trees_, code) / len(self.trees_)
+        # A category has no higher values.
+        effects[: self.statistics_.n_columns] = 0
+        return np.asarray(effects @ self._owners())
+
+    def contributions(self, features: Features, codes: Integers) -> sp.csr_array:
+        found = importance.contributions(self.trees_, self._derived(features), codes, self.n_jobs)
+        return found @ self._owners() / len(self.trees_)
+
+    def _owners(self) -> sp.csr_array:
+        """The trees' features by ours. The two categories of a pair share its credit equally."""
+        statistics, n_features = self.statistics_, self.encoder_.n_features
+        plain = np.append(self._numbers, np.arange(len(self.encoder_.levels), n_features))
+        crossed = statistics.crosses.repeat(statistics.values.shape[1], axis=0)
+        owners = np.append(crossed, plain.repeat(2))
+        places = np.arange(len(owners)) // 2, owners
+        return sp.csr_array((np.full(len(owners), 0.5), places), (len(owners) // 2, n_features))
+
+    def fitted_state(self) -> State:
+        own = {"statistics": self.statistics_.to_state(), "trees": self.trees_.to_state()}
+        return super().fitted_state() | own
+
+    def restore(self, state: Reader) -> None:
+        super().restore(state)
+        levels = self.encoder_.levels
+        self.statistics_ = TargetStatistics.from_state(state.section("statistics"), levels)
+        width = self.statistics_.n_columns + self.encoder_.n_features - np.count_nonzero(levels)
+        self.trees_ = Trees.from_state(state.section("trees"), int(width), len(self.classes_))
