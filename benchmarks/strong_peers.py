@@ -1,0 +1,96 @@
+"""AutoClassifier against CatBoost and AutoGluon: macro-F1, average precision and CPU time.
+
+The peers pin other versions of our libraries, so they have an environment of their own:
+
+    python -m venv peers && peers/bin/pip install catboost pyarrow 'autogluon.tabular[all]'
+    STEELYARD_PEER_PYTHON=peers/bin/python python -m benchmarks.strong_peers catboost
+
+Tables are cut to about 6,000 rows; amazon_access is whole. The peers' results are cached.
+STEELYARD_FOLDS=1 runs only the first of the three folds.
+"""
+
+import os
+import subprocess
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from sklearn.metrics import average_precision_score
+
+import steelyard
+from benchmarks import workloads
+from benchmarks.harness import macro_f1, record, record_quality, record_speed, run
+
+MANY_LEVELS = "amazon_access"
+
+
+def split(name, fold):
+    """Training rows and their codes, then test rows and theirs."""
+    if name == MANY_LEVELS:
+        frame = pl.read_parquet(workloads.data_folder() / "categories" / f"{name}.parquet")
+        frame, labels = frame.drop("label"), frame["label"].to_numpy()
+    else:
+        frame, labels = workloads.small_table(name)
+    codes = np.unique(labels, return_inverse=True)[1]
+    train, test = workloads.three_folds(labels)[fold]
+    return frame[train], codes[train], frame[test], codes[test]
+
+
+def figures(truth, answers, probabilities):
+    """Macro-F1, and average precision: of the rare class of two, or else the classes' mean."""
+    sizes = np.bincount(truth)
+    judged = [sizes.argmin()] if len(sizes) == 2 else np.flatnonzero(sizes)
+    precisions = [average_precision_score(truth == code, probabilities[:, code]) for code in judged]
+    return macro_f1(truth, answers), np.mean(precisions)
+
+
+def ours(name, fold):
+    X, y, new, truth = split(name, fold)
+    start = time.process_time()
+    model = steelyard.AutoClassifier(n_jobs=1).fit(X, y)
+    seconds = time.process_time() - start
+    return *figures(truth, model.predict(new), model.predict_proba(new)), seconds
+
+
+@workloads.remembered
+def theirs(peer, name, fold):
+    X, y, new, truth = split(name, fold)
+    with tempfile.TemporaryDirectory() as folder:
+        train, test, out = (Path(folder, file) for file in ("train", "test", "out.npz"))
+        X.with_columns(label=y).write_parquet(train)
+        new.write_parquet(test)
+        script = Path(__file__).with_name("peer_tables.py")
+        python = os.environ["STEELYARD_PEER_PYTHON"]
+        subprocess.run([python, "-P", script, peer, train, test, out], check=True)
+        with np.load(out) as said:
+            return *figures(truth, said["answers"], said["probabilities"]), float(said["seconds"])
+
+
+def against(peer, names, title):
+    folds = range(int(os.environ.get("STEELYARD_FOLDS", "3")))
+    ours("glass", 0)  # So that compiling is not timed.
+    results = []
+    for name in names:
+        results.append(np.mean([(ours(name, n), theirs(peer, name, n)) for n in folds], axis=0))
+        record(name, *("{:.3f}, {:.3f}, {:.1f} s".format(*side) for side in results[-1]), "")
+    mine, its = np.mean(results, axis=0)
+    record_quality(f"Macro-F1, {title}", mine[0], peer, its[0])
+    record_quality(f"Average precision, {title}", mine[1], peer, its[1])
+    record_speed(f"CPU time of a fit, {title}", mine[2], peer, its[2], 3)
+
+
+def on_all_tables(peer):
+    against(peer, workloads.all_tables(), "all tables")
+
+
+PARTS = {
+    "levels": partial(against, "CatBoost", [MANY_LEVELS], MANY_LEVELS),
+    "catboost": partial(on_all_tables, "CatBoost"),
+    "autogluon": partial(on_all_tables, "AutoGluon"),
+}
+
+if __name__ == "__main__":
+    run(PARTS)
