@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
-from steelyard.auto.cross_fit import cross_fit, floors_of, thinned_sample
+from steelyard.auto.cross_fit import Shortcuts, cross_fit, fitted_floors, floors_of, thinned_sample
 from steelyard.auto.stacking import Stack
 from steelyard.base.classifier import unchanged_on_failure
 from steelyard.features.blocks import Features
@@ -18,11 +18,14 @@ from steelyard.learners.reasons import ExplainedByParts
 from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.native_threads import single_threaded_blas
+from steelyard.runtime.threads import blocks
 from steelyard.sampling.balance import balance_of
 from steelyard.sampling.foreign import seeded_clone
 from steelyard.validation.examples import Examples, takes_parsed
 from steelyard.validation.held_out import HeldOut
 from steelyard.validation.schemes import Validation
+
+_MOST_SCORES = 2**22
 
 
 @dataclass(eq=False, repr=False)
@@ -60,12 +63,13 @@ class BlendedClassifier(Learner, ExplainedByParts):
         with unchanged_on_failure(self), single_threaded_blas():
             held_out = self.fit_members(Examples.of(X, y, sample_weight, groups, time, self), rng)
             if held_out is not None:
-                self.stack_ = Stack.fit(
-                    thinned_sample(held_out, rng), floors_of([it for _, it in self.estimators])
-                )
+                sample = thinned_sample(held_out, rng)
+                self.stack_ = Stack.fit(sample, fitted_floors(sample, self.stack_.floors))
         return self
 
-    def fit_members(self, examples: Examples, rng: np.random.Generator) -> HeldOut | None:
+    def fit_members(
+        self, examples: Examples, rng: np.random.Generator, shortcuts: Shortcuts | None = None
+    ) -> HeldOut | None:
         """Fit every member, with equal weights for now, and give their held-out scores."""
         if not self.estimators or len(dict(self.estimators)) < len(self.estimators):
             raise InputError(
@@ -73,7 +77,9 @@ class BlendedClassifier(Learner, ExplainedByParts):
             )
         encoded = self._begin_fit(examples)
         estimators = [seeded_clone(estimator, rng) for _, estimator in self.estimators]
-        self.members_, held_out = cross_fit(estimators, encoded, self.validation, rng, self.n_jobs)
+        self.members_, held_out = cross_fit(
+            estimators, encoded, self.validation, rng, self.n_jobs, shortcuts or Shortcuts()
+        )
         self.names_ = [name for name, _ in self.estimators]
         self._weigh(encoded)
         for member in self.members_:
@@ -97,7 +103,16 @@ class BlendedClassifier(Learner, ExplainedByParts):
         return dict(zip(self.names_, self.stack_.shares.tolist(), strict=True))
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
-        return self.stack_([member.probabilities(features) for member in self.members_])
+        def blended(rows: Features) -> NDArray[np.float64]:
+            return self.stack_([member.probabilities(rows) for member in self.members_])
+
+        most = _MOST_SCORES // len(self.classes_)
+        if len(features) <= most:
+            return blended(features)
+        probabilities = np.empty((len(features), len(self.classes_)))
+        for part in blocks(len(features), most):
+            probabilities[part] = blended(features.part(part))
+        return probabilities
 
     def _parts(self) -> list[tuple[float, Trees | Member]]:
         return list(zip(self.stack_.weights, self.members_, strict=True))

@@ -7,10 +7,13 @@ import numpy as np
 from steelyard.features.blocks import Features
 from steelyard.forest.classifier import ForestClassifier
 from steelyard.learners.boosted import BoostedClassifier
+from steelyard.learners.crossed import CrossedClassifier
 from steelyard.learners.kernel import KernelClassifier
 from steelyard.learners.linear.classifier import LinearClassifier, is_wide_sparse
 from steelyard.runtime.arrays import Integers
 from steelyard.sampling.arsa import ARSABM
+
+MANY_CLASSES = 1_000
 
 # Boosting grows a tree for each class in each round, and a kernel model fits a curve for each.
 _MOST_BOOSTED_CLASSES = 30
@@ -25,8 +28,11 @@ _MANY_COLUMNS = 100
 # Past this many for each other row, more rows of the largest class teach little.
 _COMMON_PER_OTHER = 20
 _TREES = 250
-# On terms trees are deep and dear, and the linear models carry most of the blend.
-_TREES_ON_TERMS = 100
+# With fewer levels, trees split on a category well enough themselves.
+_MANY_LEVELS = 100
+_MOST_CROSSED_CLASSES = 30
+# On terms or very many classes, trees are large and linear models carry most of the blend.
+_FEWER_TREES = 100
 # Noisy labels want the first and clean ones the second. Held-out rows set the mix.
 _COSTS_ON_TERMS = {"strongly": 0.25, "lightly": 4.0}
 
@@ -41,19 +47,21 @@ def plan(
 ) -> Candidates:
     """``sizes`` are the classes' rows. The forest comes first."""
     if n_trees is None:
-        n_trees = _TREES_ON_TERMS if features.terms else _TREES
+        n_trees = _FEWER_TREES if features.terms or len(sizes) > MANY_CLASSES else _TREES
     n_rows, n_classes = len(features), len(sizes)
     telling = min(n_rows, max(_MANY_ROWS, _COMMON_PER_OTHER * int(n_rows - sizes.max())))
     draws = _MOST_DRAWS if n_rows > _MOST_DRAWS else None
     forest = ForestClassifier(n_trees, max_depth=max_depth, max_samples=draws)
     boosted = [_boosted(features, telling, n_classes)] if n_classes <= _MOST_BOOSTED_CLASSES else []
+    crossed = _crossed(features, telling, n_classes)
     if is_wide_sparse(features):
         both = [("forest with ARSA-BM", forest.set_params(sampler=ARSABM())), *_svms(features)]
         if features.terms and not len(features.levels):
             return Candidates(both, "Tried a forest and two linear models on the terms.")
-        return Candidates(both + boosted, "Tried trees and linear models on the sparse columns.")
+        reason = "Tried trees and linear models on the sparse columns."
+        return Candidates(both + boosted + crossed, reason)
 
-    candidates: list[tuple[str, Any]] = [("forest", forest), *boosted]
+    candidates: list[tuple[str, Any]] = [("forest", forest), *boosted, *crossed]
     width = features.n_features
     if width > _MANY_COLUMNS or not boosted:
         most = max(_MOST_LINEAR_CELLS // (width + n_classes), 10 * n_classes)
@@ -76,6 +84,13 @@ def _svms(features: Features) -> list[tuple[str, Any]]:
         (f"{how} regularised linear SVM", LinearClassifier(cost, class_weight="sqrt"))
         for how, cost in _COSTS_ON_TERMS.items()
     ]
+
+
+def _crossed(features: Features, n_rows: int, n_classes: int) -> list[tuple[str, Any]]:
+    if features.levels.max(initial=0) < _MANY_LEVELS or n_classes > _MOST_CROSSED_CLASSES:
+        return []
+    model = CrossedClassifier(max_rows=min(n_rows, _MOST_DRAWS), class_weight="sqrt")
+    return [("forest on target statistics", model)]
 
 
 def _boosted(features: Features, n_rows: int, n_classes: int) -> tuple[str, Any]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steelyard.auto.stacking import Stack
+from steelyard.auto.trimming import needed_members
 from steelyard.metrics.registry import Metric
 from steelyard.runtime.arrays import Floats, Integers
 from steelyard.validation.held_out import HeldOut
@@ -24,17 +25,23 @@ class Choice(NamedTuple):
         return replace(held_out, scores=self.stack([held_out.scores[place] for place in self.kept]))
 
 
-def choose(held_out: HeldOut, floors: Floats, metric: Metric, positive: int | None) -> Choice:
-    """Blend unless one member wins beyond noise: on few rare rows, the best is mostly luck."""
+def choose(
+    held_out: HeldOut, floors: Floats, metric: Metric, positive: int | None, trim: bool = False
+) -> Choice:
+    """Blend unless one member wins beyond noise: on few rare rows, the best is mostly luck.
+
+    With ``trim``, a member that the others can stand in for is dropped, whatever its share.
+    """
 
     def stack_of(members: Integers) -> Stack:
-        return Stack.fit(
-            replace(held_out, scores=held_out.scores[members]), floors[members], _emphasis(metric)
-        )
+        own = replace(held_out, scores=held_out.scores[members])
+        return Stack.fit(own, floors[members], emphasis_of(metric))
 
     everyone = np.arange(len(held_out.scores))
     stack = stack_of(everyone)
     kept = everyone[stack.shares >= _LEAST_SHARE]
+    if trim:
+        kept = needed_members(held_out, floors, kept, emphasis_of(metric))
     blend = Choice(kept, stack if len(kept) == len(everyone) else stack_of(kept))
     if len(kept) == 1:
         return blend
@@ -50,7 +57,7 @@ def choose(held_out: HeldOut, floors: Floats, metric: Metric, positive: int | No
     return blend
 
 
-def _emphasis(metric: Metric) -> float:
+def emphasis_of(metric: Metric) -> float:
     """How far toward counting classes equally, and not rows, the metric goes."""
     if metric.needs == "probabilities" or metric.name == "accuracy":
         return 0

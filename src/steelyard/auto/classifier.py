@@ -10,14 +10,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from steelyard.archive.state import Reader, State
 from steelyard.auto.blend import BlendedClassifier
-from steelyard.auto.candidates import plan
-from steelyard.auto.choice import Choice, choose
-from steelyard.auto.cross_fit import FOLDS, thinned_sample
+from steelyard.auto.candidates import MANY_CLASSES, plan
+from steelyard.auto.choice import Choice, choose, emphasis_of
+from steelyard.auto.cross_fit import FOLDS, Shortcuts, fitted_floors, thinned_sample
+from steelyard.auto.stacking import Stack
+from steelyard.auto.trimming import needed_trees
 from steelyard.auto.vector_candidates import keeping_terms, plan_with_vectors
 from steelyard.base.classifier import unchanged_on_failure
+from steelyard.decisions.calibration import Calibration
 from steelyard.decisions.classifier import DecidingClassifier
 from steelyard.decisions.goals import Goal
+from steelyard.decisions.rules import Rule
+from steelyard.decisions.tuning import Tuning
+from steelyard.forest.classifier import ForestClassifier
+from steelyard.forest.trees import Trees
 from steelyard.learners.base import check_parameters, draw_seed, seeded
+from steelyard.learners.crossed import CrossedClassifier
 from steelyard.learners.without_vectors import unwrapped
 from steelyard.metrics.registry import Metric, find_metric
 from steelyard.metrics.result import Evaluation
@@ -32,6 +40,9 @@ from steelyard.validation.schemes import Validation
 
 _MOST_ROWS = 1_000_000
 _MOST_SCORES = 20_000_000
+_MOST_TUNED_SCORES = 10_000_000
+_SAMPLED_SCORES = 4_000_000
+_ROWS_PER_CLASS = 20
 _PILOT_ROWS = 1_000
 
 
@@ -66,7 +77,8 @@ class AutoClassifier(DecidingClassifier):
         Fit on as many rows as that allows, thinning common classes first. Only when it bites
         does the result depend on the machine.
     n_estimators, max_depth : int, optional
-        Of the forest. By default it has 250 trees, or 100 on texts.
+        Of the forest. By default it grows 250 trees, or 100 on texts; on a table it keeps as many
+        as held-out rows need.
     validation : Validation, optional
         How rows are held out. By default out of bag for the forest, else in three folds.
     n_jobs : int
@@ -131,7 +143,7 @@ class AutoClassifier(DecidingClassifier):
             sample,
             5,
             np.random.default_rng(0),
-            lambda rest: choose(rest, floors, self._criterion(goal), goal.positive).blend,
+            lambda rest: self._choose(rest, floors, goal, self.encoder_.schema.terms).blend,
         )
         if not len(judged):
             raise InputError("There are too few rows to judge the choice. Evaluate it on new rows.")
@@ -140,6 +152,8 @@ class AutoClassifier(DecidingClassifier):
     def _learn(self, examples: Examples) -> tuple[Any, HeldOut | None]:
         goal, seed = self.goal_for(examples), draw_seed(seeded(self.random_state))
         most = min(len(examples), _MOST_ROWS, _MOST_SCORES // len(examples.classes))
+        if _is_sampled(examples, goal):
+            most = min(len(examples), _ROWS_PER_CLASS * len(examples.classes))
         n_rows = most if self.time_budget is None else min(most, _PILOT_ROWS)
         while True:
             began = perf_counter()
@@ -174,7 +188,10 @@ class AutoClassifier(DecidingClassifier):
         blend = BlendedClassifier(
             candidates, validation=self.validation, n_jobs=self.n_jobs, random_state=seed
         )
-        held_out = blend.fit_members(part, rng)
+        criterion, terms = self._criterion(goal), (part.encoded or part.X.raw).terms
+        is_sampled = _is_sampled(examples, goal)
+        most_scored = _SAMPLED_SCORES // len(part.classes) if is_sampled else None
+        held_out = blend.fit_members(part, rng, Shortcuts(emphasis_of(criterion), most_scored))
         oob_score = getattr(unwrapped(blend.members_[0].model), "oob_score_", None)
         reasons = [reason]
         if part is not examples:
@@ -187,15 +204,46 @@ class AutoClassifier(DecidingClassifier):
         held_out = replace(
             held_out, rows=rows[held_out.rows], weights=held_out.weights * factors[held_out.rows]
         )
-        sample, criterion = (
-            self.with_amounts(thinned_sample(held_out, rng), examples),
-            self._criterion(goal),
-        )
         floors = blend.stack_.floors
-        choice = keeping_terms(choose(sample, floors, criterion, goal.positive), candidates, floors)
+        if is_sampled:
+            stack = Stack.fit(held_out, floors, class_sizes=examples.sizes)
+            kept = np.flatnonzero(stack.weights)
+            blend.keep(kept, Stack(stack.weights[kept], floors[kept], stack.biases))
+            reasons.append(
+                f"With so many classes, the blend was weighed and calibrated on {len(held_out):,} "
+                "held-out rows, and each class's weight in the rule follows its size."
+            )
+            return _Attempt(blend, None, None, reasons, oob_score)
+
+        sample = self.with_amounts(thinned_sample(held_out, rng), examples)
+        floors = floors if terms else fitted_floors(sample, floors)
+        choice = keeping_terms(self._choose(sample, floors, goal, terms), candidates, floors)
         reasons += _why(choice, blend.names_, criterion, self._scheme(examples))
         blend.keep(choice.kept, choice.stack)
+        if self.n_estimators is None and not terms:
+            kept_scores = replace(sample, scores=sample.scores[choice.kept])
+            reasons += _trim_forests(blend, kept_scores, emphasis_of(criterion), rng)
         return _Attempt(blend, choice.blend(held_out), (sample, floors), reasons, oob_score)
+
+    def _choose(self, held_out: HeldOut, floors: Floats, goal: Goal, terms: bool) -> Choice:
+        """On texts, members are not trimmed: held-out rows undersell what serves small classes."""
+        return choose(held_out, floors, self._criterion(goal), goal.positive, trim=not terms)
+
+    def _tuning(self, goal: Goal, summary: HeldOut) -> Tuning:
+        """A blend of very many classes keeps no held-out scores, and is calibrated already."""
+        if len(summary) or len(self.classes_) <= MANY_CLASSES:
+            return super()._tuning(goal, summary)
+        if goal.gated or goal.costs:
+            raise InputError(
+                f"With {len(self.classes_):,} classes, this model kept no held-out scores to set "
+                "a floor, a budget or costs by. Train it again with that goal."
+            )
+        sizes, shares = self.class_sizes_, goal.shares
+        shift = np.divide(shares * sizes.sum(), sizes, out=np.ones(len(sizes)), where=sizes > 0)
+        rarity = shares.max() / np.where(shares > 0, shares, shares.max())
+        calibration = Calibration.identity(len(sizes)).shifted(shift)
+        rule = Rule(rarity ** emphasis_of(goal.metric))
+        return Tuning(self.classes_, goal, summary, calibration, rule)
 
     def _criterion(self, goal: Goal) -> Metric:
         """Threshold goals choose by average precision; cost goals by log loss."""
@@ -216,6 +264,29 @@ class AutoClassifier(DecidingClassifier):
         super().restore(state)
         state.model("estimator", BlendedClassifier)
         self._reasons_given = state.values("reasons", str)
+
+
+def _is_sampled(examples: Examples, goal: Goal) -> bool:
+    """Whether a score for every row and class would take too much memory, and can be spared."""
+    n_classes = len(examples.classes)
+    is_large = n_classes > MANY_CLASSES and len(examples) * n_classes > _MOST_TUNED_SCORES
+    return is_large and not goal.gated and goal.costs is None
+
+
+def _trim_forests(
+    blend: BlendedClassifier, held_out: HeldOut, emphasis: float, rng: np.random.Generator
+) -> list[str]:
+    lines = []
+    for place, (name, member) in enumerate(zip(blend.names_, blend.members_, strict=True)):
+        model = member.model
+        if not isinstance(model, ForestClassifier | CrossedClassifier):
+            continue
+        count = needed_trees(held_out, blend.stack_, place, emphasis, rng)
+        if count is not None and count < len(model.trees_):
+            lines.append(f"The {name} needed {count} of its {len(model.trees_)} trees.")
+            model.trees_ = Trees.join([model.trees_[tree] for tree in range(count)])
+            model.n_estimators = count
+    return lines
 
 
 def _next_size(n_rows: int, most: int, taken: float, left: float) -> int | None:

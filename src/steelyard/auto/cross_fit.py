@@ -2,15 +2,18 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from steelyard.auto.stacking import Stack
+from steelyard.auto.trimming import needed_stage
 from steelyard.forest.classifier import ForestClassifier
 from steelyard.learners.base import mean_one
 from steelyard.learners.boosted import BoostedClassifier
+from steelyard.learners.crossed import CrossedClassifier
 from steelyard.learners.members import Member
 from steelyard.learners.without_vectors import unwrapped
 from steelyard.runtime import progress
@@ -27,6 +30,20 @@ _MOST_CELLS = 400_000
 # Floor the votes: with few trees, zero votes does not mean probability zero.
 _VOTE_FLOOR = 3e-3
 _FLOOR = 1e-3
+_HIGHER_VOTE_FLOORS = (0.03, 0.1)
+# In log loss summed over the rows. A smaller gain from another floor may be luck.
+_CLEAR_GAIN = 5.0
+_STAGES = 4
+
+
+class Shortcuts(NamedTuple):
+    """What `AutoClassifier` may do to its own candidates, and a blend not to the user's."""
+
+    stop_emphasis: float | None = None
+    """If set, boosting is cut back to the rounds that help the held-out loss at this emphasis."""
+
+    most_scored: int | None = None
+    """If set, only this many rows of one split are scored."""
 
 
 def thinned_sample(held_out: HeldOut, rng: np.random.Generator) -> HeldOut:
@@ -37,7 +54,29 @@ def thinned_sample(held_out: HeldOut, rng: np.random.Generator) -> HeldOut:
 
 
 def floors_of(estimators: list[Any]) -> NDArray[np.float64]:
-    return np.array([_VOTE_FLOOR if _has_votes(each) else _FLOOR for each in estimators])
+    forests = [
+        _has_votes(each) or isinstance(unwrapped(each), CrossedClassifier) for each in estimators
+    ]
+    return np.where(forests, _VOTE_FLOOR, _FLOOR)
+
+
+def fitted_floors(held_out: HeldOut, floors: NDArray[np.float64]) -> NDArray[np.float64]:
+    """With the forests' floor raised, if the logarithm makes too much of a few stray votes."""
+
+    def loss(tried: NDArray[np.float64]) -> float:
+        blended = Stack.fit(held_out, tried)(held_out.scores)
+        own = blended[np.arange(len(held_out)), held_out.codes]
+        return float(-held_out.weights @ np.log(own.clip(1e-12)))
+
+    if not (of_votes := floors == _VOTE_FLOOR).any():
+        return floors
+    least = loss(floors)
+    for higher in _HIGHER_VOTE_FLOORS:
+        tried = np.where(of_votes, higher, floors)
+        if (lower := loss(tried)) > least - _CLEAR_GAIN:
+            break
+        floors, least = tried, lower
+    return floors
 
 
 def cross_fit(
@@ -46,10 +85,12 @@ def cross_fit(
     validation: Validation | None,
     rng: np.random.Generator,
     n_jobs: int | None,
+    shortcuts: Shortcuts,
 ) -> tuple[list[Member], HeldOut | None]:
     """Each estimator fitted on all the encoded examples, and its scores if rows can be held out.
 
-    Forests give their out-of-bag votes, unless there are times or a stated scheme.
+    Forests give their out-of-bag votes, unless there are times, a stated scheme or a
+    `CrossedClassifier`.
     """
     validation = validation or Validation("auto")
     validation.check(timed=examples.time is not None)
@@ -58,26 +99,38 @@ def cross_fit(
     splits: list[TrainTest] = []
     with suppress(NothingToHoldOut):
         splits = scheme.splits(examples.codes, examples.groups, examples.time, rng)
-    by_votes = [
-        bool(splits) and is_free and examples.time is None and _has_votes(each)
-        for each in estimators
-    ]
-    results = _run(estimators, by_votes, examples, splits, n_jobs)
+    if splits and shortcuts.most_scored:
+        train, test = splits[-1]
+        splits = [TrainTest(train, np.sort(rng.permutation(test)[: shortcuts.most_scored]))]
+    may_vote = bool(splits) and is_free and examples.time is None and not shortcuts.most_scored
+    out_of_bag = [may_vote and _has_votes(each) for each in estimators]
+    # Out of bag, a forest knows levels that a fold has not met, and so would get too much weight.
+    is_crossed = any(isinstance(unwrapped(each), CrossedClassifier) for each in estimators)
+    by_votes = [each and not is_crossed for each in out_of_bag]
+    stages = [_stages(each, shortcuts.stop_emphasis is not None) for each in estimators]
+    results = _run(estimators, out_of_bag, by_votes, stages, examples, splits, n_jobs)
     members = [results[place, None] for place in range(len(estimators))]
     if not splits:
         return members, None
 
     rows = np.concatenate([split.test for split in splits])
     scores = np.empty((len(members), len(rows), len(examples.classes)), np.float32)
-    for place, member in enumerate(members):
-        if by_votes[place]:
-            votes = vars(unwrapped(member.model)).pop("oob_decision_function_")[rows]
-            scores[place] = over_all(votes, member.model.classes_, examples.classes)
-        else:
-            scores[place] = np.concatenate([results.pop((place, n)) for n in range(len(splits))])
     weights = np.ones(len(examples)) if examples.weights is None else mean_one(examples.weights)
     weights = weights[rows] / scheme.repeats
     held_out = replace(examples.held_out([split.test for split in splits], scores), weights=weights)
+    for place, member in enumerate(members):
+        if out_of_bag[place]:
+            votes = vars(unwrapped(member.model)).pop("oob_decision_function_")[rows]
+        if by_votes[place]:
+            scores[place] = over_all(votes, member.model.classes_, examples.classes)
+            continue
+        staged = np.concatenate([results.pop((place, n)) for n in range(len(splits))], axis=1)
+        stage = -1
+        if len(staged) > 1 and weights.any():
+            sample = thinned_sample(replace(held_out, scores=staged).take(weights > 0), rng)
+            stage = needed_stage(sample, _FLOOR, shortcuts.stop_emphasis or 0)
+            member.model.keep_rounds(stages[place][stage])
+        scores[place] = staged[stage]
     usable = ~np.isnan(scores[:, :, 0]).any(axis=0) & (weights > 0)
     held_out = held_out if usable.all() else held_out.take(usable)
     return members, held_out if len(np.unique(held_out.codes)) > 1 else None
@@ -85,12 +138,14 @@ def cross_fit(
 
 def _run(
     estimators: list[Any],
+    out_of_bag: list[bool],
     by_votes: list[bool],
+    stages: list[list[int]],
     examples: Examples,
     splits: list[TrainTest],
     n_jobs: int | None,
 ) -> dict[tuple[int, int | None], Any]:
-    """By estimator and split, the scores; with no split, the member fitted on every row."""
+    """By estimator and split, the scores at each stage; with no split, the whole member."""
     jobs = [
         (place, number)
         for place in range(len(estimators))
@@ -108,12 +163,14 @@ def _run(
             estimator = clone(estimators[place])
             if "n_jobs" in estimator.get_params():
                 estimator.set_params(n_jobs=n_jobs if job in alone else cores_each)
-            if by_votes[place]:
+            if out_of_bag[place] and number is None:
                 unwrapped(estimator).set_params(oob_score=True)
             if number is None:
                 result: Any = Member.fit(estimator, examples)
             else:
-                result = _judge(estimator, examples, splits[number]).astype(np.float32)
+                result = np.array(
+                    _judge(estimator, examples, splits[number], stages[place]), np.float32
+                )
             advance(1)
             return result
 
@@ -121,12 +178,22 @@ def _run(
     return dict(zip(alone + together, results, strict=True))
 
 
-def _judge(estimator: Any, examples: Examples, split: TrainTest) -> NDArray[np.float64]:
+def _stages(estimator: Any, may_stop: bool) -> list[int]:
+    """The counts of rounds after which boosting is scored."""
+    if not isinstance(estimator, BoostedClassifier):
+        return []
+    parts = _STAGES if may_stop else 1
+    return sorted({-(-estimator.n_estimators * part // parts) for part in range(1, parts + 1)})
+
+
+def _judge(
+    estimator: Any, examples: Examples, split: TrainTest, stages: list[int]
+) -> list[NDArray[np.float64]]:
     train, unseen = examples.take(split.train), examples.features.take(split.test)
     if not isinstance(estimator, BoostedClassifier):
-        return Member.fit(estimator, train).probabilities(unseen)
-    scores = estimator.fit_and_judge(train.without_absent_classes(), unseen)
-    return over_all(scores, estimator.classes_, examples.classes)
+        return [Member.fit(estimator, train).probabilities(unseen)]
+    staged = estimator.fit_and_judge(train.without_absent_classes(), unseen, stages)
+    return [over_all(scores, estimator.classes_, examples.classes) for scores in staged]
 
 
 def _has_votes(estimator: Any) -> bool:

@@ -30,14 +30,23 @@ class Stack:
         return cls(weights, floors.astype(np.float64), np.zeros(n_classes))
 
     @classmethod
-    def fit(cls, held_out: HeldOut, floors: Floats, emphasis: float = 0) -> Self:
-        """``emphasis`` is 0 for rows to count equally, and 1 for classes to."""
+    def fit(
+        cls,
+        held_out: HeldOut,
+        floors: Floats,
+        emphasis: float = 0,
+        class_sizes: Floats | None = None,
+    ) -> Self:
+        """``emphasis`` is 0 for rows to count equally, and 1 for classes to.
+
+        Give ``class_sizes`` if the rows miss most classes. The biases then follow those alone.
+        """
         scores, codes = held_out.scores, held_out.codes
-        row_weights = held_out.weights * np.bincount(codes, held_out.weights)[codes] ** -emphasis
-        row_weights *= held_out.weights.sum() / row_weights.sum()
+        row_weights = emphasised(held_out, emphasis)
         n_models, n_rows, n_classes = scores.shape
         sizes = np.bincount(codes, row_weights, n_classes)
-        rarity = np.log(sizes + sizes[sizes > 0].min())
+        known = sizes if class_sizes is None else class_sizes
+        rarity = np.log(known + known[known > 0].min())
         rarity -= rarity.mean()
         logs = np.log(
             np.ascontiguousarray(scores.transpose(0, 2, 1))
@@ -73,7 +82,8 @@ class Stack:
             return misfit + penalty, np.concatenate(gradient)
 
         start = np.append(np.full(n_models, 1 / n_models), np.zeros(n_classes + 1))
-        bounds = [(0, None)] * n_models + [(None, None)] * (n_classes + 1)
+        quirk = (None, None) if class_sizes is None else (0, 0)
+        bounds = [(0, None)] * n_models + [(None, None)] + [quirk] * n_classes
         options = {"ftol": 1e-6, "maxiter": 60}
         found = scipy.optimize.minimize(
             loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
@@ -103,3 +113,10 @@ class Stack:
         usable = bounded and (weights >= 0).all() and weights.any() and (floors > 0).all()
         state.require(usable, "the blend's weights are out of range")
         return cls(weights, floors, biases)
+
+
+def emphasised(held_out: HeldOut, emphasis: float) -> NDArray[np.float64]:
+    """The rows' weights, moved that far toward equal classes. Their total stays."""
+    codes, weights = held_out.codes, held_out.weights
+    moved = weights * np.bincount(codes, weights)[codes] ** -emphasis
+    return np.asarray(moved * (weights.sum() / moved.sum()))

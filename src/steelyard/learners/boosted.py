@@ -1,6 +1,7 @@
 """Gradient-boosted trees, with rows reweighted by their class or by the cost of missing them."""
 
 from dataclasses import KW_ONLY, dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -79,17 +80,32 @@ class BoostedClassifier(Learner, ExplainedByParts):
 
         self.trees_ = on_new_thread(grown)
 
-    def fit_and_judge(self, examples: Examples, unseen: Features) -> NDArray[np.float64]:
-        """What ``fit`` and ``predict_proba`` would give, sooner, since no trees are kept."""
+    def fit_and_judge(
+        self, examples: Examples, unseen: Features, stages: list[int]
+    ) -> list[NDArray[np.float64]]:
+        """What ``predict_proba`` would give after each count of rounds. No trees are kept."""
         examples = self._begin_fit(examples)
 
         def scored() -> Any:
             booster, columns = self._boost(examples, seeded(self.random_state))
             matrix = _matrix(self._encode(unseen), columns)
-            return booster.predict(matrix, raw_score=True, num_threads=worker_count(self.n_jobs))
+            options = {"raw_score": True, "num_threads": worker_count(self.n_jobs)}
+            steps = [
+                booster.predict(matrix, start, stop - start, **options)
+                for start, stop in pairwise([0, *stages])
+            ]
+            return np.cumsum(steps, axis=0)
 
-        logits = on_new_thread(scored)
-        return normalised_exp(logits if logits.ndim == 2 else np.outer(logits, [0, 1]))
+        return [
+            normalised_exp(logits if logits.ndim == 2 else np.outer(logits, [0, 1]))
+            for logits in on_new_thread(scored)
+        ]
+
+    def keep_rounds(self, count: int) -> None:
+        """Become the model that stopped after this many rounds."""
+        per_round = 1 if len(self.classes_) == 2 else len(self.classes_)
+        kept = range(min(count * per_round, len(self.trees_)))
+        self.trees_, self.n_estimators = Trees.join([self.trees_[it] for it in kept]), count
 
     def _boost(self, examples: Examples, rng: np.random.Generator) -> tuple[Any, Integers]:
         lightgbm = _import_lightgbm()
