@@ -1,4 +1,6 @@
-"""AutoClassifier: quality on texts (Q2) and on tables (Q4), and its time (S10)."""
+"""AutoClassifier: quality on texts and on tables, and its time."""
+
+from functools import partial
 
 import numpy as np
 from imblearn.ensemble import BalancedRandomForestClassifier
@@ -10,7 +12,7 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import LinearSVC
 
 import steelyard
-from benchmarks import workloads
+from benchmarks import strong_peers, workloads
 from benchmarks.harness import in_turn, macro_f1, record, record_quality, run
 
 FOREST = {"n_estimators": 250, "n_jobs": -1, "random_state": 0}
@@ -75,7 +77,7 @@ def tables():
     for peer, mean in means.items():
         record(f"Mean of {peer}", "", f"{mean:.4f}", "")
     best = max(means, key=means.get)
-    record_quality("Q4 AutoClassifier, all tables", np.mean(ours), best, means[best], 0.015)
+    record_quality("AutoClassifier, all tables", np.mean(ours), best, means[best], 0.015)
 
 
 def text_split(corpus, seed):
@@ -101,7 +103,7 @@ def texts():
         for damp_rare, weights in [(False, "textbook TF-IDF"), (True, "our TF-IDF")]:
             peers = np.mean([svm_on_texts(corpus, seed, damp_rare) for seed in seeds], axis=0)
             peer = f"balanced linear SVM on {weights}, C={SVM_COSTS[peers.argmax()]}"
-            record_quality(f"Q2 AutoClassifier, {corpus}", ours, peer, peers.max(), target)
+            record_quality(f"AutoClassifier, {corpus}", ours, peer, peers.max(), target)
 
 
 def speed():
@@ -121,10 +123,17 @@ def speed():
         )
     mean = gmean(ratios)
     peer = "5-fold SMOTE + forest"
-    record("S10 AutoClassifier.fit, geometric mean", "", peer, f"{mean:.1f}x", "1x", mean >= 1)
+    record("AutoClassifier.fit, geometric mean", "", peer, f"{mean:.1f}x", "1x", mean >= 1)
 
 
-PARTS = {"tables": tables, "texts": texts, "speed": speed}
+PARTS = {
+    "tables": tables,
+    "texts": texts,
+    "speed": speed,
+    "levels": strong_peers.on_many_levels,
+    "catboost": partial(strong_peers.on_tables, "CatBoost"),
+    "autogluon": partial(strong_peers.on_tables, "AutoGluon"),
+}
 
 if __name__ == "__main__":
     run(PARTS)

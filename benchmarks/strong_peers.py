@@ -3,7 +3,7 @@
 The peers pin other versions of our libraries, so they have an environment of their own:
 
     python -m venv peers && peers/bin/pip install catboost pyarrow 'autogluon.tabular[all]'
-    STEELYARD_PEER_PYTHON=peers/bin/python python -m benchmarks.strong_peers catboost
+    STEELYARD_PEER_PYTHON=peers/bin/python python -m benchmarks.auto catboost
 
 Tables are cut to about 6,000 rows; amazon_access is whole. The peers' results are cached.
 STEELYARD_FOLDS=1 runs only the first of the three folds.
@@ -13,7 +13,6 @@ import os
 import subprocess
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +21,11 @@ from sklearn.metrics import average_precision_score
 
 import steelyard
 from benchmarks import workloads
-from benchmarks.harness import macro_f1, record, record_quality, record_speed, run
+from benchmarks.harness import macro_f1, record, record_quality, record_speed
 
 MANY_LEVELS = "amazon_access"
+# Left out for the peers' time: many classes or columns. CatBoost takes minutes on a fold of fars.
+TOO_SLOW = ("abalone_rings", "arrhythmia", "fars", "hiva")
 
 
 def split(name, fold):
@@ -70,6 +71,9 @@ def theirs(peer, name, fold):
 
 
 def against(peer, names, title):
+    if "STEELYARD_PEER_PYTHON" not in os.environ:
+        record(f"AutoClassifier, {title}", "", peer, "not run: set STEELYARD_PEER_PYTHON")
+        return
     folds = range(int(os.environ.get("STEELYARD_FOLDS", "3")))
     ours("glass", 0)  # So that compiling is not timed.
     results = []
@@ -82,15 +86,10 @@ def against(peer, names, title):
     record_speed(f"CPU time of a fit, {title}", mine[2], peer, its[2], 3)
 
 
-def on_all_tables(peer):
-    against(peer, workloads.all_tables(), "all tables")
+def on_tables(peer):
+    names = [name for name in workloads.all_tables() if name not in TOO_SLOW]
+    against(peer, names, f"{len(names)} tables")
 
 
-PARTS = {
-    "levels": partial(against, "CatBoost", [MANY_LEVELS], MANY_LEVELS),
-    "catboost": partial(on_all_tables, "CatBoost"),
-    "autogluon": partial(on_all_tables, "AutoGluon"),
-}
-
-if __name__ == "__main__":
-    run(PARTS)
+def on_many_levels():
+    against("CatBoost", [MANY_LEVELS], MANY_LEVELS)

@@ -63,7 +63,7 @@ def test_a_row_counts_neither_its_own_group_nor_later_rows(given):
 def test_the_default_model_learns_a_pair_and_names_both_columns():
     (X, y), (new, truth) = payments(3000, 1), payments(1000, 2)
     model = sy.AutoClassifier(n_estimators=30).fit(X, y)
-    assert model.choice_["members"]["forest on target statistics"] > 0.4
+    assert model.choice_["members"]["trees on target statistics"] > 0.4
     assert roc_auc_score(truth, model.predict_proba(new)[:, 1]) > 0.9
     assert {reason.feature for reason in model.top_features(2)} == {"shop", "device"}
     assert 0 < model.oob_score_ < 1
@@ -81,7 +81,7 @@ def test_finds_no_skill_in_random_labels():
 def test_a_file_onnx_and_one_row_give_the_same_answers(columns, tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
     X, y = payments(500, 1, n_classes=3)
-    model = sy.CrossedClassifier(8, random_state=0).fit(X[columns], y)
+    model = sy.CrossedClassifier(8, n_rounds=8, random_state=0).fit(X[columns], y)
     new = payments(200, 2)[0][columns]
     expected = model.predict_proba(new)
     model.save(tmp_path / "model")

@@ -64,7 +64,8 @@ class BlendedClassifier(Learner, ExplainedByParts):
             held_out = self.fit_members(Examples.of(X, y, sample_weight, groups, time, self), rng)
             if held_out is not None:
                 sample = thinned_sample(held_out, rng)
-                self.stack_ = Stack.fit(sample, fitted_floors(sample, self.stack_.floors))
+                floors = floors_of([it for _, it in self.estimators])
+                self.stack_ = Stack.fit(sample, fitted_floors(sample, floors))
         return self
 
     def fit_members(

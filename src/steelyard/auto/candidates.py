@@ -89,8 +89,10 @@ def _svms(features: Features) -> list[tuple[str, Any]]:
 def _crossed(features: Features, n_rows: int, n_classes: int) -> list[tuple[str, Any]]:
     if features.levels.max(initial=0) < _MANY_LEVELS or n_classes > _MOST_CROSSED_CLASSES:
         return []
-    model = CrossedClassifier(max_rows=min(n_rows, _MOST_DRAWS), class_weight="sqrt")
-    return [("forest on target statistics", model)]
+    model = CrossedClassifier(
+        n_rounds=max(240 // n_classes, 20), max_rows=min(n_rows, _MOST_DRAWS), class_weight="sqrt"
+    )
+    return [("trees on target statistics", model)]
 
 
 def _boosted(features: Features, n_rows: int, n_classes: int) -> tuple[str, Any]:

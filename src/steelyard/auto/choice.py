@@ -39,7 +39,7 @@ def choose(
 
     everyone = np.arange(len(held_out.scores))
     stack = stack_of(everyone)
-    kept = everyone[stack.shares >= _LEAST_SHARE]
+    kept: Integers = everyone[stack.shares >= _LEAST_SHARE]
     if trim:
         kept = needed_members(held_out, floors, kept, emphasis_of(metric))
     blend = Choice(kept, stack if len(kept) == len(everyone) else stack_of(kept))

@@ -20,12 +20,12 @@ from steelyard.base.classifier import unchanged_on_failure
 from steelyard.decisions.calibration import Calibration
 from steelyard.decisions.classifier import DecidingClassifier
 from steelyard.decisions.goals import Goal
+from steelyard.decisions.rule_search import plain_rule
 from steelyard.decisions.rules import Rule
 from steelyard.decisions.tuning import Tuning
 from steelyard.forest.classifier import ForestClassifier
 from steelyard.forest.trees import Trees
 from steelyard.learners.base import check_parameters, draw_seed, seeded
-from steelyard.learners.crossed import CrossedClassifier
 from steelyard.learners.without_vectors import unwrapped
 from steelyard.metrics.registry import Metric, find_metric
 from steelyard.metrics.result import Evaluation
@@ -233,16 +233,16 @@ class AutoClassifier(DecidingClassifier):
         """A blend of very many classes keeps no held-out scores, and is calibrated already."""
         if len(summary) or len(self.classes_) <= MANY_CLASSES:
             return super()._tuning(goal, summary)
-        if goal.gated or goal.costs:
+        if goal.gated:
             raise InputError(
                 f"With {len(self.classes_):,} classes, this model kept no held-out scores to set "
-                "a floor, a budget or costs by. Train it again with that goal."
+                "a floor or a budget by. Train it again with that goal."
             )
         sizes, shares = self.class_sizes_, goal.shares
         shift = np.divide(shares * sizes.sum(), sizes, out=np.ones(len(sizes)), where=sizes > 0)
         rarity = shares.max() / np.where(shares > 0, shares, shares.max())
         calibration = Calibration.identity(len(sizes)).shifted(shift)
-        rule = Rule(rarity ** emphasis_of(goal.metric))
+        rule = plain_rule(goal, summary) if goal.costs else Rule(rarity ** emphasis_of(goal.metric))
         return Tuning(self.classes_, goal, summary, calibration, rule)
 
     def _criterion(self, goal: Goal) -> Metric:
@@ -279,7 +279,7 @@ def _trim_forests(
     lines = []
     for place, (name, member) in enumerate(zip(blend.names_, blend.members_, strict=True)):
         model = member.model
-        if not isinstance(model, ForestClassifier | CrossedClassifier):
+        if not isinstance(model, ForestClassifier):
             continue
         count = needed_trees(held_out, blend.stack_, place, emphasis, rng)
         if count is not None and count < len(model.trees_):

@@ -54,10 +54,7 @@ def thinned_sample(held_out: HeldOut, rng: np.random.Generator) -> HeldOut:
 
 
 def floors_of(estimators: list[Any]) -> NDArray[np.float64]:
-    forests = [
-        _has_votes(each) or isinstance(unwrapped(each), CrossedClassifier) for each in estimators
-    ]
-    return np.where(forests, _VOTE_FLOOR, _FLOOR)
+    return np.array([_VOTE_FLOOR if _has_votes(each) else _FLOOR for each in estimators])
 
 
 def fitted_floors(held_out: HeldOut, floors: NDArray[np.float64]) -> NDArray[np.float64]:

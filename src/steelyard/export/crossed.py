@@ -1,11 +1,11 @@
-"""The forest on target statistics, as steps of a graph."""
+"""The trees on target statistics, as steps of a graph."""
 
 import numpy as np
 
 from steelyard.export.graph import ML, Tensor, side_by_side
 from steelyard.export.inputs import FeatureTensor
 from steelyard.export.trees import tree_totals
-from steelyard.learners.crossed import CrossedClassifier
+from steelyard.learners.crossed import VOTE_FLOOR, CrossedClassifier
 from steelyard.learners.target_statistics import BASE, TargetStatistics
 
 
@@ -15,7 +15,9 @@ def crossed_probabilities(model: CrossedClassifier, rows: FeatureTensor) -> Tens
     if len(plain):
         parts.append(rows.matrix.columns(plain))
     derived = FeatureTensor(side_by_side(parts), np.zeros(0, np.int32))
-    return tree_totals(model.trees_, derived) / len(model.trees_)
+    votes = tree_totals(model.forest_, derived) / len(model.forest_)
+    logits = (votes + VOTE_FLOOR).apply("Log") + tree_totals(model.boosted_, derived)
+    return (logits / 2).softmax()
 
 
 def _looked_up(statistics: TargetStatistics, matrix: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""A forest on target statistics, for categories of many levels that matter alone or in pairs."""
+"""Trees on target statistics, for categories of many levels that matter alone or in pairs."""
 
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
@@ -8,31 +8,38 @@ from numpy.typing import NDArray
 from scipy import sparse as sp
 
 from steelyard.archive.state import Reader, State
-from steelyard.base.explaining import ExplainingClassifier
 from steelyard.features.blocks import Features
 from steelyard.features.parsing import parse
-from steelyard.forest import importance
 from steelyard.forest.classifier import ForestClassifier
 from steelyard.forest.trees import Trees
 from steelyard.learners.base import Learner, by_blocks, draw_seed, mean_one
+from steelyard.learners.boosted import BoostedClassifier
+from steelyard.learners.members import Member
+from steelyard.learners.reasons import ExplainedByParts
 from steelyard.learners.target_statistics import TargetStatistics
 from steelyard.runtime.allowed import COUNT, Allowed, count_from
-from steelyard.runtime.arrays import Floats, Integers
+from steelyard.runtime.arrays import Floats, Integers, normalised_exp
 from steelyard.validation.by_class import thinned
 from steelyard.validation.examples import Examples
 
+VOTE_FLOOR = 3e-3
+_MOST_BOOSTED_ROWS = 50_000
+
 
 @dataclass(eq=False, repr=False)
-class CrossedClassifier(Learner, ExplainingClassifier):
-    """A forest that sees each category, and each pair of them, as a count and as class rates.
+class CrossedClassifier(Learner, ExplainedByParts):
+    """Trees that see each category, and each pair of them, as a count and as class rates.
 
     A training row's statistics come from other folds, which keep groups and copies whole, or with
-    ``time`` from earlier rows. Numbers and terms reach the forest as they are.
+    ``time`` from earlier rows. Numbers and terms reach the trees as they are. The answer is the
+    geometric mean of a forest's and of boosted trees'.
 
     Parameters
     ----------
     n_estimators, min_samples_leaf : int
         Of the forest.
+    n_rounds : int
+        Of boosting. Fewer rounds take larger steps.
     max_pairs : int
         The pairs of categories that predict held-out rows best are kept, up to this many.
     max_rows : int, optional
@@ -44,12 +51,14 @@ class CrossedClassifier(Learner, ExplainingClassifier):
 
     _own_rules: ClassVar[dict[str, Allowed]] = {
         "min_samples_leaf": COUNT,
+        "n_rounds": COUNT,
         "max_pairs": count_from(0),
     }
 
     n_estimators: int = 100
     _: KW_ONLY
     min_samples_leaf: int = 5
+    n_rounds: int = 120
     max_pairs: int = 40
     max_rows: int | None = 200_000
     class_weight: Any = None
@@ -77,7 +86,17 @@ class CrossedClassifier(Learner, ExplainingClassifier):
             n_jobs=self.n_jobs,
             random_state=draw_seed(rng),
         )
-        self.trees_ = forest.fit(part, None).trees_
+        boosted = BoostedClassifier(
+            self.n_rounds,
+            learning_rate=min(6 / self.n_rounds, 0.3),
+            num_leaves=16,
+            min_child_samples=20,
+            max_features=0.25,
+            max_rows=_MOST_BOOSTED_ROWS,
+            n_jobs=self.n_jobs,
+            random_state=draw_seed(rng),
+        )
+        self.forest_, self.boosted_ = (it.fit(part, None).trees_ for it in (forest, boosted))
 
     @property
     def _numbers(self) -> NDArray[np.intp]:
@@ -93,23 +112,28 @@ class CrossedClassifier(Learner, ExplainingClassifier):
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
         def judge(rows: slice) -> Floats:
-            return self.trees_.totals(self._derived(features.part(rows)), 1) / len(self.trees_)
+            derived = self._derived(features.part(rows))
+            votes = self.forest_.totals(derived, 1) / len(self.forest_)
+            logits = np.log(votes + VOTE_FLOOR) + self.boosted_.totals(derived, 1)
+            return normalised_exp(logits / 2)
 
         width = self.statistics_.n_columns + len(self._numbers) + len(self.classes_)
         return by_blocks(judge, len(features), width, self.n_jobs)
 
+    def _parts(self) -> list[tuple[float, Trees | Member]]:
+        return [(1.0, self.forest_), (1.0, self.boosted_)]
+
     def feature_gains(self) -> NDArray[np.float64]:
-        return np.asarray(importance.split_gains(self.trees_) @ self._owners())
+        return np.asarray(super().feature_gains() @ self._owners())
 
     def class_effects(self, code: int) -> NDArray[np.float64]:
-        effects = importance.rising_effects(self.trees_, code) / len(self.trees_)
+        effects = super().class_effects(code)
         # A category has no higher values.
         effects[: self.statistics_.n_columns] = 0
         return np.asarray(effects @ self._owners())
 
     def contributions(self, features: Features, codes: Integers) -> sp.csr_array:
-        found = importance.contributions(self.trees_, self._derived(features), codes, self.n_jobs)
-        return found @ self._owners() / len(self.trees_)
+        return super().contributions(self._derived(features), codes) @ self._owners()
 
     def _owners(self) -> sp.csr_array:
         """The trees' features by ours. The two categories of a pair share its credit equally."""
@@ -121,12 +145,18 @@ class CrossedClassifier(Learner, ExplainingClassifier):
         return sp.csr_array((np.full(len(owners), 0.5), places), (len(owners) // 2, n_features))
 
     def fitted_state(self) -> State:
-        own = {"statistics": self.statistics_.to_state(), "trees": self.trees_.to_state()}
-        return super().fitted_state() | own
+        return super().fitted_state() | {
+            "statistics": self.statistics_.to_state(),
+            "forest": self.forest_.to_state(),
+            "boosted": self.boosted_.to_state(),
+        }
 
     def restore(self, state: Reader) -> None:
         super().restore(state)
         levels = self.encoder_.levels
         self.statistics_ = TargetStatistics.from_state(state.section("statistics"), levels)
         width = self.statistics_.n_columns + self.encoder_.n_features - np.count_nonzero(levels)
-        self.trees_ = Trees.from_state(state.section("trees"), int(width), len(self.classes_))
+        self.forest_, self.boosted_ = (
+            Trees.from_state(state.section(name), int(width), len(self.classes_))
+            for name in ("forest", "boosted")
+        )

@@ -18,8 +18,7 @@ from steelyard.validation.splits import stratified_folds
 BASE = MAX_LEVELS + 1
 """A key has three digits in this base: the cross's number, and each level's code plus one."""
 
-_FOLDS = 10
-_PERIODS = 20
+_FOLDS = 20
 _PRIOR_ROWS = 2.0
 _MOST_RATES = 10
 _MOST_CROSSED = 16
@@ -124,7 +123,7 @@ class _Tally:
         if examples.time is None:
             self.reads = self.adds = stratified_folds(codes, groups, _FOLDS, rng) % _FOLDS
             return
-        self.reads = np.sort(examples.time).searchsorted(examples.time) * _PERIODS // len(codes)
+        self.reads = np.sort(examples.time).searchsorted(examples.time) * _FOLDS // len(codes)
         # A group counts only once it has ended, so none of its rows reads another's label.
         ends = np.zeros(groups.max() + 1, np.intp)
         np.maximum.at(ends, groups, self.reads)
@@ -133,11 +132,10 @@ class _Tally:
     def of(self, digits: Integers, features: tuple[int, int]) -> _Cross:
         first, second = features
         keys, places = np.unique(digits[:, first] * BASE + digits[:, second], return_inverse=True)
-        n_parts = _PERIODS if self.is_timed else _FOLDS
-        cells, size = self.adds * len(keys) + places, n_parts * len(keys)
+        cells, size = self.adds * len(keys) + places, _FOLDS * len(keys)
         totals, others = [], []
         for weights in (self.weights, *(self.weights * self.truths.T)):
-            by_part = np.bincount(cells, weights, size).reshape(n_parts, -1)
+            by_part = np.bincount(cells, weights, size).reshape(_FOLDS, -1)
             totals.append(by_part.sum(axis=0))
             outside = (by_part.cumsum(axis=0) if self.is_timed else totals[-1]) - by_part
             others.append(outside[self.reads, places])
