@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 from sklearn.datasets import make_classification
+from sklearn.metrics import log_loss
 
 import steelyard as sy
 from steelyard.auto.cross_fit import fitted_floors
@@ -77,3 +78,18 @@ def test_very_many_classes_are_calibrated_on_a_sample(monkeypatch, tmp_path):
     assert len(model.retune(metric="balanced_accuracy").decision_["classes"]) == 300
     with pytest.raises(sy.InputError, match="Train it again with that goal"):
         model.retune(min_recall={3: 0.9})
+
+
+def test_a_large_table_gives_a_smaller_model_of_equal_quality(monkeypatch):
+    X, y = make_classification(9000, 6, n_informative=4, flip_y=0.1, random_state=0)
+
+    def size_and_loss():
+        model = sy.AutoClassifier().fit(X[:5000], y[:5000])
+        size = sum(len(getattr(it.model, "trees_", ())) for it in model.estimator_.members_)
+        return size, log_loss(y[5000:], model.predict_proba(X[5000:]))
+
+    size, loss = size_and_loss()
+    monkeypatch.setattr("steelyard.auto.classifier._FEWEST_ROWS_TO_TRIM", 10**6)
+    whole_size, whole_loss = size_and_loss()
+    assert size < whole_size / 2
+    assert loss < 1.02 * whole_loss

@@ -38,7 +38,7 @@ class BlendedClassifier(Learner, ExplainedByParts):
     ----------
     estimators : list of (name, classifier)
     validation : Validation, optional
-        How rows are held out. By default out of bag for our forests, else in three folds.
+        How rows are held out. By default out of bag for our larger forests, else in three folds.
     n_jobs : int
     random_state : int, optional
         Seeds the folds and the estimators.

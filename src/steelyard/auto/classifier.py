@@ -43,6 +43,8 @@ _MOST_SCORES = 20_000_000
 _MOST_TUNED_SCORES = 10_000_000
 _SAMPLED_SCORES = 4_000_000
 _ROWS_PER_CLASS = 20
+# On fewer, the model is small anyway, and held-out losses are too noisy to cut it by.
+_FEWEST_ROWS_TO_TRIM = 5_000
 _PILOT_ROWS = 1_000
 
 
@@ -77,8 +79,8 @@ class AutoClassifier(DecidingClassifier):
         Fit on as many rows as that allows, thinning common classes first. Only when it bites
         does the result depend on the machine.
     n_estimators, max_depth : int, optional
-        Of the forest. By default it grows 250 trees, or 100 on texts; on a table it keeps as many
-        as held-out rows need.
+        Of the forest. By default it grows 250 trees, or 100 on texts; on a large table it keeps as
+        many as held-out rows need.
     validation : Validation, optional
         How rows are held out. By default out of bag for the forest, else in three folds.
     n_jobs : int
@@ -139,11 +141,12 @@ class AutoClassifier(DecidingClassifier):
         if getattr(self, "_sample", None) is None:
             raise InputError("This model kept no held-out scores. Evaluate it on new rows.")
         (sample, floors), goal = self._sample, self.goal_
+        criterion = self._criterion(goal)
         judged = self.cross_tuned(
             sample,
             5,
             np.random.default_rng(0),
-            lambda rest: self._choose(rest, floors, goal, self.encoder_.schema.terms).blend,
+            lambda rest: choose(rest, floors, criterion, goal.positive, self._trims).blend,
         )
         if not len(judged):
             raise InputError("There are too few rows to judge the choice. Evaluate it on new rows.")
@@ -191,7 +194,10 @@ class AutoClassifier(DecidingClassifier):
         criterion, terms = self._criterion(goal), (part.encoded or part.X.raw).terms
         is_sampled = _is_sampled(examples, goal)
         most_scored = _SAMPLED_SCORES // len(part.classes) if is_sampled else None
-        held_out = blend.fit_members(part, rng, Shortcuts(emphasis_of(criterion), most_scored))
+        # On texts, held-out rows undersell what serves the small classes.
+        self._trims: bool = not terms and len(part) >= _FEWEST_ROWS_TO_TRIM
+        shortcuts = Shortcuts(emphasis_of(criterion) if self._trims else None, most_scored)
+        held_out = blend.fit_members(part, rng, shortcuts)
         oob_score = getattr(unwrapped(blend.members_[0].model), "oob_score_", None)
         reasons = [reason]
         if part is not examples:
@@ -217,17 +223,14 @@ class AutoClassifier(DecidingClassifier):
 
         sample = self.with_amounts(thinned_sample(held_out, rng), examples)
         floors = floors if terms else fitted_floors(sample, floors)
-        choice = keeping_terms(self._choose(sample, floors, goal, terms), candidates, floors)
+        choice = choose(sample, floors, criterion, goal.positive, self._trims)
+        choice = keeping_terms(choice, candidates, floors)
         reasons += _why(choice, blend.names_, criterion, self._scheme(examples))
         blend.keep(choice.kept, choice.stack)
-        if self.n_estimators is None and not terms:
+        if self.n_estimators is None and self._trims:
             kept_scores = replace(sample, scores=sample.scores[choice.kept])
             reasons += _trim_forests(blend, kept_scores, emphasis_of(criterion), rng)
         return _Attempt(blend, choice.blend(held_out), (sample, floors), reasons, oob_score)
-
-    def _choose(self, held_out: HeldOut, floors: Floats, goal: Goal, terms: bool) -> Choice:
-        """On texts, members are not trimmed: held-out rows undersell what serves small classes."""
-        return choose(held_out, floors, self._criterion(goal), goal.positive, trim=not terms)
 
     def _tuning(self, goal: Goal, summary: HeldOut) -> Tuning:
         """A blend of very many classes keeps no held-out scores, and is calibrated already."""

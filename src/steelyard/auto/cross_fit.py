@@ -33,6 +33,7 @@ _FLOOR = 1e-3
 _HIGHER_VOTE_FLOORS = (0.03, 0.1)
 # In log loss summed over the rows. A smaller gain from another floor may be luck.
 _CLEAR_GAIN = 5.0
+_FEWEST_VOTING_TREES = 30
 _STAGES = 4
 
 
@@ -86,8 +87,7 @@ def cross_fit(
 ) -> tuple[list[Member], HeldOut | None]:
     """Each estimator fitted on all the encoded examples, and its scores if rows can be held out.
 
-    Forests give their out-of-bag votes, unless there are times, a stated scheme or a
-    `CrossedClassifier`.
+    Forests give their out-of-bag votes, unless there are times, or folds are asked for or fairer.
     """
     validation = validation or Validation("auto")
     validation.check(timed=examples.time is not None)
@@ -101,9 +101,10 @@ def cross_fit(
         splits = [TrainTest(train, np.sort(rng.permutation(test)[: shortcuts.most_scored]))]
     may_vote = bool(splits) and is_free and examples.time is None and not shortcuts.most_scored
     out_of_bag = [may_vote and _has_votes(each) for each in estimators]
-    # Out of bag, a forest knows levels that a fold has not met, and so would get too much weight.
-    is_crossed = any(isinstance(unwrapped(each), CrossedClassifier) for each in estimators)
-    by_votes = [each and not is_crossed for each in out_of_bag]
+    by_votes = [
+        has_votes and (validation.method == "oob" or _votes_are_fair(each, estimators))
+        for each, has_votes in zip(estimators, out_of_bag, strict=True)
+    ]
     stages = [_stages(each, shortcuts.stop_emphasis is not None) for each in estimators]
     results = _run(estimators, out_of_bag, by_votes, stages, examples, splits, n_jobs)
     members = [results[place, None] for place in range(len(estimators))]
@@ -191,6 +192,15 @@ def _judge(
         return [Member.fit(estimator, train).probabilities(unseen)]
     staged = estimator.fit_and_judge(train.without_absent_classes(), unseen, stages)
     return [over_all(scores, estimator.classes_, examples.classes) for scores in staged]
+
+
+def _votes_are_fair(forest: Any, estimators: list[Any]) -> bool:
+    """A third of the trees vote out of bag, and very few votes undersell the whole forest.
+
+    Beside target statistics votes oversell it, since it knows levels that a fold has not met.
+    """
+    is_crossed = any(isinstance(unwrapped(each), CrossedClassifier) for each in estimators)
+    return bool(unwrapped(forest).n_estimators >= _FEWEST_VOTING_TREES) and not is_crossed
 
 
 def _has_votes(estimator: Any) -> bool:

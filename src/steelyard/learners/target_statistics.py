@@ -73,7 +73,7 @@ class TargetStatistics:
         wanted = self.offsets[:, None] + first * BASE + second
         places = self.keys.searchsorted(wanted)
         places[self.keys.take(places, mode="clip") != wanted] = len(self.keys)
-        return self.values[places.T].reshape(len(dense), self.n_columns)
+        return self.values.take(places.T, axis=0).reshape(len(dense), self.n_columns)
 
     @cached_property
     def offsets(self) -> NDArray[np.int64]:
@@ -120,6 +120,8 @@ class _Tally:
         self.truths = codes[:, None] == rated
         self.unseen = np.append(0, self.weights @ self.truths / self.weights.sum())
         self.is_timed = examples.time is not None
+        self.reads: Integers
+        self.adds: Integers
         if examples.time is None:
             self.reads = self.adds = stratified_folds(codes, groups, _FOLDS, rng) % _FOLDS
             return
