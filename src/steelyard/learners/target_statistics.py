@@ -73,7 +73,8 @@ class TargetStatistics:
         wanted = self.offsets[:, None] + first * BASE + second
         places = self.keys.searchsorted(wanted)
         places[self.keys.take(places, mode="clip") != wanted] = len(self.keys)
-        return self.values.take(places.T, axis=0).reshape(len(dense), self.n_columns)
+        found: NDArray[np.float32] = self.values.take(places.T, axis=0)
+        return found.reshape(len(dense), self.n_columns)
 
     @cached_property
     def offsets(self) -> NDArray[np.int64]:
