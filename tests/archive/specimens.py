@@ -61,6 +61,7 @@ KINDS = {
     "rusboost": ("numbers", lambda: sy.RUSBoostClassifier(n_estimators=3)),
     "self-paced": ("numbers", lambda: sy.SelfPacedEnsembleClassifier(n_estimators=3)),
     "boosted": ("table", lambda: sy.BoostedClassifier(n_estimators=4)),
+    "crossed": ("table", lambda: sy.CrossedClassifier(4, n_rounds=4)),
     "linear": ("table", sy.LinearClassifier),
     "kernel": ("numbers", sy.KernelClassifier),
     "isolation": ("numbers", lambda: sy.OneClassClassifier(n_estimators=4)),

@@ -19,6 +19,7 @@ LEARNERS = [
     LINEAR,
     sy.KernelClassifier(n_landmarks=40, class_weight="balanced"),
     sy.BoostedClassifier(10, learning_rate=0.4, class_weight="balanced"),
+    sy.CrossedClassifier(20, n_rounds=20, class_weight="balanced"),
     sy.BalancedRandomForestClassifier(60),
     sy.BalancedBaggingClassifier(n_estimators=5),
     sy.BalancedBaggingClassifier(LINEAR, n_estimators=2, sampler=sy.SMOTE()),

@@ -51,6 +51,8 @@ class CrossValidation:
     @cached_property
     def folds(self) -> list[Evaluation]:
         folds = self.held_out.folds
+        if folds.min() == folds.max():
+            return [self.evaluation]
         parts = (self.held_out.take(folds == fold) for fold in np.unique(folds))
         return [judge(part, self.examples.classes, self.positive, self.goal) for part in parts]
 

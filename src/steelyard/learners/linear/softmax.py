@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
 from steelyard.runtime.arrays import Floats, Integers, normalised_exp
+from steelyard.runtime.threads import blocks
 
+_CELLS_AT_ONCE = 2**21
 _MOST_ROTATED_COLUMNS = 600
 # About the loss's curvature per row and class near the optimum, times the number of classes.
 _USUAL_CURVATURE = 0.1
@@ -66,19 +68,26 @@ def fit_softmax(
     np.subtract(matrix.T, mean[:, None], out=columns[:-1])
     penalties = np.append(np.full(len(mean), 1 / cost), 0)[:, None]
     basis = _even_curvature(columns, weights * np.float32(_USUAL_CURVATURE / n_classes), penalties)
-    own = codes * np.int64(len(codes)) + np.arange(len(codes))
 
-    def loss(position: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        values = basis @ position.reshape(-1, n_classes)
-        odds = values.T.astype(np.float32) @ columns
+    def misfit_of(rows: slice, values: Floats) -> tuple[Any, Floats]:
+        odds = values.T.astype(np.float32) @ columns[:, rows]
+        own = codes[rows] * np.int64(odds.shape[1]) + np.arange(odds.shape[1])
         odds -= odds.max(axis=0)
         own_logits = odds.flat[own]
         # Further down, float32 turns subnormal and slow.
         total = np.exp(np.maximum(odds, -30, out=odds), out=odds).sum(axis=0)
-        odds *= weights / total
-        odds.ravel()[own] -= weights
-        misfit = (weights * (np.log(total) - own_logits)).sum(dtype=np.float64)
-        gradient = basis.T @ (columns @ odds.T + penalties * values)
+        odds *= weights[rows] / total
+        odds.ravel()[own] -= weights[rows]
+        misfit = (weights[rows] * (np.log(total) - own_logits)).sum(dtype=np.float64)
+        return misfit, columns[:, rows] @ odds.T
+
+    def loss(position: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        values = basis @ position.reshape(-1, n_classes)
+        misfit, slopes = 0.0, penalties * values
+        for rows in blocks(len(codes), _CELLS_AT_ONCE // n_classes):
+            part, part_slopes = misfit_of(rows, values)
+            misfit, slopes = misfit + part, slopes + part_slopes
+        gradient = basis.T @ slopes
         return misfit + (penalties * values**2).sum() / 2, gradient.ravel()
 
     start = np.zeros(len(columns) * n_classes)
