@@ -33,10 +33,12 @@ def export_onnx(
     """
     if importlib.util.find_spec("onnx") is None:
         raise InputError("Export needs the onnx package: pip install 'steelyard[onnx]'.")
+    from steelyard.export.crossed import crossed_probabilities
     from steelyard.export.graph import Graph
     from steelyard.export.inputs import read_inputs
     from steelyard.export.models import abstentions, answers, not_ours, probabilities
 
+    probabilities.register(crossed_probabilities)
     check_output(path)
     if hasattr(model, "labels_at"):
         raise InputError("The ONNX graph gives one label a row, so it cannot hold this model.")
