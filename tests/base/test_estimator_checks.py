@@ -1,5 +1,6 @@
 """Every public estimator runs through scikit-learn's checks. Each exception has its reason."""
 
+import numpy as np
 import pytest
 from sklearn.base import BaseEstimator
 from sklearn.utils.estimator_checks import check_estimator
@@ -36,6 +37,10 @@ EXCUSED = {
     "KernelRidgeClassifier": {
         "check_methods_subset_invariance": "a float32 product rounds by its batch's shape"
     },
+    "MultiLabelClassifier": {
+        "check_classifiers_train": "a row's probabilities need not sum to one",
+        "check_supervised_y_2d": "one column is a 0/1 matrix of one label, not a list of classes",
+    },
     "Pipeline": {
         "check_estimators_overwrite_params": IN_PLACE,
         "check_dont_overwrite_parameters": IN_PLACE,
@@ -47,10 +52,36 @@ EVERYWHERE = {
 }
 
 
+def as_label_sets(y):
+    y = y if y is None else np.asarray(y)
+    return [{label} for label in y.tolist()] if np.ndim(y) == 1 else y
+
+
+class OneLabelARow(sy.MultiLabelClassifier):
+    """Most checks give a class a row, which the model refuses. Here that is a list of one label."""
+
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X, as_label_sets(y), sample_weight)
+
+    def score(self, X, y, sample_weight=None):
+        return super().score(X, as_label_sets(y), sample_weight)
+
+    def predict(self, X):
+        probabilities = self.predict_proba(X)
+        if self.form_ != "lists":
+            return super().predict(X)
+        return self.classes_.take(probabilities.argmax(axis=1))
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output, tags.target_tags.single_output = False, True
+        return tags
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_scikit_learn_checks(name):
-    kind = getattr(sy, name)
+    kind = OneLabelARow if name == "MultiLabelClassifier" else getattr(sy, name)
     quick = {key: value for key, value in QUICK.items() if key in kind._get_param_names()}
     model = kind(**quick | ARGUMENTS.get(name, {}))
     excused = EVERYWHERE | EXCUSED.get(name, {})

@@ -45,7 +45,8 @@ def test_term_scales_match_a_dense_reference():
     codes, rows = rng.integers(-1, 4, 40, np.int32), sp.csr_array(dense)
     scales, slacks = np.ones((9, 3), np.float32), np.ones(40, np.float32)
     entries = rows.indptr.astype(np.int64), rows.indices, rows.data
-    problem = Problem(*entries, codes, slacks, scales, np.empty((40, 3), np.float32))
+    members = (np.equal.outer(codes, range(3)) @ [1, 2, 4]).astype(np.uint32)
+    problem = Problem(*entries, members, slacks, scales, np.empty((40, 3), np.float32))
     fill_term_scales(problem, (dense > 0).sum(axis=0, dtype=np.float32), 2)
     assert (scales[:2] == 1).all()
     for code in range(3):

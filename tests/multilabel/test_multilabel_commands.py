@@ -10,6 +10,7 @@ from steelyard.cells.label_set_columns import read_label_sets
 from steelyard.cells.options import ReadOptions
 from steelyard.cells.table import Table
 from steelyard.cli.app import app
+from steelyard.report.sections import Question
 
 TAGS = ["cats", "dogs", "<b>owls"]
 WORDS = ["purr", "bark", "hoot"]
@@ -88,7 +89,10 @@ def test_every_form_goes_through_every_command(form, tmp_path):
 
 def test_goals_training_rows_and_refusals(tmp_path):
     data, model = written("parquet", posts(200, 0), tmp_path), tmp_path / "m.steelyard"
-    assert "Macro F1" in run("train", *data, "-o", model).stdout
+    shown = run("train", *data, "-o", model, "--details").stdout
+    places = [shown.index(question.value) for question in Question]
+    assert places == sorted(places)
+    assert "Macro F1" in shown
     decision = json.loads(run("retune", model, "--min-recall", "cats=0.9", "--json").stdout)
     assert "recall floor of 0.9" in [it["goal"] for it in decision["decision"]["labels"]]
     assert "Threshold" in run("inspect", model).stdout
@@ -98,9 +102,39 @@ def test_goals_training_rows_and_refusals(tmp_path):
         (["predict", model, data[0], "--spark", "local"], "one machine"),
         (["export", model, "-o", tmp_path / "m.onnx"], "one label a row"),
         (["balance", *data, "-o", tmp_path / "b.csv"], "several labels"),
+        (["review", data[0], "--model", model], "several labels"),
+        (["compare", *data, "--label", "text"], "several labels"),
+        (["evaluate", data[0], "--model", model, "--model", model], "one model"),
     ]:
         with pytest.raises(InputError, match=message):
             run(*arguments)
+
+
+def test_a_saved_model_is_described_monitored_and_held_to_its_promises(tmp_path):
+    data, model = written("parquet", posts(400, 0), tmp_path), tmp_path / "m.steelyard"
+    new = written("parquet", posts(200, 1), tmp_path)[0]
+    run("train", *data, "-o", model, "--threshold", "dogs=0.4")
+    facts = json.loads(run("inspect", model, "--json").stdout)
+    assert facts["classes"]["cats"] == posts(400, 0)["tags"].list.contains("cats").sum()
+    assert facts["goal"].startswith("threshold of 0.4 for dogs")
+    assert not facts["retuned"]
+    assert run("monitor", model, new).exit_code == 0
+    judged = json.loads(run("evaluate", new, "--model", model, "--json").stdout)
+    assert [(it["figure"], it["verdict"]) for it in judged["promises"]] == [("macro_f1", "held")]
+    posts(200, 1).with_columns(pl.col("text") + " hoot").write_parquet(new)
+    monitored = run("monitor", model, new)
+    assert monitored.exit_code == 3
+    assert "gives '<b>owls' to 100% of rows" in monitored.stdout
+
+
+def test_a_text_leaks_only_if_it_gives_most_labels_away(tmp_path):
+    def leaks(rows):
+        found = json.loads(run("inspect", *written("parquet", rows, tmp_path), "--json").stdout)
+        return [it["kind"] for it in found["leaks"]]
+
+    rows = posts(400, 0)
+    assert "leaky_columns" in leaks(rows)
+    assert not leaks(rows.with_columns(pl.col("text").str.replace_all("purr|bark", "")))
 
 
 def test_joined_tags_are_pointed_out_and_paths_are_not(tmp_path):

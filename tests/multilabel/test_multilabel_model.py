@@ -169,3 +169,44 @@ def test_the_dense_svm_equals_liblinears():
         peer = LinearSVC(C=0.5).fit(X, own)
         assert svm.coefficients[:, label] / 3 == pytest.approx(peer.coef_[0], abs=0.02)
         assert svm.intercepts[label] / 3 == pytest.approx(peer.intercept_[0], abs=0.02)
+
+
+def test_drift_counts_each_label_over_all_batches(model):
+    X = table(600, 3)[0]
+    drift = model.drift(iter([X[:100], X[100:]]))
+    assert not drift.alarms
+    for label, found in drift.classes.items():
+        assert found.answer_rate == np.mean([label in row for row in model.predict(X)])
+    alarms = model.drift(X + np.array([0, 0, 0, 2])).alarms
+    assert ["rare" in it.message for it in alarms if it.kind == "answer_rate"] == [True]
+    with pytest.raises(sy.InputError, match="several labels"):
+        model.next_to_label(X)
+
+
+def test_each_goal_is_a_promise_that_can_break(tmp_path):
+    (X, Y), (new, truth) = table(900, 0), table(1500, 1)
+    goals = {"min_recall": {0: 0.9}, "min_precision": {1: 0.8}, "alerts": {2: 0.1}}
+    model = sy.MultiLabelClassifier(n_jobs=1, **goals).fit(X, Y)
+    predicted = model.predict(new)
+    promises = model.promises(result := sy.evaluate(truth, predicted))
+    assert [it.value for it in promises] == pytest.approx(
+        [
+            metrics.recall_score(truth[:, 0], predicted[:, 0]),
+            metrics.precision_score(truth[:, 1], predicted[:, 1]),
+            predicted[:, 2].mean(),
+        ]
+    )
+    assert "broken" not in [it.verdict for it in promises]
+    assert {it.verdict for it in model.promises(sy.evaluate(truth, 1 - predicted))} == {"broken"}
+    result.save_report(tmp_path / "report.html")
+    assert "Where does it fail?" in (tmp_path / "report.html").read_text()
+
+
+def test_a_category_has_importance_and_dicts_are_rows():
+    rng = np.random.default_rng(0)
+    X = pl.DataFrame({"noise": rng.normal(size=200), "colour": rng.choice(["red", "blue"], 200)})
+    model = sy.MultiLabelClassifier(n_jobs=1).fit(X, [[it] for it in X["colour"]])
+    assert model.describe().columns["colour"]["reliance"] > 0.9
+    assert model.predict({"colour": "red", "noise": 0.0}) == [["red"]]
+    total = model.shap_values(X[:2]).sum(axis=1) + model.expected_value_
+    assert total == pytest.approx(model.predict_proba(X[:2]))

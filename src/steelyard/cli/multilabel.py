@@ -3,7 +3,9 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any, get_args
+
+import typer
 
 from steelyard.cli.model_kind import is_multilabel_model
 from steelyard.cli.options import Labels, LabelSeparator, as_list
@@ -15,6 +17,10 @@ _REASONS = {
     "costs": "each label is decided alone, so set its threshold",
     "positive": "every label is a positive class of its own",
     "min_confidence": "each label is decided alone, so set its threshold with retune",
+    "by": "evaluate each segment's rows as a file of their own",
+    "screening": "its figures are for one class against the rest",
+    "max_error": "no row is left unanswered, so set --min-precision for a label",
+    "coverage": "the answer is already a set of labels, so set --min-recall with retune",
 }
 
 
@@ -57,12 +63,40 @@ def or_multilabel(command: Callable[..., None]) -> Callable[..., None]:
         arguments |= {"label_separator": " " if separator == "space" else separator, "read": read}
         handler(**{name: value for name, value in arguments.items() if name in taken})
 
+    return _with_label_options(dispatched, Labels, LabelSeparator)
+
+
+def refuses_multilabel(reason: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """For a command that needs one label a row. A repeated --label would else mean the last one."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def checked(*, label: list[str] | None, label_separator: str | None, **rest: Any) -> None:
+            labels, models = label or [], as_list(rest.get("model"))
+            if label_separator or len(labels) > 1 or any(map(is_multilabel_model, models)):
+                raise InputError(
+                    f"{command.__name__} does not apply with several labels a row: {reason}. "
+                    "Run it for one label at a time, as a column of 0 and 1."
+                )
+            command(label=labels[0] if labels else None, **rest)
+
+        usual = get_args(inspect.signature(command).parameters["label"].annotation)[1]
+        hidden = Annotated[str | None, typer.Option(hidden=True)]
+        return _with_label_options(checked, Annotated[list[str] | None, usual], hidden)
+
+    return decorate
+
+
+def _with_label_options(
+    wrapper: Callable[..., None], labels: Any, separator: Any
+) -> Callable[..., None]:
+    """Give Typer these annotations for --label and --label-separator."""
     parameters = []
-    for parameter in own.values():
+    for parameter in inspect.signature(wrapper).parameters.values():
         parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
         if parameter.name == "label":
-            label = parameters.pop().replace(annotation=Labels)
-            parameters += [label, label.replace(name="label_separator", annotation=LabelSeparator)]
-    dispatched.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    dispatched.__annotations__ = {it.name: it.annotation for it in parameters}
-    return dispatched
+            label = parameters.pop().replace(annotation=labels)
+            parameters += [label, label.replace(name="label_separator", annotation=separator)]
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {it.name: it.annotation for it in parameters}
+    return wrapper

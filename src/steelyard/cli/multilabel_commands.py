@@ -11,6 +11,7 @@ from steelyard.archive.model_file import load
 from steelyard.cells.options import ReadOptions
 from steelyard.cells.table import Table
 from steelyard.cli.console import say, session, show, show_json
+from steelyard.cli.goals import goal_parameters
 from steelyard.cli.model_kind import is_multilabel_model
 from steelyard.cli.options import as_list
 from steelyard.cli.training_options import check_test_file, text_vectorizer, validation_of
@@ -18,6 +19,10 @@ from steelyard.files.reading import read_table
 from steelyard.files.writers import check_table_output
 from steelyard.multilabel.classifier import MultiLabelClassifier
 from steelyard.report import multilabel as views
+from steelyard.report.monitoring import model_view
+from steelyard.report.page import write_sections
+from steelyard.report.sections import Section
+from steelyard.report.terminal import text
 from steelyard.runtime.errors import InputError, note
 from steelyard.runtime.output import check_outputs
 from steelyard.workflows.multilabel import evaluation, training
@@ -41,8 +46,8 @@ def train(
     metric: str | None,
     min_recall: Texts,
     alerts: str | None,
-    threshold: Texts = None,
-    min_precision: Texts = None,
+    threshold: Texts,
+    min_precision: Texts,
     test: Path | None,
     validation: str | None,
     test_size: float,
@@ -58,6 +63,7 @@ def train(
     embeddings: str | None,
     seed: int,
     jobs: int,
+    details: bool,
     json: bool,
     quiet: bool,
     options: ReadOptions,
@@ -79,11 +85,14 @@ def train(
         if output:
             run.model.save(output)
         if report:
-            sections = views.evaluation_sections(run.judged)
-            sections += [views.decision_section(run.model.decision_)]
-            sections += views.words_sections(run.model.class_words(8))
-            views.write_sections(report, table.origin.name, sections)
-        _show(json, run.to_dict(), views.evaluation_sections(run.judged))
+            sections = views.evaluation_sections(run.judged, output)
+            sections.append(views.decision_section(run.model.decision_))
+            sections.append(views.words_section(run.model.class_words(8)))
+            write_sections(report, table.origin.name, views.scope(run.judged.evaluation), sections)
+        if json:
+            show_json(run.to_dict())
+        else:
+            _show_judgement(run.judged, output, details)
         note(f"Saved the model as {output}." if output else "No model was saved. Pass -o MODEL.")
 
 
@@ -116,6 +125,7 @@ def evaluate(
     weight: str | None,
     group: str | None,
     report: Path | None,
+    details: bool,
     as_json: bool,
     quiet: bool,
     options: ReadOptions,
@@ -145,10 +155,15 @@ def evaluate(
                 f"{models[0]} gives one label a row, and these rows have several. Train a model "
                 "on such rows."
             )
-        sections = views.evaluation_sections(judged)
+        saved = next(iter(models), None)
         if report:
-            views.write_sections(report, "Evaluation" if str(data) == "-" else data.name, sections)
-    _show(as_json, judged.to_dict(), sections)
+            title = "Evaluation" if str(data) == "-" else data.name
+            sections = views.evaluation_sections(judged, saved)
+            write_sections(report, title, views.scope(judged.evaluation), sections)
+    if as_json:
+        show_json(judged.to_dict())
+    else:
+        _show_judgement(judged, saved, details)
 
 
 def inspect(
@@ -162,9 +177,17 @@ def inspect(
     read: Table | None,
 ) -> None:
     if is_multilabel_model(data):
-        if label or label_separator:
-            raise InputError(f"{data} is a model. Leave out --label and --label-separator.")
-        _show_decision(load(data), json)
+        if label or label_separator or options.flags():
+            raise InputError(
+                f"{data} is a model. Leave out --label and the options for data files."
+            )
+        with session(quiet):
+            model = load(data)
+            description, decision = model.describe(), model.decision_
+        if json:
+            show_json(description.to_dict() | {"decision": decision})
+        else:
+            show(model_view(description), views.sections_view([views.decision_section(decision)]))
         return
     with session(quiet):
         table = read or _read(data, label, options)
@@ -180,8 +203,8 @@ def retune(
     metric: str | None,
     min_recall: Texts,
     alerts: str | None,
-    threshold: Texts = None,
-    min_precision: Texts = None,
+    threshold: Texts,
+    min_precision: Texts,
     json: bool,
     quiet: bool,
 ) -> None:
@@ -192,34 +215,33 @@ def retune(
             classifier.retune(**goals)
         if output:
             classifier.save(output)
-    _show_decision(classifier, json)
+    decision = classifier.decision_
+    _show(json, {"decision": decision}, [views.decision_section(decision)])
 
 
 def _goals(
     metric: str | None, threshold: Texts, recall: Texts, precision: Texts, alerts: str | None
 ) -> dict[str, Any]:
-    from steelyard.cli.goals import _by_class as by_label
-
-    goals = {
-        "metric": metric,
-        "threshold": by_label("--threshold", threshold),
-        "min_recall": by_label("--min-recall", recall),
-        "min_precision": by_label("--min-precision", precision),
-        "alerts": by_label("--alerts", [alerts] if alerts else None),
-    }
-    return {name: value for name, value in goals.items() if value is not None}
+    goals = goal_parameters(
+        metric, min_recall=recall, alerts=alerts, min_precision=precision, threshold=threshold
+    )
+    label, _, share = (alerts or "").rpartition("=")
+    return goals | ({"alerts": {label: share}} if label else {})
 
 
 def _read(data: Path, label: Texts, options: ReadOptions) -> Table:
     return read_table(data, replace(options, expected=tuple(label or ())))
 
 
-def _show_decision(model: MultiLabelClassifier, json: bool) -> None:
-    decision = model.decision_
-    _show(json, {"decision": decision}, [views.decision_section(decision)])
+def _show_judgement(
+    judged: evaluation.MultiLabelJudgement, model: Path | None, details: bool
+) -> None:
+    show(views.questions_view(views.evaluation_sections(judged, model, details)))
+    if not details:
+        show(text("--details shows every label and figure.", "dim"))
 
 
-def _show(json: bool, values: dict[str, Any], sections: list[views.Section]) -> None:
+def _show(json: bool, values: dict[str, Any], sections: list[Section]) -> None:
     if json:
         show_json(values)
     else:

@@ -1,5 +1,6 @@
 """Judging answers of several labels a row. Each label is a two-class problem of its own."""
 
+import importlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,14 +12,15 @@ from scipy import sparse as sp
 
 from steelyard.cells.label_sets import LabelSets, is_column, is_label_sets
 from steelyard.cells.labels import distinct_labels
-from steelyard.cells.matching import plain
+from steelyard.cells.matching import find_label, plain
 from steelyard.metrics import confusion
 from steelyard.metrics.batch import numbers
 from steelyard.metrics.confusion import Tally, Values, ratio
-from steelyard.metrics.intervals import Interval, between, class_intervals
+from steelyard.metrics.intervals import Interval, between, class_intervals, share_interval
 from steelyard.metrics.ranking import Ranking
 from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.errors import InputError, quoted
+from steelyard.runtime.output import PathLike
 from steelyard.runtime.threads import blocks
 
 _FIGURES = {"precision": confusion.precision, "recall": confusion.recall, "f1": confusion.f_beta}
@@ -100,6 +102,14 @@ class MultiLabelEvaluation:
         low, high = between(np.nan_to_num(unlucky), np.nan_to_num(lucky), level)
         return Interval(min(low, value), max(high, value))
 
+    def answer_rate(self, label: Any, level: float = 0.95) -> tuple[float, Interval]:
+        """The share of rows that were given a label, and its interval."""
+        code = find_label(self.classes, label)
+        share = float(self._tally.predicted[code] / self.weights.sum())
+        sizes = np.bincount(self.groups, self.weights)
+        n_rows = sizes.sum() ** 2 / (sizes @ sizes)
+        return share, Interval(*map(float, share_interval(share * n_rows, n_rows, level)))
+
     @cached_property
     def per_label(self) -> dict[Any, dict[str, Any]]:
         """By label: support, precision, recall and F1 with 95% intervals, and average precision."""
@@ -134,6 +144,11 @@ class MultiLabelEvaluation:
         if intervals:
             result["intervals"] = {it: (ends := self.interval(it)) and list(ends) for it in TITLES}
         return result | {"labels": {str(label): it for label, it in self.per_label.items()}}
+
+    def save_report(self, path: PathLike) -> None:
+        """Write a self-contained HTML report."""
+        # Display lies in a higher layer.
+        importlib.import_module("steelyard.report.multilabel").write_report(self, path)
 
     @cached_property
     def _cells(self) -> list[sp.csr_array]:

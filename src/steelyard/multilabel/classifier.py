@@ -1,5 +1,6 @@
 """The model for rows that have any number of labels."""
 
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
@@ -19,6 +20,11 @@ from steelyard.features.encoder import Encoder
 from steelyard.learners.base import by_blocks, mean_one, seeded
 from steelyard.metrics.confusion import Values
 from steelyard.metrics.multilabel import evaluate_label_sets
+from steelyard.monitoring.description import ModelDescription
+from steelyard.monitoring.drift import Drift
+from steelyard.monitoring.profile import Profile
+from steelyard.monitoring.promises import Promise
+from steelyard.multilabel import monitoring
 from steelyard.multilabel.calibration import LabelCalibration, pair_inputs
 from steelyard.multilabel.examples import MultiLabelExamples
 from steelyard.multilabel.held_out import HeldOutPairs
@@ -142,10 +148,35 @@ class MultiLabelClassifier(ExplainingClassifier):
             self._set_thresholds(self._goals(self.classes_))
         return self
 
+    def drift(self, X: Any) -> Drift:
+        """Compare unlabelled rows with the training rows. X may be an iterator of batches."""
+        self._require_fit()
+        return monitoring.measure_label_drift(self, X if hasattr(type(X), "__next__") else [X])
+
+    def promises(self, evaluation: Any) -> list[Promise]:
+        """What the labels' goals promise, and whether each held in an evaluation of the answers."""
+        self._require_fit()
+        return monitoring.check_label_promises(self, evaluation)
+
+    def describe(self) -> ModelDescription:
+        """The columns, labels, goals, training figures and version. It has ``to_dict``."""
+        self._require_fit()
+        # The profile counts rows as one class, so the labels' sizes cannot be read from it.
+        bare = copy(self)
+        bare._profile = None
+        return monitoring.with_label_facts(ModelDescription.of(bare), self)
+
+    def next_to_label(self, X: Any, count: int = 100) -> NDArray[np.intp]:
+        """Refused: rows are ranked by the doubt about their one class."""
+        raise InputError(
+            "next_to_label ranks rows by the doubt about their one class, and this model gives "
+            "several labels a row. Choose rows whose predict_proba is near thresholds_."
+        )
+
     @property
     def decision_(self) -> dict[str, Any]:
         self._fitted_encoder()
-        goals = self._goals(self.classes_)
+        goals = self.label_goals_
         figures = {"rows": self.label_sizes_, "threshold": self.thresholds_}
         figures |= held_out_figures(self.held_out_, self.thresholds_)
         entries = [
@@ -186,13 +217,16 @@ class MultiLabelClassifier(ExplainingClassifier):
 
     def class_effects(self, code: int) -> NDArray[np.float64]:
         """Of the linear model."""
-        linear = self.scorers_[0]
-        assert isinstance(linear, LinearScorer)
-        return linear.effects(code, self._scored_input)
+        return self._linear().effects(code, self._scored_input)
 
     def feature_gains(self) -> NDArray[np.float64]:
         """Of the linear model."""
-        return np.asarray(sum(self.class_effects(code) ** 2 for code in range(len(self.classes_))))
+        return self._linear().gains(self._scored_input)
+
+    def _linear(self) -> LinearScorer:
+        linear = self.scorers_[0]
+        assert isinstance(linear, LinearScorer)
+        return linear
 
     def _predicted(self, X: Any) -> LabelSets:
         features = self._encode(X)
@@ -204,11 +238,14 @@ class MultiLabelClassifier(ExplainingClassifier):
         return LabelGoals.of(labels, self.metric, **{it: getattr(self, it) for it in LABEL_GOALS})
 
     def _set_thresholds(self, goals: LabelGoals) -> None:
+        self.label_goals_ = goals
         self.thresholds_ = goals.thresholds(self.held_out_, self.classes_)
         self.thresholds_[self.label_sizes_ == 0] = NEVER
 
     def _learn(self, examples: MultiLabelExamples, rng: np.random.Generator) -> None:
-        rows, sets = self._begin_fit(examples.rows), examples.sets
+        # A row has no one class, so the profile counts all rows together.
+        rows = self._begin_fit(replace(examples.rows, codes=np.zeros(len(examples), np.int32)))
+        sets, groups = examples.sets, examples.rows.groups
         self._describe_input(sets.labels, self.encoder_)
         self.form_, self.label_columns_, self.label_separator_ = sets.form, list[str](), ""
         self._read_as_terms(holds_counts(rows.features))
@@ -236,7 +273,7 @@ class MultiLabelClassifier(ExplainingClassifier):
                     margins[:, start + block.start : start + block.stop] = found
                 start += len(test)
                 advance(1)
-            self._calibrate(margins, sets.matrix[scored], weights[scored], rows.groups[scored], rng)
+            self._calibrate(margins, sets.matrix[scored], weights[scored], groups[scored], rng)
             del margins
             self.scorers_ = [fitted(kind, training, scored) for kind in kinds]
 
@@ -288,6 +325,9 @@ class MultiLabelClassifier(ExplainingClassifier):
 
     def fitted_state(self) -> State:
         return super().fitted_state() | {
+            # The base class reads "profile" as counts by class.
+            "profile": None,
+            "row_profile": self._profile and self._profile.to_state(),
             "form": self.form_,
             "label_columns": self.label_columns_,
             "label_separator": self.label_separator_,
@@ -302,7 +342,8 @@ class MultiLabelClassifier(ExplainingClassifier):
     def restore(self, state: Reader) -> None:
         super().restore(state)
         n_labels = len(self.classes_)
-        self._goals(self.classes_)
+        self._profile = Profile.from_state(state.section("row_profile"), self.encoder_, 1)
+        self.label_goals_ = self._goals(self.classes_)
         self.form_ = state.value("form", str)
         state.require(self.form_ in FORMS, "the form of the labels is unknown")
         self.label_columns_ = state.values("label_columns", str)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from scipy import sparse as sp
 
 from steelyard.cells.label_sets import LabelSets
+from steelyard.cells.labels import check_classes
+from steelyard.cells.roles import Role
 from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError
 from steelyard.validation.examples import Examples
@@ -16,6 +18,7 @@ from steelyard.validation.leaky_columns import find_leaky_columns, leak_of
 from steelyard.validation.schemes import TrainTest, Validation
 
 _MOST_LABELS_SCREENED = 50
+_FEWEST_TO_JUDGE = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,11 @@ class MultiLabelExamples:
         time: Any = None,
         estimator: Any = None,
     ) -> Self:
+        if y is None:
+            raise InputError("This requires y to be passed, but the target y is None.")
         sets = LabelSets.of(y)
+        if sets.form == "lists" and sets.labels.dtype.kind == "f":
+            check_classes(sets.labels, sets.counts)
         if not sets.matrix.nnz:
             raise InputError("No row has a label, so there is nothing to learn. Check the labels.")
         rows = Examples.of(X, np.zeros(len(sets), np.int32), weights, groups, time, estimator)
@@ -53,15 +60,23 @@ class MultiLabelExamples:
         return self if rows is self.rows else type(self)(rows, self.sets.take(rows.positions))
 
     def leaks(self) -> list[Leak]:
-        """Of `checked` rows. A column is leaky if it gives away any of the commonest labels."""
-        check, leaky = self.rows.check, dict[str, float]()
+        """Of `checked` rows. A column is leaky if it gives away any of the commonest labels.
+
+        A text must give away most of them, since an honest one often holds the name of a tag.
+        """
+        check, found = self.rows.check, list[dict[str, float]]()
         if check is None:
             return []
         records, by_label = check.records[self.rows.positions], self.sets.matrix.tocsc()
         for label in np.argsort(-self.sets.counts, kind="stable")[:_MOST_LABELS_SCREENED]:
             codes = by_label[:, [label]].toarray().ravel().astype(np.int32)
             if codes.min() < codes.max():
-                leaky = find_leaky_columns(self.rows.X, codes, records, check.entities) | leaky
+                found.append(find_leaky_columns(self.rows.X, codes, records, check.entities))
+        leaky = {name: share for one in found for name, share in one.items()}
+        judged = found[: np.count_nonzero(self.sets.counts >= _FEWEST_TO_JUDGE)] or found
+        for name in self.rows.X.schema.having(Role.TEXT):
+            if sum(name in one for one in judged) <= len(judged) / 2:
+                leaky.pop(name, None)
         return leak_of(leaky) + check.leaks
 
     def splits(self, validation: Validation, rng: np.random.Generator) -> list[TrainTest]:

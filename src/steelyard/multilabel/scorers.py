@@ -105,6 +105,12 @@ class LinearScorer:
         sources, values = self._sources(len(encoder.levels)), self.svm.coefficients[:, label]
         return np.bincount(sources, values, encoder.n_features).astype(np.float64)
 
+    def gains(self, encoder: Encoder) -> NDArray[np.float64]:
+        """Squared before they are summed, since the effects of a column's levels cancel."""
+        squares = np.einsum("ij,ij->i", self.svm.coefficients, self.svm.coefficients)
+        sources = self._sources(len(encoder.levels))
+        return np.bincount(sources, squares, encoder.n_features).astype(np.float64)
+
     def _sources(self, dense_width: int) -> NDArray[np.int32]:
         if self.sparse_design is None:
             return self.design.sources
@@ -188,10 +194,10 @@ class BoostedScorer:
 
     @classmethod
     def fit(cls, rows: Training, cost: float, rng: np.random.Generator, n_jobs: int | None) -> Self:
-        lightgbm = boosted._import_lightgbm()
+        lightgbm = boosted.import_lightgbm()
         rows = rows.at_most(_boosted_rows(rows.features, rows.truth.shape[1]), rng).balanced()
         features, by_label = rows.features, rows.truth.tocsc()
-        parameters = boosted._FIXED | {
+        parameters = boosted.FIXED | {
             "objective": "binary",
             "lambda_l2": rows.share / cost,
             "learning_rate": 0.15,
@@ -203,7 +209,7 @@ class BoostedScorer:
             "num_threads": 1,
             "seed": draw_seed(rng),
         }
-        matrix = boosted._matrix(features, np.arange(features.sparse.shape[1]))
+        matrix = boosted.table_of(features, np.arange(features.sparse.shape[1]))
         categories = np.flatnonzero(features.levels).tolist()
         binned = lightgbm.Dataset(
             matrix, np.zeros(len(features)), categorical_feature=categories, params=parameters

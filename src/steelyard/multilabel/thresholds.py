@@ -72,6 +72,15 @@ class LabelGoals:
         name, value = self.own[label]
         return f"{LABEL_GOALS[name]} of {value:g}"
 
+    def in_full(self, labels: list[Any]) -> str:
+        """Differs whenever a goal does, so that figures measured under older ones do not apply."""
+        parts = [f"{self.describe(it)} for {labels[it]}" for it in sorted(self.named)]
+        rest = next((it for it in range(len(labels)) if it not in self.named), None)
+        if rest is not None:
+            best = "" if rest in self.own else "the best "
+            parts.append(best + self.describe(rest) + " for the other labels" * bool(parts))
+        return "; ".join(parts)
+
     def thresholds(self, pairs: HeldOutPairs, labels: NDArray[Any]) -> Values:
         thresholds = _for_f_score(pairs, self.metric)
         short: dict[str, list[Any]] = {"min_recall": [], "min_precision": [], "unscored": []}

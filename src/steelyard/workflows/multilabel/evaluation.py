@@ -15,12 +15,13 @@ from steelyard.cells.options import ReadOptions
 from steelyard.cells.reader import read_numbers
 from steelyard.cells.table import Table
 from steelyard.metrics.multilabel import MultiLabelEvaluation, evaluate_label_sets
+from steelyard.monitoring.promises import Promise
 from steelyard.multilabel.classifier import MultiLabelClassifier
 from steelyard.multilabel.examples import rarest_labels
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.limits import check_dense_size
 from steelyard.runtime.output import PathLike
-from steelyard.validation.copies import portable_keys
+from steelyard.validation.copies import as_learned, portable_keys
 from steelyard.validation.groups import group_numbers, leak_groups
 from steelyard.validation.leaks import Leak
 from steelyard.workflows.file_examples import name_keys
@@ -33,10 +34,12 @@ class MultiLabelJudgement:
     evaluation: MultiLabelEvaluation
     description: str
     leaks: list[Leak] = field(default_factory=list)
+    promises: list[Promise] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         leaks = [leak.to_dict() for leak in self.leaks]
-        return self.evaluation.to_dict(intervals=True) | {"leaks": leaks}
+        promises = [promise.to_dict() for promise in self.promises]
+        return self.evaluation.to_dict(intervals=True) | {"leaks": leaks, "promises": promises}
 
 
 def evaluate_model(
@@ -57,7 +60,7 @@ def evaluate_model(
         probabilities = model.predict_proba(parsed)
         scores.append(probabilities.astype(np.float32))
         flags.append(model.labels_at(probabilities).matrix)
-        keys.append(portable_keys(parsed))
+        keys.append(portable_keys(as_learned(parsed, model.encoder_)))
     table = Table(pl.concat(kept), np.arange(1, n_rows + 1), table.origin)
     truth = read_label_sets(table, columns.names, columns.separator, options, model.classes_)
     fair, leaks = _unseen_rows(model, all_keys := np.concatenate(keys), table.origin.name)
@@ -70,7 +73,7 @@ def evaluate_model(
         weights,
         groups=leak_groups(all_keys[fair], rarest_labels(truth.matrix), groups),
     )
-    return MultiLabelJudgement(evaluation, f"the rows of {table.origin.name}", leaks)
+    return MultiLabelJudgement(evaluation, table.origin.name, leaks, model.promises(evaluation))
 
 
 def evaluate_columns(
@@ -98,7 +101,7 @@ def evaluate_columns(
             raise InputError("Say which label each score is for: --score LABEL=COLUMN.")
     weights, groups = _steering(table, columns, options)
     evaluation = evaluate_label_sets(truth, predicted, matrix, classes, weights, threshold, groups)
-    return MultiLabelJudgement(evaluation, f"the rows of {table.origin.name}")
+    return MultiLabelJudgement(evaluation, table.origin.name)
 
 
 def _unseen_rows(model: MultiLabelClassifier, keys: Any, name: str) -> tuple[Any, list[Leak]]:

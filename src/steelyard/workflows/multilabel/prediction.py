@@ -10,6 +10,7 @@ import polars as pl
 from steelyard.cells.options import Format, ReadOptions
 from steelyard.files import corpus
 from steelyard.files.writers import write_table
+from steelyard.monitoring.drift import InputCheck
 from steelyard.multilabel.classifier import MultiLabelClassifier
 from steelyard.runtime.output import PathLike
 from steelyard.runtime.threads import one_ahead
@@ -27,12 +28,13 @@ def predict_file(
 ) -> int:
     """Write the rows of ``path`` with the model's answers, and return how many there were."""
     batches = batches_for(model, path, options)
-    first, n_rows = next(batches), 0
+    first, n_rows, check = next(batches), 0, InputCheck(model)
 
     def frames() -> Iterator[pl.DataFrame]:
         nonlocal n_rows
         for table, X in chain([first], batches):
-            answers, carried = answers_for(model, X, top_k, reasons), table.cells
+            check.add(parsed := model.encoder_.parse(X))
+            answers, carried = answers_for(model, parsed, top_k, reasons), table.cells
             if table.origin.format is Format.FOLDER:
                 carried = carried.drop(corpus.TEXT)
             n_rows += answers.height
@@ -40,6 +42,7 @@ def predict_file(
             yield carried.hstack(answers)
 
     write_table(one_ahead(frames()), output, first[0].untyped)
+    check.report()
     return n_rows
 
 

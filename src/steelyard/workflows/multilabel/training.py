@@ -12,6 +12,7 @@ from steelyard.cells.options import ReadOptions
 from steelyard.metrics.multilabel import evaluate_label_sets
 from steelyard.multilabel.classifier import MultiLabelClassifier
 from steelyard.multilabel.examples import MultiLabelExamples
+from steelyard.multilabel.monitoring import keep_figures
 from steelyard.runtime import progress
 from steelyard.runtime.output import PathLike
 from steelyard.validation.schemes import Validation
@@ -32,6 +33,7 @@ class MultiLabelRun:
             "validation": self.judged.description,
             "leaks": [leak.to_dict() for leak in self.judged.leaks],
             "evaluation": self.judged.evaluation.to_dict(intervals=True),
+            "promises": [promise.to_dict() for promise in self.judged.promises],
             "decision": self.model.decision_,
         }
 
@@ -58,7 +60,8 @@ def run_training(
             judged = evaluate_model(model, test, replace(columns, time=None), options)
         else:
             judged = _held_out(method, examples, validation)
-    judged = replace(judged, leaks=leaks + judged.leaks)
+    judged = replace(judged, leaks=leaks + judged.leaks, promises=model.promises(judged.evaluation))
+    keep_figures(model, judged.evaluation, judged.description)
     return MultiLabelRun(model, label_statistics(examples.sets), judged)
 
 
