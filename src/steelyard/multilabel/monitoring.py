@@ -131,7 +131,7 @@ def _of_goals(model: "MultiLabelClassifier", result: MultiLabelEvaluation) -> It
         figure, bound = goal.removeprefix("min_"), asked
         # Too few held-out rows promise less than the floor that was asked for.
         if figure == "recall" and promised[code] <= asked - 1e-3:
-            bound = float(promised[code])
+            bound = int(1000 * promised[code]) / 1000
         statement = f"{figure} of at least {bound:g} on {label}"
         statement += "" if bound == asked else f" ({asked:g} was asked for)"
         found = {} if judged is None else result.per_label[judged]

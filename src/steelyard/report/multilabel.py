@@ -60,7 +60,7 @@ def evaluation_sections(
     sections = [
         Section(Question.TRUST, "", _trust(judged, labels)),
         Section(Question.GOAL, "", [_against_baseline(result), *_promises(judged.promises)]),
-        Section(Question.FAILURES, "", _failures(present)),
+        Section(Question.FAILURES, "", _failures(labels)),
         Section(Question.NEXT, "", _next_steps(present, model)),
     ]
     if not details:
@@ -146,17 +146,17 @@ def _promises(promises: Sequence[Promise]) -> list[Finding]:
     return said
 
 
-def _failures(present: Sequence[Mapping[str, Any]]) -> list[Finding]:
-    said = []
+def _failures(labels: Sequence[Mapping[str, Any]]) -> list[Finding]:
+    said, present = [], [it for it in labels if it["support"]]
     if never := [it for it in present if not it["recall"]]:
         said.append(Finding("bad", f"It misses every row of {_named(never)}."))
     if mostly := [it for it in present if 0 < it["recall"] < 0.5]:
         said.append(Finding("bad", f"It misses most rows of {_named(mostly)}."))
-    if noisy := [it for it in present if it["precision"] is not None and it["precision"] < 0.5]:
+    if noisy := [it for it in labels if it["precision"] is not None and it["precision"] < 0.5]:
         said.append(Finding("warning", f"Most predictions of {_named(noisy)} are false."))
-    if present and not said and present[0]["f1"] < 1:
+    if present and not said and present[0]["f1"] < 1 - 1e-12:
         said.append(Finding("plain", f"F1 is lowest for {_named(present[:1])}."))
-    return said
+    return said or [Finding("good", "Every row has the right labels.")]
 
 
 def _next_steps(present: Sequence[Mapping[str, Any]], model: Path | None) -> list[Step]:
