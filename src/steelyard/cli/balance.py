@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from steelyard.cells.options import ReadOptions
+from steelyard.cli.multilabel import refuses_multilabel
 from steelyard.cli.options import Data, Jobs, Json, Label, Quiet, Seed
 from steelyard.cli.reading import reads_files
 from steelyard.runtime.errors import InputError
@@ -35,6 +36,7 @@ METHODS = {
 
 
 @reads_files
+@refuses_multilabel("a new row for one label would change the others' counts")
 def balance(
     data: Data,
     output: Annotated[

@@ -7,6 +7,7 @@ import typer
 
 from steelyard.cells.options import ReadOptions
 from steelyard.cli import goals
+from steelyard.cli.multilabel import refuses_multilabel
 from steelyard.cli.options import (
     Data,
     Embeddings,
@@ -28,6 +29,7 @@ from steelyard.runtime.output import check_outputs
 
 
 @reads_files
+@refuses_multilabel("its methods give each row one class")
 def compare(
     data: Data,
     label: Label = None,

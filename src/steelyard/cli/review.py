@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from steelyard.cells.options import ReadOptions
+from steelyard.cli.multilabel import refuses_multilabel
 from steelyard.cli.options import Data, Embeddings, Group, Jobs, Label, Quiet, Seed
 from steelyard.cli.reading import reads_files
 from steelyard.runtime.errors import InputError
@@ -14,6 +15,7 @@ _USUAL_BATCH = 100
 
 
 @reads_files
+@refuses_multilabel("it ranks rows by the doubt about their one class")
 def review(
     data: Data,
     label: Label = None,

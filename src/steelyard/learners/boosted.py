@@ -26,7 +26,7 @@ from steelyard.validation.examples import Examples
 _MOST_SPARSE_COLUMNS = 5_000
 _FEW_FEATURES = 16
 _CELLS_WORTH_THREADS = 2**17
-_FIXED = {
+FIXED = {
     "deterministic": True,
     "force_col_wise": True,
     "verbose": -1,
@@ -88,7 +88,7 @@ class BoostedClassifier(Learner, ExplainedByParts):
 
         def scored() -> Any:
             booster, columns = self._boost(examples, seeded(self.random_state))
-            matrix = _matrix(self._encode(unseen), columns)
+            matrix = table_of(self._encode(unseen), columns)
             options = {"raw_score": True, "num_threads": worker_count(self.n_jobs)}
             steps = [
                 booster.predict(matrix, start, stop - start, **options)
@@ -108,13 +108,13 @@ class BoostedClassifier(Learner, ExplainedByParts):
         self.trees_, self.n_estimators = Trees.join([self.trees_[it] for it in kept]), count
 
     def _boost(self, examples: Examples, rng: np.random.Generator) -> tuple[Any, Integers]:
-        lightgbm = _import_lightgbm()
+        lightgbm = import_lightgbm()
         features, codes, weights = self._thinned(examples, self._class_weight(), self.max_rows, rng)
         n_classes = len(self.classes_)
         columns = commonest_columns(features.sparse, _MOST_SPARSE_COLUMNS)
-        matrix = _matrix(features, columns)
+        matrix = table_of(features, columns)
         is_large = features.dense.size + features.sparse.nnz >= _CELLS_WORTH_THREADS
-        parameters = _FIXED | {
+        parameters = FIXED | {
             "objective": "binary" if n_classes == 2 else "multiclass",
             "num_class": 1 if n_classes == 2 else n_classes,
             "learning_rate": self.learning_rate,
@@ -160,7 +160,7 @@ class BoostedClassifier(Learner, ExplainedByParts):
         self.trees_ = Trees.from_state(state.section("trees"), *sizes)
 
 
-def _import_lightgbm() -> Any:
+def import_lightgbm() -> Any:
     try:
         import lightgbm
     except OSError as error:
@@ -179,7 +179,7 @@ def weights_for_costs(costs: NDArray[np.float64], classes: NDArray[Any]) -> dict
     return dict(zip(classes.tolist(), regrets.tolist(), strict=True))
 
 
-def _matrix(features: Features, sparse_columns: Integers) -> Any:
+def table_of(features: Features, sparse_columns: Integers) -> Any:
     if not features.sparse.shape[1]:
         return features.dense
     # LightGBM needs a column, even if every one is empty.

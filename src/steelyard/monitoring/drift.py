@@ -92,7 +92,7 @@ def measure_drift(model: Any, batches: Iterable[Any]) -> Drift:
                 sums = own if sums is None else sums + own
     if sums is None:
         raise InputError("There are no rows to compare with the training rows. Pass some.")
-    alarms = _ranked(columns.alarms(DRIFTED), model)
+    alarms = ranked_alarms(columns.alarms(DRIFTED), model)
     estimates, rates = np.full((3, len(classes)), np.nan), np.full(len(classes), np.nan)
     if hasattr(model, "goal_") and (expected := ExpectedScores.of(model, shares)):
         alarms += expected.alarms(sums, classes)
@@ -127,7 +127,7 @@ class InputCheck:
             self._columns.add(rows, _QUICK_ROWS)
 
     def message(self) -> str | None:
-        alarms = _ranked(self._columns.alarms(BROKEN), self._model) if self._columns else []
+        alarms = ranked_alarms(self._columns.alarms(BROKEN), self._model) if self._columns else []
         if not alarms:
             return None
         columns = list(dict.fromkeys(alarm.column for alarm in alarms))
@@ -164,7 +164,7 @@ def reliance_of(model: Any) -> dict[str, float]:
     return {f"x{place}": float(shares[place]) for place in np.flatnonzero(shares)}
 
 
-def _ranked(alarms: list[Alarm], model: Any) -> list[Alarm]:
+def ranked_alarms(alarms: list[Alarm], model: Any) -> list[Alarm]:
     if alarms and (reliance := reliance_of(model)):
         alarms = [replace(it, reliance=reliance.get(str(it.column), 0.0)) for it in alarms]
     return sorted(alarms, key=lambda it: (-(it.reliance or 0), -abs(it.observed - it.expected)))

@@ -2,7 +2,7 @@
 
 from steelyard.archive.model_file import load
 from steelyard.cells.options import ReadOptions
-from steelyard.monitoring.drift import Drift, measure_drift
+from steelyard.monitoring.drift import Drift
 from steelyard.runtime import progress
 from steelyard.runtime.output import PathLike
 from steelyard.runtime.threads import one_ahead
@@ -13,4 +13,5 @@ def monitor_file(model_path: PathLike, path: PathLike, options: ReadOptions) -> 
     model = load(model_path)
     schema_of_model(model)
     with progress.task("Comparing rows with the training rows"):
-        return measure_drift(model, (X for _, X in one_ahead(batches_for(model, path, options))))
+        drift: Drift = model.drift(X for _, X in one_ahead(batches_for(model, path, options)))
+    return drift
