@@ -115,6 +115,25 @@ def test_times_without_an_offset_are_refused_after_training_on_several():
     model = sy.ForestClassifier(3).fit(cells[["at"]].assign(at=mixed), cells.label)
     with pytest.raises(sy.InputError, match="no UTC offset"):
         model.predict(cells)
+    some = cells[["at"]].assign(at=mixed.where(cells.index != 5, cells["at"]))
+    with pytest.raises(sy.InputError, match="no UTC offset"):
+        model.predict(pl.from_pandas(some))
+    with pytest.raises(sy.InputError, match="no UTC offset"):
+        sy.ForestClassifier(3).fit(some.assign(x=cells.index % 7), cells.label)
+
+
+@pytest.mark.parametrize("zone", ["-04:00", "+05:30", "Z"])
+def test_a_time_without_an_offset_is_read_alike_beside_times_that_have_one(zone):
+    cells = training_cells("")
+    every, some = (
+        pl.DataFrame({"at": (cells["at"] + np.resize(offsets, len(cells))).tolist()})
+        for offsets in ([zone], [zone, ""])
+    )
+    model = sy.ForestClassifier(5, random_state=0).fit(every, cells.label)
+    expected = model.predict_proba(every)
+    assert (model.predict_proba(some) == expected).all()
+    assert (model.predict_proba(some.to_dicts()) == expected).all()
+    assert (model.fit(some, cells.label).predict_proba(every) == expected).all()
 
 
 def test_short_comments_are_text_in_a_frame_as_in_a_list():

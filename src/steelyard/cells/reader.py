@@ -15,7 +15,7 @@ from steelyard.cells.names import columns_where, picked
 from steelyard.cells.options import DateOrder, DecimalMark, ReadOptions
 from steelyard.cells.roles import Role
 from steelyard.cells.table import Table
-from steelyard.cells.zones import WRITTEN_ZONE, zone_of
+from steelyard.cells.zones import WRITTEN_ZONE, clock_times, offset_of, zone_of
 from steelyard.runtime.errors import InputError, note, quoted
 
 _EVIDENCE_ROWS = 1000
@@ -127,8 +127,16 @@ class ColumnReader:
 
     def dates(self, table: Table, name: str) -> pl.Series:
         cells = self.cells(table, name)
-        self.styles[name].zone = zone_of(cells)
-        return self._parsed_dates(table, cells)
+        zone = self.styles[name].zone = zone_of(cells)
+        times = self._parsed_dates(table, cells)
+        if not zone or not (local := _without_offset(cells, times)).any():
+            return times
+        if zone == MIXED_ZONES:
+            raise InputError(
+                f"{table.place(name, local.arg_true()[0])}, with no UTC offset. The other times "
+                "have several offsets, so write each time with its own."
+            )
+        return (times - offset).zip_with(local, times) if (offset := offset_of(zone)) else times
 
     def _dates_as_trained(self, table: Table, name: str) -> pl.Series:
         """Times with no zone are read by the model's clock, and a model with none by theirs."""
@@ -136,12 +144,16 @@ class ColumnReader:
         if not zone and cells.dtype == pl.String and zone_of(cells):
             cells = cells.str.replace(WRITTEN_ZONE, "${1}")
         times = self._parsed_dates(table, cells)
-        if zone == MIXED_ZONES and not zone_of(times) and times.count():
+        if not zone or not (local := _without_offset(cells, times)).any():
+            return times
+        if zone == MIXED_ZONES:
             raise InputError(
-                f"{table.place(name, times.is_not_null().arg_true()[0])}, with no UTC offset. The "
+                f"{table.place(name, local.arg_true()[0])}, with no UTC offset. The "
                 "model learned from times with several offsets, so write each time with its own."
             )
-        return times
+        if not zone_of(times):
+            return times
+        return times.dt.replace_time_zone(None).zip_with(local, clock_times(times, zone))
 
     def _parsed_dates(self, table: Table, cells: pl.Series) -> pl.Series:
         name = cells.name
@@ -237,6 +249,13 @@ class ColumnReader:
             f"{place}, and no date shows which part is the day. "
             + table.remedy(f"Pass --date-order {' or '.join(orders)}.", _CONVERT_DATES)
         )
+
+
+def _without_offset(cells: pl.Series, times: pl.Series) -> pl.Series:
+    """Which times were given with no zone. Among others that have one, they are parsed as UTC."""
+    if cells.dtype == pl.String and zone_of(times):
+        return times.is_not_null() & ~cells.str.contains(WRITTEN_ZONE)
+    return times.is_not_null() & (not zone_of(times))
 
 
 def read_numbers(table: Table, name: str, options: ReadOptions) -> NDArray[np.float64]:
