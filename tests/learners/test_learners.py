@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 from scipy import sparse as sp
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -158,3 +160,19 @@ def test_scikit_learn_checks(learner):
         f"check_sample_weight_equivalence_on_{kind}_data": drawn for kind in ("dense", "sparse")
     }
     check_estimator(clone(learner), expected_failed_checks=excused, on_skip=None)
+
+
+@pytest.mark.parametrize(
+    "holder",
+    [
+        lambda frozen: sy.ResampledClassifier(frozen, sy.SMOTE()),
+        lambda frozen: sy.ResampledClassifier(sy.make_pipeline(frozen), class_weight="balanced"),
+        lambda frozen: sy.BalancedBaggingClassifier(frozen, n_estimators=2),
+        lambda frozen: sy.EasyEnsembleClassifier(2, estimator=frozen),
+        lambda frozen: sy.RUSBoostClassifier(frozen, n_estimators=2),
+    ],
+)
+def test_a_frozen_estimator_is_refused_where_it_would_ignore_the_resampling(holder):
+    X, y = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60) < 12
+    with pytest.raises(sy.InputError, match="FrozenEstimator is never refitted"):
+        holder(FrozenEstimator(LogisticRegression().fit(X, y))).fit(X, y)

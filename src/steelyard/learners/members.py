@@ -13,7 +13,7 @@ from steelyard.features.blocks import Features
 from steelyard.features.numeric import NumericLayout
 from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError
-from steelyard.validation.examples import Examples, takes_parsed
+from steelyard.validation.examples import Examples, is_frozen, takes_parsed
 from steelyard.validation.scoring import class_scores, over_all
 
 
@@ -29,6 +29,7 @@ class Member:
     @classmethod
     def fit(cls, estimator: Any, examples: Examples) -> Self:
         """Fit a clone. The examples must be encoded."""
+        refuse_frozen(estimator)
         if takes_parsed(estimator):
             return cls(examples.fit(estimator), examples.classes)
         if not hasattr(estimator, "fit"):
@@ -95,6 +96,17 @@ class OnFeatures:
 
     def predict_proba(self, features: Features) -> NDArray[np.float64]:
         return self.member.probabilities(features_among(features, self.features))
+
+
+def refuse_frozen(estimator: Any) -> None:
+    """It would ignore the rows drawn for it, and be given columns in another encoding."""
+    if is_frozen(estimator):
+        raise InputError(
+            "A FrozenEstimator is never refitted, so it cannot be a part of a model that resamples "
+            "or encodes its rows. Pass the estimator itself, or tune it with TunedClassifier."
+        )
+    if hasattr(estimator, "steps"):
+        refuse_frozen(estimator.steps[-1][1])
 
 
 def features_among(features: Features, chosen: Integers) -> Features:

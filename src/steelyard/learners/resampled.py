@@ -14,7 +14,7 @@ from steelyard.features.parsing import parse
 from steelyard.forest.tree_shap import TreeShap
 from steelyard.forest.trees import Trees
 from steelyard.learners.base import Learner, class_factors
-from steelyard.learners.members import Member
+from steelyard.learners.members import Member, refuse_frozen
 from steelyard.learners.reasons import ExplainedByParts, member_tree_shap
 from steelyard.runtime.errors import InputError
 from steelyard.sampling.bounded import balance_for_learner
@@ -62,6 +62,7 @@ class ResampledClassifier(Learner, ExplainedByParts):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         if holds_sampler(self.estimator):
             raise InputError("The pipeline has a sampler. Take it out, and pass it as sampler=.")
+        refuse_frozen(self.estimator)
         preparation = None if self.takes_parsed else clone(self.estimator[:-1])
         given = X
         if preparation is not None:
