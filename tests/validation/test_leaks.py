@@ -5,11 +5,15 @@ import polars as pl
 import pytest
 from sklearn.datasets import make_classification
 from sklearn.frozen import FrozenEstimator
+from typer.testing import CliRunner
 
 import steelyard as sy
+from steelyard.cli.app import app
 from steelyard.runtime.errors import Note
 from steelyard.validation.examples import Examples
 from steelyard.validation.sketch import MOST_ROWS, RowSketch
+from steelyard.workflows.dataset import load_dataset
+from steelyard.workflows.file_examples import examples_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.runtime.errors.Note")
 
@@ -87,6 +91,68 @@ def test_interpolated_rows_are_found_at_any_rounding(decimals, width, rng):
     found = Examples.of(X.round(decimals), y).checked().check.interpolated
     assert found[600:].sum() > 400
     assert abs(found.sum() - 480) <= 25
+
+
+def shuffled_smote(rng, width, decimals):
+    """Which of the 100 real and the 700 synthetic rows of the rare class are left out."""
+    y = (np.arange(900) < 100).astype(int)
+    X, y = sy.SMOTE(random_state=0).fit_resample(rng.normal(size=(900, width)), y)
+    order = rng.permutation(len(y))
+    check = Examples.of(X[order].round(decimals), np.asarray(y)[order]).checked().check
+    found = check.interpolated[np.argsort(order)]
+    assert not found[100:900].any()
+    return found[:100], found[900:]
+
+
+@pytest.mark.parametrize(("width", "decimals"), [(2, 8), (2, 4), (3, 3)])
+def test_real_rows_stay_when_interpolated_ones_are_shuffled_among_them(width, decimals, rng):
+    real, made = shuffled_smote(rng, width, decimals)
+    assert real.mean() < 0.1
+    assert made.mean() > 0.95
+
+
+@pytest.mark.parametrize(("width", "decimals"), [(2, 3), (3, 2), (8, 1)])
+def test_shuffled_and_coarsely_rounded_interpolation_is_found(width, decimals, rng):
+    real, made = shuffled_smote(rng, width, decimals)
+    assert real.mean() < 0.6
+    assert made.mean() > 0.8
+
+
+@pytest.mark.parametrize(("width", "decimals"), [(2, 2), (2, 3), (3, 1), (3, 2), (5, 1)])
+def test_coarse_classes_of_one_size_are_not_taken_as_interpolated(width, decimals, rng):
+    for draw in (rng.normal, rng.exponential) * 3:
+        X = draw(size=(400, width)).round(decimals)
+        assert not Examples.of(X, np.arange(400) % 2).checked().check.interpolated.any()
+
+
+@pytest.mark.parametrize("name", ["P{}_{}.png", "scans/2024/case-{}/slice{}.dcm"])
+def test_an_entity_is_found_in_the_start_of_a_file_name(name, rng, tmp_path):
+    X, y = noise(rng, 100)
+    rows = rng.permutation(np.repeat(np.arange(100), 5))
+    files = [name.format(row, number) for number, row in enumerate(rows)]
+    X, y = frame(X[rows] + rng.normal(size=(500, 5)), file=files), y[rows]
+    X.with_columns(label=y).write_csv(path := tmp_path / "rows.csv")
+    for examples in (Examples.of(X, y), examples_of(load_dataset(path))):
+        checked = examples.checked()
+        assert [(it.kind, it.columns) for it in checked.leaks] == [("entity", ["file"])]
+        assert len(set(checked.groups)) == len(set(zip(checked.groups, rows, strict=True))) == 100
+    assert "--group" not in CliRunner().invoke(app, ["inspect", str(path)]).stdout
+    assert not Examples.of(X, y).checked(sy.Validation(known_entities=True)).leaks
+    assert not Examples.of(X, rng.permutation(y)).checked().leaks
+
+
+def test_ids_too_wide_for_numpy_are_checked(rng, tmp_path):
+    X, y = noise(rng)
+    X = frame(X, id=pl.Series([2**70 + number for number in range(300)], dtype=pl.Int128))
+    X.with_columns(label=y).write_parquet(path := tmp_path / "rows.parquet")
+    for examples in (Examples.of(X, y), examples_of(load_dataset(path))):
+        assert not examples.checked().leaks
+
+
+def test_a_folder_for_each_class_names_no_entity(rng):
+    y = rng.integers(20, size=500)
+    files = [f"class{code}/{number}.png" for number, code in enumerate(y)]
+    assert not Examples.of(frame(noise(rng, 500)[0], file=files), y).checked().leaks
 
 
 def test_oversampled_noise_scores_as_noise_and_rows_keep_their_positions(rng):

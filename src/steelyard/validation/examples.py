@@ -21,7 +21,6 @@ from steelyard.runtime.errors import InputError, note, quoted
 from steelyard.validation.copies import chance_of_repeat, portable_keys
 from steelyard.validation.groups import Groups, find_copies, group_numbers, joined
 from steelyard.validation.held_out import HeldOut
-from steelyard.validation.routing import fit_arguments
 from steelyard.validation.serials import find_serials, with_zeros
 from steelyard.validation.sketch import RowSketch
 from steelyard.validation.times import checked_times, periods
@@ -55,6 +54,9 @@ class Examples:
 
     identifiers: Mapping[str, Any] = field(default_factory=dict)
     """The columns that are set aside as IDs, which may name an entity."""
+
+    written_ids: Mapping[str, Any] = field(default_factory=dict)
+    """The same as a file has them, where ``identifiers`` holds their hashes."""
 
     check: "LeakCheck | None" = None
     """Of the rows that `checked` was given, which include the interpolated ones."""
@@ -163,6 +165,7 @@ class Examples:
             self.named_groups,
             {name: _as_numbers(column) for name, column in ids.items()},
             bool(validation and validation.known_entities),
+            self.written_ids or ids,
         )
         for remark in check.remarks:
             note(remark)
@@ -257,6 +260,7 @@ class Examples:
             encoded=encoded,
             known_groups=self.groups[rows],
             identifiers={},
+            written_ids={},
             check=None,
             with_entities=None,
         )
@@ -278,6 +282,8 @@ class Examples:
     def fit(self, estimator: Any) -> Any:
         """A clone of the estimator, fitted on these rows. A frozen one stays as it is."""
         from sklearn.base import clone
+
+        from steelyard.validation.routing import fit_arguments
 
         if is_frozen(estimator):
             return estimator

@@ -95,6 +95,9 @@ def first_rows(groups: Integers) -> NDArray[np.intp]:
 
 def group_numbers(groups: ArrayLike, n_rows: int) -> NDArray[np.int32]:
     """The user's groups as numbers. A row with no group is a group of its own."""
+    if str(getattr(groups, "dtype", "")).endswith("Int128") and hasattr(groups, "to_list"):
+        # NumPy has no such type, and floats would merge neighbouring IDs.
+        groups = np.array(groups.to_list(), object)
     values = np.asarray(groups)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]

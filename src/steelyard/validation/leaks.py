@@ -27,6 +27,7 @@ from steelyard.validation.groups import (
 )
 from steelyard.validation.near_copies import near_rows, near_texts
 from steelyard.validation.oversampled import find_oversampled
+from steelyard.validation.prefixes import name_classes, prefixes_of
 from steelyard.validation.recordings import recordings
 from steelyard.validation.serials import is_named_as_measure
 
@@ -79,6 +80,9 @@ class LeakCheck:
     remarks: list[str] = field(default_factory=list)
     """What is no leak, but decides how rows are split."""
 
+    prefixed: list[str] = field(default_factory=list)
+    """The entity columns in which only the start of each value names the entity."""
+
     def columns(self, kind: str) -> list[str]:
         return [name for leak in self.leaks if leak.kind == kind for name in leak.columns]
 
@@ -94,8 +98,9 @@ def check_leaks(
     named: Groups | None = None,
     identifiers: Mapping[str, Floats] | None = None,
     known_entities: bool = False,
+    written: Mapping[str, Any] | None = None,
 ) -> LeakCheck:
-    """``identifiers`` are the ID columns as numbers, since ``parsed`` does not hold them."""
+    """``parsed`` has no ID columns: ``identifiers`` has them as numbers, ``written`` as given."""
     copies, natural = find_copies(keys, codes, parsed, named)
     check = LeakCheck(keys, natural, copies, copies, np.zeros(len(codes), bool))
     _describe_copies(check)
@@ -114,6 +119,8 @@ def check_leaks(
         given = (identifiers or {}).items()
         columns = [column_of(name, Role.ID, ids, slice(None)) for name, ids in given] + columns
         _find_entities(check, columns, codes)
+        if len(codes) >= _FEWEST_ROWS:
+            _find_prefixes(check, written or {}, codes)
         if named is None:
             _find_recordings(check, columns, codes)
     check.leaks.reverse()
@@ -229,17 +236,9 @@ def _find_recordings(check: LeakCheck, columns: list[Column], codes: Integers) -
 
 
 def _find_entities(check: LeakCheck, columns: list[Column], codes: Integers) -> None:
-    real = np.flatnonzero(~check.interpolated) if check.interpolated.any() else slice(None)
     # Names come first, so that a patient is found before the patient's weight is.
     for column in sorted(columns, key=lambda it: it.role not in (Role.ID, Role.CATEGORY)):
-        own = replace(column, values=column.values[real])
-        if (found := entity_groups(own, codes[real], check.groups[real])) is None:
-            continue
-        entities = -1 - np.arange(len(codes))
-        entities[real] = found
-        groups = joined(check.groups, numbered(entities))
-        largest = np.bincount(groups).max()
-        if largest > max(_LONGEST_CHAIN * len(codes), np.bincount(check.groups).max()):
+        if (groups := _joined_by_entity(check, column, codes)) is None:
             continue
         check.groups = groups
         message = (
@@ -248,3 +247,33 @@ def _find_entities(check: LeakCheck, columns: list[Column], codes: Integers) -> 
             "if that is the use, or --known-entities if the same values will come again."
         )
         check.leaks.append(Leak("entity", [column.name], message))
+
+
+def _find_prefixes(check: LeakCheck, written: Mapping[str, Any], codes: Integers) -> None:
+    for name in [name for name in written if name not in check.entities]:
+        for example, prefixes in prefixes_of(written[name]):
+            column = column_of(name, Role.ID, prefixes, slice(None))
+            groups = _joined_by_entity(check, column, codes)
+            if groups is None or name_classes(groups, codes):
+                continue
+            check.groups = groups
+            check.prefixed.append(name)
+            message = (
+                f"Rows whose {name!r} starts alike, as with {example[-60:]!r}, share a label, so "
+                "they are held out together, and the figures are for new prefixes. Pass "
+                "--known-entities if the same ones will come again."
+            )
+            check.leaks.append(Leak("entity", [name], message))
+            break
+
+
+def _joined_by_entity(check: LeakCheck, column: Column, codes: Integers) -> Groups | None:
+    real = np.flatnonzero(~check.interpolated) if check.interpolated.any() else slice(None)
+    own = replace(column, values=column.values[real])
+    if (found := entity_groups(own, codes[real], check.groups[real])) is None:
+        return None
+    entities = -1 - np.arange(len(codes))
+    entities[real] = found
+    groups = joined(check.groups, numbered(entities))
+    most = max(_LONGEST_CHAIN * len(codes), np.bincount(check.groups).max())
+    return groups if np.bincount(groups).max() <= most else None

@@ -15,6 +15,7 @@ from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.threads import blocks
 from steelyard.validation.by_class import rows_by_class
 from steelyard.validation.columns import Column
+from steelyard.validation.parents import explained_beyond_chance, with_parents
 
 _MOST_COLUMNS = 48
 _FEWEST_VALUES = 20
@@ -25,7 +26,12 @@ _MORE_PROBES = 400
 _MOST_CLASSES = 30
 _INTERPOLATED = 0.1
 _COARSELY_INTERPOLATED = 0.25
-_PEELING_CHANCE = 5e-3
+_PROBING_CHANCE = 5e-3
+_PEELING_CHANCE = 0.04
+_FEWEST_TO_TRY = 100
+_MOST_FAILED_TRIES = 2
+_MOSTLY_MADE = 0.6
+_BEYOND_CHANCE = 0.45
 _FARTHEST_PARENT = 0.2
 _NATURAL = 0.4
 _WIDESPREAD = 0.1
@@ -141,13 +147,19 @@ def find_oversampled(columns: list[Column], codes: Integers) -> Oversampled:
     """The rows must be distinct."""
     interpolated = np.zeros(len(codes), bool)
     pairs: list[NDArray[Any]] = [np.empty((2, 0), np.intp)]
+    sizes, n_failed = np.bincount(codes), 0
     for number, (rows, points) in enumerate(_classes(columns, codes)):
         if number == _MOST_CLASSES and not interpolated.any() and len(pairs) == 1:
             break
         is_interpolated, ratio = _probe(points)
         if is_interpolated:
             interpolated[rows] = _peeled(points)
-        elif ratio:
+            continue
+        is_levelled = 0.75 <= len(rows) / np.delete(sizes, codes[rows[0]]).max(initial=1) <= 1.05
+        if is_levelled and n_failed < _MOST_FAILED_TRIES and _is_worth_trying(points):
+            interpolated[rows] = _peeled_if_explained(points)
+            n_failed += not interpolated[rows].any()
+        if ratio and not interpolated[rows].any():
             pairs.append(rows[_jittered(points, ratio)])
     # A sampler that adds noise does so to every small class, and not to one among many.
     n_classes, n_pairs = len(pairs) - 1, sum(it.shape[1] for it in pairs)
@@ -160,7 +172,7 @@ def _classes(columns: list[Column], codes: Integers) -> Iterator[tuple[Integers,
     numbers = [it for it in columns if it.role is Role.NUMBER and len(it.sample) >= _FEWEST_VALUES]
     numbers = numbers[:: len(numbers) // (2 * _MOST_COLUMNS) + 1]
     scaled = [(it, it.sample.std(dtype=np.float64), it.step) for it in numbers]
-    scaled = [(it, scale, step / scale) for it, scale, step in scaled if step < 0.1 * scale]
+    scaled = [(it, scale, step / scale) for it, scale, step in scaled if step < 0.15 * scale]
     scaled = sorted(scaled, key=lambda it: it[2])[:_MOST_COLUMNS]
     if len(scaled) < 2:
         return
@@ -187,9 +199,9 @@ def _probe(points: _Points) -> tuple[bool, float]:
         is_interpolated = segments.found.sum() >= leniency * max(_INTERPOLATED * len(rows), 3)
         if not is_interpolated:
             # After coarse rounding no one segment is beyond chance, but their number is.
-            segments = points.between(rows, neighbours, _PEELING_CHANCE)
+            segments = points.between(rows, neighbours, _PROBING_CHANCE)
             if (share := segments.found.mean()) >= leniency * _COARSELY_INTERPOLATED:
-                control = points.between(rows, neighbours, _PEELING_CHANCE, displaced=True)
+                control = points.between(rows, neighbours, _PROBING_CHANCE, displaced=True)
                 is_interpolated = control.found.mean() < share / (2 * leniency)
         ratios = [
             ratio
@@ -202,6 +214,28 @@ def _probe(points: _Points) -> tuple[bool, float]:
     if is_interpolated and segments.are_natural:
         return False, 0
     return bool(is_interpolated), min(ratios, default=0)
+
+
+def _is_worth_trying(points: _Points) -> bool:
+    """Whether there is a hint of segments, too faint under coarse rounding to prove anything."""
+    if not _FEWEST_TO_TRY <= len(points.values) <= _ROWS_FOR_BRUTE_FORCE:
+        return False
+    rows = np.random.default_rng(0).permutation(len(points.values))[: _MORE_PROBES // 2]
+    neighbours = points.neighbours(rows)
+    segments = points.between(rows, neighbours, _PEELING_CHANCE)
+    if (share := segments.found.mean()) < _INTERPOLATED or segments.are_natural:
+        return False
+    control = points.between(rows, neighbours, _PEELING_CHANCE, displaced=True)
+    return bool(share > 1.1 * control.found.mean())
+
+
+def _peeled_if_explained(points: _Points) -> NDArray[np.bool_]:
+    """Peeling real rows also removes many, but those do not lie between the rows that are left."""
+    made = _peeled(points)
+    if made.mean() < _MOSTLY_MADE or np.count_nonzero(~made) < _FEWEST_ROWS:
+        return np.zeros_like(made)
+    excess = explained_beyond_chance(points.values, points.steps, points.scales, ~made)
+    return made if excess >= _BEYOND_CHANCE else np.zeros_like(made)
 
 
 def _peeled(points: _Points) -> NDArray[np.bool_]:
@@ -227,7 +261,10 @@ def _peeled(points: _Points) -> NDArray[np.bool_]:
     unsure = tolerance * _PEELING_CHANCE ** (-1 / min(len(rest.steps) - 1, 5))
     reach = max(4 * tolerance, min(1.5 * unsure, _FARTHEST_PARENT))
     left = left[~((rest.lengths(rows, nearest) <= reach) & (nearest < rows[:, None])).any(axis=1)]
-    return np.asarray(np.bincount(left, minlength=len(points.values)) == 0)
+    real = np.bincount(left, minlength=len(points.values)) > 0
+    if len(points.steps) <= _TREE_DIMENSIONS or len(real) <= _ROWS_FOR_BRUTE_FORCE:
+        real = with_parents(points.values, points.steps, points.scales, real, reach)
+    return ~real
 
 
 def _jittered(points: _Points, ratio: float) -> NDArray[np.intp]:

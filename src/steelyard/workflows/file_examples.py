@@ -56,7 +56,9 @@ def examples_of(
     parsed = replace(parsed, stated=dataset.stated)
     examples = Examples.of(parsed, dataset.y, dataset.weights, dataset.groups, dataset.time)
     ids = [name for name, role in dataset.roles.items() if role is Role.ID]
-    return replace(examples, identifiers={name: name_keys(dataset.table, name) for name in ids})
+    keys = {name: name_keys(dataset.table, name) for name in ids}
+    written = {name: dataset.table.cells[name] for name in ids}
+    return replace(examples, identifiers=keys, written_ids=written)
 
 
 def file_examples(

@@ -133,7 +133,7 @@ def _with_classes(dataset: Dataset, path: PathLike, options: ReadOptions) -> Ins
     classes, codes = encode_labels(dataset.y)
     counts = np.bincount(codes)
     shares, gains = counts / len(codes), gains_of(counts)
-    duplicates, giveaways, leaks = None, {}, []
+    duplicates, giveaways, leaks, entities = None, {}, [], []
     if set(dataset.roles.values()) != {Role.ID}:
         examples = examples_of(dataset)
         real = examples
@@ -143,7 +143,8 @@ def _with_classes(dataset: Dataset, path: PathLike, options: ReadOptions) -> Ins
         keys = real.check.keys if real.check and len(real) == len(codes) else examples.X.row_keys()
         duplicates = _duplicates(dataset.table, keys, classes, codes)
         giveaways, leaks = real.leaky_columns, real.leaks
-    entities = [leak.columns[0] for leak in leaks if leak.kind == "entity"]
+        if real.check:
+            entities = [name for name in real.check.entities if name not in real.check.prefixed]
     command = _training_command(dataset, path, options, list(giveaways), entities[:1])
     return replace(
         _described(dataset.table, dataset.X, dataset.roles, command),
