@@ -130,7 +130,7 @@ def test_the_rule_in_words_is_the_rule(costs, alerts):
     tuning = tune(
         codes, scores, columns={"price": price}, costs=costs, amount="price", alerts=alerts
     )
-    words = tuning.summary()["rule"].removeprefix("Flag 1 when its ").removesuffix(".")
+    words = tuning.summary()["rule"].removeprefix('Flag "1" when its ').removesuffix(".")
     values = {"probability": tuning.calibration(scores)[:, 1], "price": price}
     said = eval(words.replace("times", "*").replace("exceeds", ">"), values)
     assert np.count_nonzero(said != decide(tuning, scores, price)) <= 1

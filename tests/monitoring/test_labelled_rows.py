@@ -45,7 +45,11 @@ def test_a_promise_holds_until_the_rows_change():
     def promise(frame):
         return model.promises(sy.evaluate(frame["label"], model.predict(frame)))[0]
 
-    assert (promise(new).statement, promise(new).verdict) == ("recall of at least 0.8 on 1", "held")
+    assert (promise(new).goal, promise(new).bound, promise(new).verdict) == (
+        "min_recall",
+        0.8,
+        "held",
+    )
     assert promise(new.with_columns(pl.col("v1") - 2)).verdict == "broken"
     assert promise(new.filter(label=0)).verdict == "unclear"
     model.retune(alerts=0.05)
@@ -61,7 +65,7 @@ def test_a_trained_model_keeps_its_figures_and_is_held_to_them():
     assert facts["training"]["figures"]["macro_f1"]["value"] == trained["evaluation"]["macro_f1"]
     assert (facts["version"], facts["classes"]) == (version("steelyard"), trained["classes"])
     assert "macro_f1" in run("inspect", "m")
-    assert "It did not hold" in run("evaluate", "new.csv", "--model", "m", "--screening")
+    assert "The promise did not hold" in run("evaluate", "new.csv", "--model", "m", "--screening")
     run("retune", "m", "--metric", "f2", "-o", "other")
     assert figures("inspect", "other")["retuned"]
     assert figures("evaluate", "new.csv", "--model", "other")["promises"] == []

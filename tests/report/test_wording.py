@@ -13,7 +13,7 @@ from steelyard.decisions.goals import Goal
 from steelyard.report.answers import answers
 from steelyard.report.goal import baseline_table
 from steelyard.report.sections import Question
-from steelyard.report.subject import Subject, Training
+from steelyard.report.subject import Aim, Subject, Training
 from steelyard.report.wording import percent_beside
 from steelyard.validation.examples import Examples
 from steelyard.workflows.training import run_training
@@ -43,8 +43,8 @@ class Case:
         results = [evaluate(y, self.predicted, scores=self.scores), evaluate(y, self.plain)]
         result, plain = (it.with_costs(self.costs) if "costs" in aim else it for it in results)
         goal = Goal.of(np.arange(k), sizes.astype(float), **aim)
-        training = Training(goal, "macro_f1", 3 * len(y), "a third", plain)
-        self.subject = Subject(result, (), "m.steelyard", training if aim or seed % 2 else None)
+        training = Training(3 * len(y), "a third", plain), Aim(goal, "macro_f1")
+        self.subject = Subject(result, (), "m.steelyard", *(training if aim or seed % 2 else ()))
         self.said = answers(self.subject)
         self.text = " ".join(it.text for found in self.said.values() for it in found)
 
@@ -210,17 +210,18 @@ def test_worked_examples(counts, phrases, unsaid):
 @pytest.mark.parametrize(
     ("aim", "opening"),
     [
-        ({"precision_floors": {1: 0.7}}, 'The goal is met: precision on "rare" is 75%'),
-        ({"precision_floors": {1: 0.95}}, 'The goal is missed: precision on "rare" is 75%'),
-        ({"thresholds": {1: 0.2}}, 'As you asked, "rare" is flagged from a probability of 0.2.'),
-        ({"max_error": 0.05}, "The final model abstains"),
+        ({"min_precision": 0.7}, 'The goal is met: precision on "rare" is 75%'),
+        ({"min_precision": 0.95}, 'The goal is missed: precision on "rare" is 75%'),
+        ({"threshold": 0.2}, 'As you asked, "rare" is flagged from a probability of 0.2.'),
+        ({"max_error": 0.05}, "The goal is met: 4% of its answers are wrong"),
+        ({"max_error": 0.01}, "The goal is missed: 4% of its answers are wrong"),
         ({}, "It beats doing nothing: macro F1 is"),
     ],
 )
 def test_the_answer_opens_with_the_stated_goal(aim, opening):
     result = evaluate_confusion([[900, 20], [20, 60]], ["common", "rare"])
-    goal = Goal.of(np.array(result.classes), np.array([920.0, 80.0]))
-    subject = Subject(result, training=Training(goal, None, 3000, "a third", **aim))
+    goal = Goal.of(np.array(result.classes), np.array([920.0, 80.0]), positive="rare", **aim)
+    subject = Subject(result, training=Training(3000, "a third"), aim=Aim(goal, None))
     assert answers(subject)[Question.GOAL][0].text.startswith(opening)
 
 

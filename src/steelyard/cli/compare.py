@@ -105,6 +105,7 @@ def compare(
             weight=weight,
             embeddings=embeddings,
         )
+        arguments += options.flags()
         if report:
             title = "Remedies" if str(data) == "-" else data.resolve().name
             write_leaderboard(board, report, title, arguments)

@@ -18,6 +18,8 @@ from steelyard.cli.spark import Spark, spark_session
 from steelyard.runtime.errors import InputError
 
 if TYPE_CHECKING:
+    from steelyard.report.sections import Section
+    from steelyard.report.subject import Subject
     from steelyard.workflows.file_evaluation import EvaluateOptions, FileEvaluation
     from steelyard.workflows.paired_evaluation import PairedEvaluation
 
@@ -106,8 +108,8 @@ def evaluate(
     names = [*map(str, models), *predictions]
     if bool(models) == bool(predictions or score):
         raise InputError("Say what to judge: either --model, or --prediction, --score or both.")
-    if len(names) > 2 or (len(names) == 2 and (score or report)):
-        raise InputError("Compare two at a time, with no --score or --report.")
+    if len(names) > 2 or (len(names) == 2 and score):
+        raise InputError("Compare two at a time, with no --score.")
     if metric and len(names) < 2:
         raise InputError("--metric decides between two. Give --model or --prediction twice.")
     if threshold is not None and (len(score or ()) != 1 or predictions):
@@ -131,14 +133,17 @@ def evaluate(
             partial(_judged, cluster, path, column, score or (), threshold)
             for path, column in [*zip_longest(models, predictions)] or [(None, None)]
         ]
+        title = "Evaluation" if str(data) == "-" else data.resolve().name
         if len(judges) == 2:
             from steelyard.workflows.paired_evaluation import evaluate_pair
 
             pair = evaluate_pair(request, names, judges, metric)
+            if report:
+                _write_pair(pair, report, title, bool(models), by, screening)
             if as_json:
                 show_json(pair.to_dict())
             else:
-                show(*_pair_views(pair, by, screening, details))
+                show(*_pair_views(pair, bool(models), by, screening, details))
             return
         judged = judges[0](request)
         if report and not judged.evaluation.n_rows:
@@ -150,12 +155,14 @@ def evaluate(
             facts |= {"Scores": ", ".join(score or ())}
             facts |= {"Weights": weight or "", "Costs": costs.name if costs else ""}
             extras = Extras(
-                title="Evaluation" if str(data) == "-" else data.resolve().name,
+                title=title,
                 facts={name: value for name, value in facts.items() if value},
                 notes=judged.notes,
                 leaks=judged.leaks,
                 describe_rows=judged.describe_rows,
                 model=models[0] if models else None,
+                aim=_subject(judged, None).aim,
+                sections=_sections(judged, by, screening, plotted=True),
             )
             write_report(judged.evaluation, report, extras)
     if as_json:
@@ -185,34 +192,61 @@ def _judged(
     return evaluate_columns(request, prediction, scores, threshold)
 
 
+def _subject(judged: "FileEvaluation", model: Path | str | None) -> "Subject":
+    from steelyard.report.subject import Aim, Subject
+
+    aim = Aim(judged.goal, judged.stated_metric, judged.promises) if judged.goal else None
+    return Subject(judged.evaluation, judged.leaks, None if model is None else str(model), aim=aim)
+
+
+def _sections(
+    judged: "FileEvaluation", by: str | None, screening: bool, plotted: bool = False
+) -> list["Section"]:
+    from steelyard.report.screening import screening_section
+    from steelyard.report.segments import segments_section
+
+    result = judged.evaluation
+    sections = [screening_section(result, plotted)] if screening and result.n_rows else []
+    return sections + ([segments_section(result, by)] if by and result.segments else [])
+
+
 def _views(
     judged: "FileEvaluation",
     by: str | None,
     screening: bool,
     details: bool,
-    model: Path | None = None,
+    model: Path | str | None,
 ) -> list[Any]:
-    from steelyard.report.evaluation import evaluation_view
-    from steelyard.report.evaluation_details import promises_view, screening_view, segments_view
+    from steelyard.report.evaluation import section_view, subject_view
 
-    result = judged.evaluation
-    views = [evaluation_view(result, judged.leaks, model, details)]
-    if screening and result.n_rows:
-        if result.positive is None:
-            raise InputError("--screening is about one class. Name it with --positive.")
-        views.append(screening_view(result))
-    if by and result.segments:
-        views.append(segments_view(result, by))
-    return [*views, promises_view(judged.promises)]
+    summary = subject_view(_subject(judged, model), details)
+    return [summary, *map(section_view, _sections(judged, by, screening))]
 
 
 def _pair_views(
-    pair: "PairedEvaluation", by: str | None, screening: bool, details: bool
+    pair: "PairedEvaluation", saved: bool, by: str | None, screening: bool, details: bool
 ) -> list[Any]:
-    from steelyard.report.evaluation_details import comparison_view
+    from steelyard.report.evaluation import section_view
+    from steelyard.report.paired import comparison_section
     from steelyard.report.terminal import text
 
     views: list[Any] = []
     for name, judged in zip(pair.names, (pair.first, pair.second), strict=True):
-        views += [text(""), text(name, "bold underline"), *_views(judged, by, screening, details)]
-    return [*views, comparison_view(pair.comparison, pair.names)]
+        views += [text(""), text(name, "bold underline")]
+        views += _views(judged, by, screening, details, name if saved else None)
+    return [*views, section_view(comparison_section(pair.comparison, pair.names))]
+
+
+def _write_pair(
+    pair: "PairedEvaluation", path: Path, title: str, saved: bool, by: str | None, screening: bool
+) -> None:
+    from steelyard.report.page import write_sections
+    from steelyard.report.paired import pair_sections
+
+    both = pair.first, pair.second
+    subjects = [
+        _subject(it, name if saved else None) for it, name in zip(both, pair.names, strict=True)
+    ]
+    extras = [_sections(it, by, screening, plotted=True) for it in both]
+    sections = pair_sections(pair.comparison, pair.names, subjects, extras)
+    write_sections(path, title, " against ".join(pair.names), sections)

@@ -18,10 +18,11 @@ from steelyard.decisions.answers import Decisions, explained
 from steelyard.decisions.calibration import Calibration
 from steelyard.decisions.conformal import prediction_sets, set_thresholds
 from steelyard.decisions.goals import AIMS, GOAL_PARAMETERS, Goal
-from steelyard.decisions.promises import Promise
+from steelyard.decisions.promises import Promise, promise_of_training
 from steelyard.decisions.rules import Rule
 from steelyard.decisions.tuning import Tuning
 from steelyard.features.blocks import Features
+from steelyard.metrics.result import Evaluation
 from steelyard.metrics.shares import read_share
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import at_most
@@ -203,6 +204,14 @@ class DecidingClassifier(Classifier):
         """What the rule promises about new rows: one entry for each floor, bound or budget."""
         return self._fitted_tuning().promises()
 
+    def promises(self, evaluation: Evaluation) -> list[Promise]:
+        """``promises_``, each with its ``value``, ``interval`` and ``verdict`` in an evaluation.
+
+        A metric, costs or a threshold is held to the figure that `steelyard train` measured.
+        """
+        check_is_fitted(self)
+        return [it.checked(evaluation) for it in [*self.promises_, *promise_of_training(self)]]
+
     def _fitted_tuning(self) -> Tuning:
         return Tuning(self.classes_, self.goal_, self._held_out, self.calibration_, self.rule_)
 
@@ -249,7 +258,7 @@ class DecidingClassifier(Classifier):
         """
         parts = stratified_folds(held_out.codes, held_out.groups, n_folds, rng)
         scores = np.zeros(held_out.scores.shape[-2:])
-        decisions = np.zeros(len(held_out), np.intp)
+        decisions, least = np.zeros(len(held_out), np.intp), np.zeros(len(held_out))
         for part in np.unique(parts[parts >= 0]):
             own = parts == part
             rest, tested = held_out.take(~own), held_out.take(own)
@@ -258,7 +267,10 @@ class DecidingClassifier(Classifier):
             tuning = self._tuning(self.goal_, rest.summary())
             scores[own] = tuning.calibration(tested.scores)
             decisions[own] = tuning.rule.decide(scores[own], tested.amount(self.amount))
-        return replace(held_out, scores=scores, decisions=decisions).take(parts >= 0)
+            least[own] = tuning.rule.min_confidence
+        abstained = scores[np.arange(len(scores)), decisions] < least
+        decided = replace(held_out, scores=scores, decisions=decisions, abstained=abstained)
+        return decided.take(parts >= 0)
 
     def _describe_estimator(self, estimator: Any, classes: NDArray[Any]) -> None:
         self.estimator_, self.classes_ = estimator, classes

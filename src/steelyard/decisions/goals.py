@@ -118,18 +118,18 @@ class Goal:
             aims.append("the least cost" + ("" if self.amount is None else f", by {self.amount}"))
         if self.alerts is not None:
             aims.append(
-                f"alerts for {classes[self.positive]} on at most {self.alerts * 100:.3g}% of rows"
+                f'alerts for "{classes[self.positive]}" on at most {self.alerts * 100:.3g}% of rows'
             )
         for what, by_class in (
             ("recall of at least", self.floors),
             ("precision of at least", self.precision_floors),
             ("a threshold of", self.thresholds),
         ):
-            if each := [f"{share:g} on {classes[code]}" for code, share in by_class.items()]:
+            if each := [f'{share:g} on "{classes[code]}"' for code, share in by_class.items()]:
                 aims.append(f"{what} {' and '.join(each)}")
         if self.max_error is not None:
             aims.append(f"an error of at most {self.max_error:g} among answered rows")
-        of_class = f" on {classes[self.positive]}" if self.metric.needs_positive else ""
+        of_class = f' on "{classes[self.positive]}"' if self.metric.needs_positive else ""
         return ", with ".join(aims) or f"the best {self.metric.title}{of_class}"
 
 

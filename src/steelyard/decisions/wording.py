@@ -7,7 +7,7 @@ from steelyard.decisions.rules import Rule
 
 
 def rule_in_words(rule: Rule, goal: Goal, labels: list[Any]) -> str:
-    sentences = [_choice(rule, goal, labels)]
+    sentences = [_choice(rule, goal, [f'"{label}"' for label in labels])]
     if rule.min_confidence:
         sentences.append(
             f"Abstain when the answer's probability is below {rule.min_confidence:.4g}."

@@ -58,6 +58,16 @@ def read_batch(
     return batch, true_labels.tolist(), answers.tolist()
 
 
+def read_abstained(abstained: Any, n_rows: int) -> NDArray[np.bool_] | None:
+    """None if every row was answered."""
+    if abstained is None:
+        return None
+    flags = np.asarray(abstained)
+    if flags.shape != (n_rows,) or not np.isin(flags, (0, 1)).all():
+        raise InputError(f"abstained must be True or False for each of the {n_rows:,} rows.")
+    return flags.astype(bool) if flags.any() else None
+
+
 def _sizes(amounts: Any) -> Floats:
     """As in training, a refund of 50 puts as much at stake as a payment of 50."""
     values = numbers(amounts, "amounts")

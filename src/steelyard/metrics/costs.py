@@ -37,8 +37,8 @@ class Bill(NamedTuple):
     dearest: float
     """The cost of a typical row at the worst answer."""
 
-    baseline: float
-    """The mean cost of always giving the one cheapest answer."""
+    constant: Values
+    """Per class, the mean cost of always giving that answer."""
 
 
 def bill(
@@ -53,7 +53,7 @@ def bill(
     typical = fixed + per_amount * np.sqrt(ratio(wwaa.sum(1), squares.sum(1)))[:, None]
     constant = (support[:, None] * fixed + wa.sum(1)[:, None] * per_amount).sum(0) / weight
     cheapest, dearest = typical[support > 0].min(), typical[support > 0].max()
-    return Bill(*map(float, (mean, variance / weight**2, cheapest, dearest, constant.min())))
+    return Bill(float(mean), float(variance / weight**2), float(cheapest), float(dearest), constant)
 
 
 def cost_matrix(costs: Any, classes: Iterable[Any]) -> Values:

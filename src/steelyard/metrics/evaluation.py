@@ -30,6 +30,7 @@ def evaluate(
     groups: Any = None,
     prevalence: Any = None,
     by: Any = None,
+    abstained: Any = None,
 ) -> Evaluation:
     """Evaluate predictions, scores or both against the true labels.
 
@@ -63,8 +64,13 @@ def evaluate(
         every figure is the one to expect at those class shares.
     by
         A segment or period for each row. ``result.segments`` then has an evaluation for each.
+    abstained
+        True for each row that was left unanswered, as in ``decide``. The figures are of the other
+        rows, and ``coverage`` is their share.
     """
     if are_label_sets(y_true, y_pred):
+        if abstained is not None:
+            raise InputError("abstained does not apply with several labels a row. Leave it out.")
         shared = y_true, y_pred, scores, classes, sample_weight, threshold, groups
         return evaluate_label_sets(  # type: ignore[return-value]
             *shared, positive=positive, costs=costs, amounts=amounts, prevalence=prevalence
@@ -82,12 +88,13 @@ def evaluate(
             amounts=amounts,
             groups=groups,
             by=by,
+            abstained=abstained,
         )
         return evaluator.result()
 
     labels = None if classes is None else list(classes)
     result = judged(sample_weight)
-    if prevalence is not None:
+    if prevalence is not None and result.n_rows:
         positive, factors = result.positive, row_factors(result.factors_for(prevalence), y_true)
         given = 1 if sample_weight is None else np.ravel(numbers(sample_weight, "weights"))
         result = judged(factors * given).at_stated_shares()

@@ -1,14 +1,16 @@
 """Rows in, a batch at a time; an evaluation out."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from steelyard.cells.matching import plain, positive_class
 from steelyard.metrics.alignment import PREDICTED, TRUTH, Alignment
-from steelyard.metrics.batch import Batch, read_batch, rows_add_up
+from steelyard.metrics.batch import Batch, read_abstained, read_batch, rows_add_up
 from steelyard.metrics.clusters import GroupSums, group_keys
 from steelyard.metrics.confusion import Values, confusion_counts
 from steelyard.metrics.costs import Amounts
@@ -54,6 +56,9 @@ class Evaluator:
         self._sums: dict[tuple[int, int], Values] = {}
         """Confusion matrices, by the powers of a row's weight and amount that they add up."""
 
+        self._abstained: dict[int, Values] = defaultdict(partial(np.zeros, 2))
+        """By true class: the rows, and their weight."""
+
         self._groups = GroupSums()
         self._mistakes: list[Mistake] = []
         self._rows_add_up = True
@@ -70,6 +75,7 @@ class Evaluator:
         amounts: Any = None,
         groups: Any = None,
         by: Any = None,
+        abstained: Any = None,
     ) -> None:
         """Count a batch of rows. The arguments are those of ``evaluate``."""
         if y_pred is None and scores is None:
@@ -77,6 +83,7 @@ class Evaluator:
         if hasattr(y_true, "__len__") and len(y_true) == 0:
             return
         batch, true_labels, answers = read_batch(y_true, y_pred, scores, sample_weight, amounts)
+        silent = read_abstained(abstained, len(batch.truth))
         width = self._check_columns(batch)
         classes = self._classes
         if width > 1 and not classes.owners:
@@ -97,6 +104,16 @@ class Evaluator:
             batch, positions = batch.take(kept), kept + positions.start
             keys = None if keys is None else keys[kept]
             segments = None if segments is None else segments[kept]
+            silent = None if silent is None else silent[kept]
+        if silent is not None:
+            self._count_abstained(batch.take(np.flatnonzero(silent)))
+            for place in () if segments is None else np.unique(segments[silent]):
+                own = np.flatnonzero(silent & (segments == place))
+                self._segment(names[place])._count_abstained(batch.take(own))
+            kept = np.flatnonzero(~silent)
+            batch, positions = batch.take(kept), np.asarray(positions)[kept]
+            keys = None if keys is None else keys[kept]
+            segments = None if segments is None else segments[kept]
         if len(positions):
             steps = [lambda: self._rank(batch), lambda: self._count(batch, positions, keys)]
             map_threads(lambda step: step(), steps, jobs_for(width * len(positions)))
@@ -108,6 +125,20 @@ class Evaluator:
                     segment, part = self._segment(name), batch.take(rows)
                     segment._rank(part)
                     segment._count(part, positions[rows], None if keys is None else keys[rows])
+
+    def _count_abstained(self, batch: Batch) -> None:
+        sums = np.column_stack([np.bincount(batch.truth), np.bincount(batch.truth, batch.weights)])
+        for code in np.flatnonzero(sums[:, 0]).tolist():
+            self._abstained[code] += sums[code]
+
+    def _with_abstained(self, result: Evaluation) -> Evaluation:
+        if not self._abstained:
+            return result
+        sums = {self._classes.labels[code]: it for code, it in sorted(self._abstained.items())}
+        return result.with_unanswered(
+            {label: int(rows) for label, (rows, _) in sums.items()},
+            {label: float(weight) for label, (_, weight) in sums.items()},
+        )
 
     def _segment(self, name: Any) -> "Evaluator":
         """It shares the classes, so that it knows those that it has no rows of."""
@@ -121,7 +152,7 @@ class Evaluator:
 
     def merge(self, other: Self) -> Self:
         """Add the rows of another evaluator with the same settings, as if they came next."""
-        if other._sums:
+        if other._sums or other._abstained:
             self._check_shapes(other._shapes)
             places = self._classes.absorb(other._classes)
             size, cells = max(len(self._classes.labels), 2), np.ix_(places, places)
@@ -130,6 +161,8 @@ class Evaluator:
                 np.add.at(sums, cells, _reordered(theirs, list(range(len(places)))))
                 self._add_sums(pair, sums)
             self._scores.add({places[code]: r for code, r in other._scores.rankings().items()})
+            for code, abstained in other._abstained.items():
+                self._abstained[int(places[code])] += abstained
             self._groups.merge(other._groups, places)
             self._rows_add_up = self._rows_add_up and other._rows_add_up
             moved = [
@@ -207,12 +240,15 @@ class Evaluator:
 
     def empty_result(self) -> Evaluation:
         """For when no row could be judged: every figure is undefined."""
-        labels = list(self._classes.labels)
+        return self._empty(list(self._classes.labels))
+
+    @staticmethod
+    def _empty(labels: list[Any]) -> Evaluation:
         return Evaluation(labels, Summary(np.zeros(len(labels)), None, {}, False, None), n_rows=0)
 
     def result(self) -> Evaluation:
         """The evaluation of all the rows added so far."""
-        if not self._sums:
+        if not self._sums and not self._abstained:
             raise InputError("There are no rows to evaluate, or none with a weight above zero.")
         order = self._classes.finish()
         result = self._result(order, self._positive)
@@ -225,12 +261,15 @@ class Evaluator:
         return result
 
     def _result(self, order: list[int], named_positive: Any) -> Evaluation:
+        if not self._sums:
+            return self._with_abstained(self._empty([self._classes.labels[code] for code in order]))
         labels, owners = self._classes.labels, self._classes.owners
         sums = {pair: _reordered(matrix, order) for pair, matrix in self._sums.items()}
         rows = sums[0, 0].sum(1)
         counts = sums.get((1, 0), sums[0, 0])
         classes, support = [labels[code] for code in order], counts.sum(1)
-        positive = positive_class(classes, rows, named_positive, or_rarer=True)
+        sizes = rows + [self._abstained.get(code, [0])[0] for code in order]
+        positive = positive_class(classes, sizes, named_positive, or_rarer=True)
         if len(owners) == 1 and positive != order.index(owners[0]):
             raise InputError("The first batch was not typical. Name the positive class.")
 
@@ -244,7 +283,7 @@ class Evaluator:
         }
         cut = len(owners) == 1 and "predicted" not in self._shapes
         decided = not cut or (len(order) == 2 and (probabilities or self._threshold is not None))
-        return Evaluation(
+        result = Evaluation(
             classes,
             Summary(support, counts if decided else None, rankings, probabilities, positive),
             n_rows=int(rows.sum()),
@@ -258,6 +297,7 @@ class Evaluator:
                 for mistake in (self._mistakes if decided else [])
             ],
         )
+        return self._with_abstained(result)
 
 
 def _reordered(matrix: Values, order: list[int]) -> Values:

@@ -93,6 +93,7 @@ class Evaluation:
         self.class_rows = summary.support if class_rows is None else class_rows
         self.prevalence: dict[Any, float] | None = None
         self.unanswered: dict[Any, int] = {}
+        self._unanswered_weight: dict[Any, float] = {}
         self.segments: dict[Any, Evaluation] = {}
         self._bill: Bill | None = None
         self.weighted = squared_weights is not None
@@ -129,24 +130,32 @@ class Evaluation:
 
     def factors_for(self, prevalence: Any) -> dict[Any, float]:
         """By class, the weight that would put these rows at a prevalence."""
-        support, positive = self.summary.support, self.summary.positive
+        support, positive = self.full_support, self.summary.positive
         shares = stated_shares(prevalence, self.classes, support, positive)
         return dict(zip(self.classes, class_factors(support, shares).tolist(), strict=True))
 
     def at_stated_shares(self) -> Self:
         """A copy that says so, of rows that were weighted by `factors_for`."""
-        stated, support = copy.copy(self), self.summary.support
+        stated, support = copy.copy(self), self.full_support
         stated.prevalence = dict(zip(self.classes, (support / support.sum()).tolist(), strict=True))
         for name, segment in (segments := dict(self.segments)).items():
             segments[name] = segment.at_stated_shares()
         stated.segments = segments
         return stated
 
-    def with_unanswered(self, counts: Mapping[Any, int]) -> Self:
-        """A copy that knows, by true class, how many more rows had no answer."""
+    def with_unanswered(
+        self, counts: Mapping[Any, int], weights: Mapping[Any, float] | None = None
+    ) -> Self:
+        """A copy that knows, by true class, how many more rows had no answer, and their weight."""
         partial = copy.copy(self)
         partial.unanswered = {label: count for label, count in counts.items() if count}
+        partial._unanswered_weight = dict(weights or {})
         return partial
+
+    @property
+    def full_support(self) -> Values:
+        """``support``, with the rows that the model abstained on."""
+        return self.summary.support + [self._unanswered_weight.get(it, 0) for it in self.classes]
 
     @property
     def coverage(self) -> float:
@@ -163,6 +172,8 @@ class Evaluation:
 
         Each is ``{true class: {predicted class: cost}}``, or such a matrix.
         """
+        if self.unanswered and not self.n_rows:
+            return self
         if self.summary.confusion is None:
             raise InputError(f"Costs need predictions: {self.why_undefined('accuracy')}.")
         fixed, scaled = (
@@ -181,6 +192,11 @@ class Evaluation:
             name: segment.with_costs(costs, per_amount) for name, segment in self.segments.items()
         }
         return priced
+
+    def cost_of_always(self, label: Any) -> float | None:
+        """The ``expected_cost`` of giving every row this answer."""
+        code = find_label(self.classes, label)
+        return None if self._bill is None else float(self._bill.constant[code])
 
     def counted_once(self, repeats: float) -> Self:
         """For rows each judged ``repeats`` times at a share of their weight: honest intervals."""
@@ -202,7 +218,8 @@ class Evaluation:
             self.class_rows / repeats,
         )
         once.prevalence = self.prevalence
-        return once
+        counts = {label: math.ceil(count / repeats) for label, count in self.unanswered.items()}
+        return once.with_unanswered(counts, self._unanswered_weight)
 
     def value(self, name: str, label: Any = None) -> float | None:
         """A metric by name."""
@@ -244,7 +261,7 @@ class Evaluation:
         """What a model with no skill would score, knowing only the sizes of the classes."""
         metric, summary = find_metric(name), self.summary
         if metric.name == "expected_cost":
-            return None if self._bill is None else self._bill.baseline
+            return None if self._bill is None else float(self._bill.constant.min())
         if missing_input(metric, summary):
             return None
         shares = summary.support / summary.support.sum()

@@ -1,1 +1,1 @@
-"""A model after launch: its training profile, drift in new rows, and its promises."""
+"""A model after launch: its training profile, its description, and drift in new rows."""

@@ -6,7 +6,6 @@ from typing import Any, Self
 from steelyard.cells.matching import plain
 from steelyard.monitoring.drift import reliance_of
 from steelyard.monitoring.profile import HeldOutFigures, Profile
-from steelyard.monitoring.promises import goal_in_full
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,19 @@ class ModelDescription:
                 for name, (value, *ends) in self.training.figures.items()
             }
         return facts
+
+
+def goal_in_full(model: Any) -> str:
+    """Differs whenever `retune` has changed the goal, so that older figures no longer apply."""
+    goal = model.goal_
+    parts = [goal.describe(model.classes_)]
+    if goal.costs is not None:
+        parts.append(f"mistakes cost {goal.costs.fixed.sum():g} in all")
+        if goal.costs.per_amount.any():
+            parts[-1] += f" and {goal.costs.per_amount.sum():g} times the amount"
+    if goal.stated_shares:
+        parts.append(f"the rarest class is {100 * goal.shares.min():.3g}% of rows")
+    return "; ".join(parts)
 
 
 def keep_figures(model: Any, result: Any, validation: str) -> None:

@@ -88,7 +88,7 @@ def measure_drift(model: Any, batches: Iterable[Any]) -> Drift:
             columns.add(rows)
             if takes_parsed(model) or not block.start:
                 given = rows if takes_parsed(model) else X
-                own = ScoreSums.of(*answers_of(model, given, model.classes_))
+                own = ScoreSums.of(*answers_of(model, given, model.classes_)[:2])
                 sums = own if sums is None else sums + own
     if sums is None:
         raise InputError("There are no rows to compare with the training rows. Pass some.")

@@ -8,9 +8,9 @@ from steelyard.metrics.result import Evaluation
 from steelyard.monitoring.description import ModelDescription
 from steelyard.monitoring.drift import Drift, InputCheck, measure_drift
 from steelyard.monitoring.profile import Profile
-from steelyard.monitoring.promises import Promise, check_promises
 
 if TYPE_CHECKING:
+    from steelyard.decisions.promises import Promise
     from steelyard.features.encoder import Encoder
 
 # Fewer rows are a single request, not a batch with a distribution.
@@ -30,13 +30,10 @@ class MonitoringMixin:
         self._require_fit()
         return measure_drift(self, X if hasattr(type(X), "__next__") else [X])
 
-    def promises(self, evaluation: Evaluation) -> list[Promise]:
-        """What the goal promises, and whether it held in an evaluation of this model's answers.
-
-        Each has a ``statement``, a ``value``, an ``interval`` and a ``verdict``.
-        """
+    def promises(self, evaluation: Evaluation) -> list["Promise"]:
+        """Empty, since only a model with a goal promises anything."""
         self._require_fit()
-        return check_promises(self, evaluation)
+        return []
 
     def describe(self) -> ModelDescription:
         """The columns, classes, goal, training figures and version. It has ``to_dict``."""

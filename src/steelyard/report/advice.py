@@ -49,7 +49,7 @@ def _threshold(subject: Subject) -> list[Step]:
         return [Step("plain", "Choose a threshold on the report's slider, and evaluate with it.")]
     if goal and (goal.alerts is not None or len(goal.floors) > 1):
         return []
-    if subject.training and subject.training.precision_floors:
+    if goal and (goal.precision_floors or subject.abstains):
         return []
     codes = subject.weakest if subject.focus is None else [subject.focus]
     # A threshold that was picked on a handful of rows would not hold on new ones.
@@ -126,5 +126,5 @@ def _more_rows(subject: Subject) -> list[Step]:
 def _labels(subject: Subject) -> list[Step]:
     if not subject.result.mistakes:
         return []
-    text = "Check the labels of the surest mistakes, which the report lists."
+    text = "Check the likeliest wrong labels, which the report lists."
     return [Step("plain", text)]

@@ -34,9 +34,10 @@ def _trust(subject: Subject) -> list[Finding]:
     result, training = subject.result, subject.training
     said = leak_findings(subject.leaks) + _coverage(subject)
     if training:
+        judged = result.n_rows + sum(result.unanswered.values())
         clean = "" if subject.leaks else "No leak was found. "
         text = (
-            f"{clean}The figures are from {plural(result.n_rows, 'held-out row')} "
+            f"{clean}The figures are from {plural(judged, 'held-out row')} "
             f"({training.validation}). The final model was trained on all {training.n_rows:,} rows."
         )
         said.append(Finding("plain" if said else "good", text))
@@ -77,12 +78,13 @@ def _coverage(subject: Subject) -> list[Finding]:
     result = subject.result
     if not result.unanswered:
         return []
+    cause = "the model abstains on" if subject.abstains else "there is no prediction for"
     text = (
-        f"Coverage is {percent(result.coverage)}: there is no prediction for "
+        f"Coverage is {percent(result.coverage)}: {cause} "
         f"{plural(sum(result.unanswered.values()), 'row')}. Such rows count as not found, and the "
         "other figures leave them out."
     )
-    said = [Finding("warning", text)]
+    said = [Finding("plain" if subject.abstains else "warning", text)]
     answered = dict(zip(result.classes, result.class_rows, strict=True))
     if never := class_names(label for label in result.unanswered if not answered.get(label)):
         text = f"No row of {listed([*map(marked, never)])} has a prediction, so it is never found."
@@ -144,7 +146,7 @@ def _failures(subject: Subject) -> list[Finding]:
 
 def _accuracy(subject: Subject) -> list[Finding]:
     result = subject.result
-    if result.confusion is None or np.count_nonzero(result.support) < 2:
+    if result.confusion is None or subject.abstains or np.count_nonzero(result.support) < 2:
         return []
     accuracy, lazy, balanced, macro_f1 = (
         value or 0.0

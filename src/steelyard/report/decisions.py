@@ -6,7 +6,7 @@ import numpy as np
 from rich.console import Group, RenderableType
 
 from steelyard.report.terminal import table, text
-from steelyard.report.wording import count, figure, shortened, span
+from steelyard.report.wording import count, figure, marked, shortened, span
 
 if TYPE_CHECKING:
     from steelyard.selection.learning_curve import LearningCurve
@@ -39,7 +39,7 @@ def decision_lines(decision: dict[str, Any]) -> list[str]:
     lines = [f"Decisions aim at {decision['goal']}."]
     if (cut := decision["threshold"]) and not decision["abstention"]:
         spread = f" (90% spread: {span(cut['spread'])})" if cut["spread"] else ""
-        name = shortened(cut["class"])
+        name = marked(shortened(cut["class"]))
         lines.append(f"A row is {name} from a probability of {figure(cut['value'])}{spread}.")
     else:
         lines.append(decision["rule"])

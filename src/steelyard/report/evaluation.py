@@ -9,10 +9,10 @@ from rich.table import Table
 from rich.text import Text
 
 from steelyard.metrics.result import Evaluation
-from steelyard.report import findings, wording
+from steelyard.report import findings, sections, wording
 from steelyard.report.answers import answers
 from steelyard.report.findings import Finding, Step
-from steelyard.report.sections import Question
+from steelyard.report.sections import Question, Section
 from steelyard.report.subject import Subject
 from steelyard.report.terminal import Command, table, text
 from steelyard.report.wording import class_names, count, figure, percent, shortened, span
@@ -70,6 +70,26 @@ def findings_view(found: Iterable[Finding | Step]) -> RenderableType:
         lines.append(Padding(text(sentence, TONES[tone]), (0, 0, 0, 2), expand=False))
         lines += [Command(line) for line in command if line]
     return Group(*lines)
+
+
+def section_view(section: Section) -> RenderableType:
+    """A section's sentences, tables and notes. Plots are for the page alone."""
+    parts: list[RenderableType] = [Text(), text(section.title, "bold")]
+    for part in section.parts:
+        if isinstance(part, Finding | Step):
+            parts.append(findings_view([part]))
+        elif isinstance(part, sections.Table):
+            rows = [
+                [
+                    Text.assemble(text(it.text), text(f" ({it.note})" * bool(it.note), "dim"))
+                    for it in map(part.cell, row)
+                ]
+                for row in part.rows
+            ]
+            parts += [Text(), table(part.headers, rows)]
+        elif isinstance(part, str):
+            parts.append(text(part, "dim"))
+    return Group(*parts)
 
 
 def _weakest_table(subject: Subject) -> Table:

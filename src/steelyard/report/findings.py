@@ -49,7 +49,8 @@ def title(name: str) -> str:
 
 def scope(result: Evaluation, held_out: bool = False) -> str:
     """What was judged."""
-    parts = [plural(result.n_rows, f"{'weighted ' * result.weighted}{'held-out ' * held_out}row")]
+    kind = "answered " * bool(result.unanswered) + "weighted " * result.weighted
+    parts = [plural(result.n_rows, f"{kind}{'held-out ' * held_out}row")]
     if result.n_groups is not None:
         parts[0] += f" in {result.n_groups:,} groups"
     parts.append(plural(len(result.classes), "class", "classes"))

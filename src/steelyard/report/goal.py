@@ -3,28 +3,35 @@
 from steelyard.metrics.registry import find_metric
 from steelyard.metrics.result import Evaluation
 from steelyard.report.findings import Finding, title
+from steelyard.report.promises import promise_findings
 from steelyard.report.sections import Cell, Table, counted
 from steelyard.report.subject import Subject
 from steelyard.report.wording import count, figure, money, percent, percent_beside, plural
+from steelyard.runtime.errors import InputError
 
 _ROUNDING = 1e-12
 
 
 def goal_findings(subject: Subject) -> list[Finding]:
     result = subject.result
+    bounds, promises = _bounds(subject), promise_findings(subject)
     if (result.support > 0).sum() < 2:
-        lone = Finding("warning", "All rows belong to one class, so skill cannot be judged.")
-        return [lone, *([] if result.confusion is None else _counts(subject)[:1])]
+        rows = "answered rows" if result.unanswered else "rows"
+        lone = Finding("warning", f"All {rows} belong to one class, so skill cannot be judged.")
+        counts = [] if result.confusion is None else _counts(subject)[:1]
+        return [*bounds, *promises, lone, *counts]
     if result.confusion is None:
         return _ranking(result)
-    bounds = _bounds(subject)
+    goal = subject.goal
+    stated = goal is not None and bool(goal.gated or subject.abstains)
     if result.expected_cost is not None:
-        said = _cost(subject) + bounds + _counts(subject)
-    elif bounds:
-        said = bounds + _counts(subject) + _plain_on_floors(subject)
+        cost, own = _cost(subject), bounds + promises
+        said = (own + cost if stated else cost + own) + _counts(subject)
+    elif stated:
+        said = bounds + promises + _counts(subject) + _plain_on_floors(subject)
     else:
         score = _score(subject)
-        said = [score[0], *_counts(subject), *score[1:]]
+        said = [*promises, score[0], *_counts(subject), *score[1:]]
     return said + _guessing(subject)
 
 
@@ -84,8 +91,12 @@ def _counts_of_all(subject: Subject, baselines: list[tuple[str, Evaluation]]) ->
 
 
 def _metric_name(subject: Subject) -> str:
-    stated = (subject.training and subject.training.metric) or "macro_f1"
-    return "macro_f1" if subject.result.value(stated) is None else stated
+    stated = (subject.aim and subject.aim.metric) or "macro_f1"
+    try:
+        return "macro_f1" if subject.result.value(stated) is None else stated
+    except InputError:
+        # A model file keeps only the name of a user's function.
+        return "macro_f1"
 
 
 def _value(subject: Subject, other: Evaluation, name: str) -> float | None:
@@ -113,7 +124,7 @@ def _score(subject: Subject) -> list[Finding]:
         2: ("good", "It beats doing nothing"),
         1: ("warning", "It is not clearly better than doing nothing"),
     }.get(standing, ("bad", "It does not beat doing nothing"))
-    is_goal = subject.training is not None and subject.training.metric == name
+    is_goal = subject.aim is not None and subject.aim.metric == name and not subject.aim.goal.costs
     metric = find_metric(name).title + (", the goal," if is_goal else "")
     opening += " on the rows that it answered" * bool(result.unanswered)
     said = [Finding(tone, f"{opening}: {metric} is {figure(value)} against {figure(idle)}.")]
@@ -131,12 +142,8 @@ def _score(subject: Subject) -> list[Finding]:
 
 def _total_cost(subject: Subject, other: Evaluation) -> float | None:
     result, mean = subject.result, other.expected_cost
-    if other is subject.idle and (costs := subject.goal and subject.goal.costs):
-        # Priced as if every answer were the largest class.
-        columns = [subject.largest] * len(subject.names)
-        mean = result.with_costs(
-            costs.fixed[:, columns], costs.per_amount[:, columns]
-        ).expected_cost
+    if other is subject.idle:
+        mean = result.cost_of_always(result.classes[subject.largest])
     return None if mean is None else mean * float(result.support.sum())
 
 
@@ -162,37 +169,53 @@ def _cost(subject: Subject) -> list[Finding]:
         noise = ", which is within noise" if abs(standing) < 2 else ""
         tone = {2: "good", 1: "plain", -2: "bad"}.get(standing, "warning")
         said.append(Finding(tone, f"{who} costs {money(rival)}, so the model {change}{noise}."))
-    opening = f"The model costs {money(total)} on these rows. {said[0].text}"
+    where = "the rows that it answered" if result.unanswered else "these rows"
+    opening = f"The model costs {money(total)} on {where}. {said[0].text}"
     return [said[0]._replace(text=opening), *said[1:]]
 
 
 def _floors(subject: Subject) -> list[tuple[str, int, float]]:
     """Each as the figure, the class and the floor."""
-    training = subject.training
-    if training is None:
+    if (goal := subject.goal) is None:
         return []
-    by_figure = {"recall": training.goal.floors, "precision": training.precision_floors}
+    by_figure = {"recall": goal.floors, "precision": goal.precision_floors}
     return [(name, *floor) for name, floors in by_figure.items() for floor in floors.items()]
 
 
 def _bounds(subject: Subject) -> list[Finding]:
-    """The goals that name a number."""
-    training = subject.training
-    if training is None:
+    """The goals that name a number. A saved model's bounds are judged as its promises."""
+    if (goal := subject.goal) is None:
         return []
-    said = [_floor(subject, *floor) for floor in _floors(subject)]
-    if training.goal.alerts is not None:
-        said.append(_budget(subject, training.goal.alerts))
-    for code, threshold in training.thresholds.items():
+    said = []
+    for code, threshold in goal.thresholds.items():
         text = f"As you asked, {subject.name(code)} is flagged from a probability of {threshold:g}."
         said.append(Finding("plain", text))
-    if training.max_error is not None:
-        text = (
-            f"The final model abstains to keep its errors to {percent(training.max_error)} of its "
-            "answers. These figures do not test that: here it answers every row."
-        )
-        said.append(Finding("plain", text))
+    if subject.training is None:
+        return said
+    said += [_floor(subject, *floor) for floor in _floors(subject)]
+    if goal.alerts is not None:
+        said.append(_budget(subject, goal.alerts))
+    if goal.max_error is not None:
+        said.append(_error(subject.result, goal.max_error))
     return said
+
+
+def _error(result: Evaluation, bound: float) -> Finding:
+    error, right = _error_rate(result), result.interval("accuracy")
+    assert right is not None
+    text = (
+        f"{percent_beside(error, bound)} of its answers are wrong, and you allowed "
+        f"{100 * bound:.10g}%. It answers {percent(result.coverage)} of the rows."
+    )
+    if error <= bound + _ROUNDING:
+        return Finding("good", f"The goal is met: {text}")
+    if 1 - right.high <= bound:
+        return Finding("warning", f"The goal is missed: {text} The gap is within noise.")
+    return Finding("bad", f"The goal is missed: {text}")
+
+
+def _error_rate(result: Evaluation) -> float:
+    return 1 - (result.accuracy or 0.0)
 
 
 def _floor(subject: Subject, metric: str, code: int, floor: float) -> Finding:
@@ -215,6 +238,9 @@ def _floor(subject: Subject, metric: str, code: int, floor: float) -> Finding:
 
 def _plain_on_floors(subject: Subject) -> list[Finding]:
     plain, floors = _contenders(subject).get("A plain model"), _floors(subject)
+    if plain and subject.abstains:
+        text = f"A plain model answers every row, and {percent(_error_rate(plain))} are wrong."
+        return [Finding("plain", text)]
     if plain is None or not floors or not all(subject.sizes[code] for _, code, _ in floors):
         return []
     met = all(plain.class_values(name)[code] >= floor - _ROUNDING for name, code, floor in floors)
@@ -249,8 +275,9 @@ def _guessing(subject: Subject) -> list[Finding]:
         return []
     text = (
         f"The scores rank rows better than chance (ROC AUC {figure(result.roc_auc)}), but the "
-        "predictions are not clearly better than guessing. Try another threshold."
+        "predictions are not clearly better than guessing."
     )
+    text += " Try another threshold." * (not subject.abstains)
     return [Finding("warning", text)]
 
 
@@ -277,9 +304,10 @@ def baseline_table(subject: Subject) -> Table:
         if result.expected_cost is not None:
             cost = _total_cost(subject, other)
             cells["Cost"] = None if cost is None else Cell(money(cost), cost)
+        silent = subject.unanswered * (other is result)
         if code is None:
             cells["Right"] = counted(found.sum())
-            cells["Wrong"] = counted(round(subject.sizes.sum() - found.sum(), 9))
+            cells["Wrong"] = counted(round((subject.sizes - silent - found).sum(), 9))
             for gated in subject.goal.gated if subject.goal else ():
                 cells[f"{subject.name(gated)} found"] = counted(found[gated])
             cells["Classes never found"] = int(((found == 0) & (subject.sizes > 0)).sum())
@@ -290,7 +318,11 @@ def baseline_table(subject: Subject) -> Table:
             cells["False alerts"] = counted(false)
             if alerts and result.prevalence is not None:
                 cells["False alerts"] = Cell(percent(false / alerts), false / alerts)
-        if not subject.accepts_mistakes:
+        if result.unanswered:
+            cells["Unanswered"] = counted(round(silent.sum(), 9))
+        if subject.abstains:
+            cells["Error among answers"] = Cell(percent(_error_rate(other)), _error_rate(other))
+        elif not subject.accepts_mistakes:
             cells[title(name)] = _value(subject, other, name)
         rows.append(cells)
     return Table(list(rows[0]), [list(row.values()) for row in rows], css_class="baselines")

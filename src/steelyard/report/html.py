@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from steelyard.metrics.mistakes import KEPT, Mistake
 from steelyard.metrics.result import Evaluation
@@ -15,10 +15,13 @@ from steelyard.report.page import fragment, render, write_sections
 from steelyard.report.sections import Cell, Facts, Part, Plot, Question, Section, Table, counted
 from steelyard.report.slider import slider_data
 from steelyard.report.specialists import Stage as Stage
-from steelyard.report.subject import Subject, Training
+from steelyard.report.subject import Aim, Subject, Training
 from steelyard.report.wording import figure
 from steelyard.runtime.output import PathLike
 from steelyard.validation.leaks import Leak
+
+if TYPE_CHECKING:
+    from steelyard.review.ranking import LabelErrors
 
 _LONGEST_DESCRIPTION = 300
 _MORE_ROWS = {"rising": "should help", "level": "would add little", "unclear": "too noisy to tell"}
@@ -48,6 +51,10 @@ class Extras:
     """The file of the model that gave the scores. With it, thresholds come with a command."""
 
     training: Training | None = None
+    aim: Aim | None = None
+    label_errors: "LabelErrors | None" = None
+    """The labels to check. Without it they are those of the surest mistakes."""
+
     sections: Sequence[Section] = ()
     """Each follows the report's own sections under its question."""
 
@@ -55,8 +62,9 @@ class Extras:
 def write_report(result: Evaluation, path: PathLike, extras: Extras | None = None) -> None:
     extras = extras or Extras()
     model = None if extras.model is None else str(extras.model)
-    subject = Subject(result, extras.leaks, model, extras.training)
-    mistakes = _described(result, extras)
+    subject = Subject(result, extras.leaks, model, extras.training, extras.aim)
+    lines = _described([it.row for it in result.mistakes], extras)
+    mistakes = dict(zip(result.mistakes, lines, strict=True))
     sections = [
         *(Section(question, "", found) for question, found in answers(subject).items()),
         _baselines(subject),
@@ -65,7 +73,9 @@ def write_report(result: Evaluation, path: PathLike, extras: Extras | None = Non
         weak_classes.confusion(subject),
         _slider(subject),
         _learning_curve(subject),
-        _labels_to_check(subject, mistakes),
+        _labels_to_check(subject, extras.label_errors, extras)
+        if extras.label_errors
+        else _surest_mistakes(subject, mistakes),
         specialists.headline(result),
         specialists.curves(result),
         specialists.features(extras.features, extras.words),
@@ -97,7 +107,8 @@ def _baselines(subject: Subject) -> Section | None:
 
 
 def _slider(subject: Subject) -> Section | None:
-    if subject.result.roc_auc is None:
+    # A threshold would also apply to the rows that were abstained on, which have no counts here.
+    if subject.result.roc_auc is None or subject.abstains:
         return None
     final = subject.training and subject.training.threshold
     slider = fragment(
@@ -145,7 +156,32 @@ def _learning_curve(subject: Subject) -> Section | None:
     return Section(Question.NEXT, "Would more rows help?", parts, about, "learning-curve")
 
 
-def _labels_to_check(subject: Subject, mistakes: dict[Mistake, str]) -> Section | None:
+def _labels_to_check(subject: Subject, errors: "LabelErrors", extras: Extras) -> Section | None:
+    doubted = (errors.suggested_probabilities > errors.label_probabilities).nonzero()[0][:KEPT]
+    names = dict(zip(subject.result.classes, subject.names, strict=True))
+    rows = [
+        [
+            names[errors.labels[place]],
+            names[errors.suggested[place]],
+            errors.label_probabilities[place],
+            Cell(line, errors.rows[place]),
+        ]
+        for place, line in zip(
+            doubted, _described(errors.rows[doubted].tolist(), extras), strict=True
+        )
+    ]
+    if not rows:
+        return None
+    headers = ["Label", "Suggested", "Probability of the label", "Row"]
+    about = (
+        "The held-out rows whose labels are likeliest to be wrong, with an allowance for small "
+        "classes. steelyard review ranks all rows."
+    )
+    table = Table(headers, rows, (), (0, 1, 3), "mistakes")
+    return Section(Question.NEXT, "Labels to check", [table], about, "mistakes")
+
+
+def _surest_mistakes(subject: Subject, mistakes: dict[Mistake, str]) -> Section | None:
     if not mistakes:
         return None
     names = dict(zip(subject.result.classes, subject.names, strict=True))
@@ -164,13 +200,12 @@ def _method(extras: Extras) -> Section:
     return Section(Question.DETAILS, "How these figures were made", parts, id="method")
 
 
-def _described(result: Evaluation, extras: Extras) -> dict[Mistake, str]:
-    if not (result.mistakes and extras.describe_rows):
-        return {mistake: f"Row {mistake.row + 1:,}" for mistake in result.mistakes}
-    lines = extras.describe_rows([mistake.row for mistake in result.mistakes])
-    described = {}
-    for mistake, line in zip(result.mistakes, lines, strict=True):
+def _described(rows: list[int], extras: Extras) -> list[str]:
+    if not (rows and extras.describe_rows):
+        return [f"Row {row + 1:,}" for row in rows]
+    described = []
+    for line in extras.describe_rows(rows):
         text = " ".join(line[: 4 * _LONGEST_DESCRIPTION].split())
         cut = text[:_LONGEST_DESCRIPTION]
-        described[mistake] = cut if cut == text else f"{cut}…"
+        described.append(cut if cut == text else f"{cut}…")
     return described

@@ -56,6 +56,17 @@ def _curves(result: Evaluation, line: Series) -> list[Curve]:
     return [result.summary.rankings[code].curve(_POINTS) for code in line.codes]
 
 
+def draw_decision_curve(result: Evaluation, ax: Axes, label: Any = None) -> None:
+    curve = result.decision_curve(label)
+    ax.plot(curve.thresholds, curve.net_benefit, color=COLOURS[0], label="The model", zorder=3)
+    ax.plot(curve.thresholds, curve.treat_all, color=COLOURS[1], label="Treating all")
+    ax.axhline(0, label="Treating none", **GUIDE)
+    # Treating all falls without bound, which would flatten the model's line.
+    top = max(curve.net_benefit.max(), curve.treat_all.max(), 1e-6)
+    ax.set(xlim=(0, 1), ylim=(-0.25 * top, 1.1 * top), xlabel="Threshold", ylabel="Net benefit")
+    ax.legend()
+
+
 def draw_roc(result: Evaluation, ax: Axes, label: Any = None) -> None:
     grid = np.linspace(0, 1, _POINTS_IN_A_MEAN) ** 2
     for line in series(result, label):

@@ -14,6 +14,8 @@ from steelyard.report.findings import Finding, Step
 if TYPE_CHECKING:
     from markupsafe import Markup
 
+    from steelyard.metrics.result import Evaluation
+
 
 class Question(Enum):
     """What a reader asks, in order."""
@@ -42,6 +44,12 @@ def estimate(value: float | None, interval: Sequence[float]) -> Cell:
     if value is None or value != value:
         return Cell(wording.UNDEFINED)
     return Cell(wording.figure(value), value, wording.short_span(interval), (value, interval))
+
+
+def measured(result: "Evaluation", name: str, label: Any = None) -> Cell:
+    """Any figure of an evaluation, with its interval."""
+    value = result.value(name, label)
+    return Cell(wording.figure(value), value, wording.span(result.interval(name, label)))
 
 
 def counted(size: float) -> Cell:

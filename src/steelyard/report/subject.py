@@ -1,8 +1,8 @@
 """What a report is about: an evaluation, and what is known of the model behind it."""
 
 import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,14 +18,15 @@ from steelyard.validation.leaks import Leak
 
 if TYPE_CHECKING:
     from steelyard.decisions.goals import Goal
+    from steelyard.decisions.promises import Promise
     from steelyard.selection.learning_curve import LearningCurve
 
 UNSAVED = "MODEL"
 
 
 @dataclass(frozen=True)
-class Training:
-    """What only a training run knows."""
+class Aim:
+    """The goal of the model that gave the answers."""
 
     goal: "Goal"
     """Its codes are those of the evaluation's classes."""
@@ -33,18 +34,20 @@ class Training:
     metric: str | None
     """None for a function of the user's, which an evaluation cannot report."""
 
+    promises: Sequence["Promise"] = ()
+    """Of a saved model, checked on the evaluation."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """What only a training run knows."""
+
     n_rows: int
     validation: str
     untreated: Evaluation | None = None
     curve: "LearningCurve | None" = None
     threshold: tuple[int, float] | None = None
     """Of the final model, with the code of its class."""
-
-    precision_floors: Mapping[int, float] = field(default_factory=dict)
-    thresholds: Mapping[int, float] = field(default_factory=dict)
-    """Those that the user set."""
-
-    max_error: float | None = None
 
 
 @dataclass(frozen=True)
@@ -55,10 +58,15 @@ class Subject:
     """The file of the model that gave the scores, for commands."""
 
     training: Training | None = None
+    aim: Aim | None = None
 
     @property
     def goal(self) -> "Goal | None":
-        return self.training.goal if self.training else None
+        return self.aim.goal if self.aim else None
+
+    @property
+    def abstains(self) -> bool:
+        return self.goal is not None and self.goal.max_error is not None
 
     @property
     def accepts_mistakes(self) -> bool:
@@ -86,21 +94,22 @@ class Subject:
             return self.goal.gated[0]
         positive = self.result.summary.positive
         if positive is None and len(self.names) == 2:
-            return int(self.result.support.argmin())
+            return int(self.result.full_support.argmin())
         return positive
 
     @cached_property
     def largest(self) -> int:
         """What doing nothing answers. Among equals, it raises no alert."""
-        return max(range(len(self.names)), key=lambda c: (self.result.support[c], c != self.focus))
+        support = self.result.full_support
+        return max(range(len(self.names)), key=lambda code: (support[code], code != self.focus))
 
     @cached_property
     def idle(self) -> Evaluation:
         """Of always answering the largest class."""
         result = self.result
         confusion = np.zeros((len(self.names),) * 2)
-        confusion[:, self.largest] = result.summary.support
-        summary = replace(result.summary, confusion=confusion, rankings={})
+        confusion[:, self.largest] = support = result.full_support
+        summary = replace(result.summary, support=support, confusion=confusion, rankings={})
         return Evaluation(result.classes, summary, result.n_rows)
 
     @cached_property
@@ -108,11 +117,17 @@ class Subject:
         """Per class, from the evaluation's counts to real rows, which a stated prevalence parts."""
         if self.result.prevalence is None:
             return np.ones(len(self.names))
-        return np.nan_to_num(ratio(self.result.class_rows, self.result.summary.support))
+        result = self.result
+        rows = result.class_rows + self.unanswered * (result.full_support > result.summary.support)
+        return np.nan_to_num(ratio(rows, result.full_support))
 
     @cached_property
     def unanswered(self) -> Values:
-        return np.array([self.result.unanswered.get(it, 0) for it in self.result.classes], float)
+        result = self.result
+        weights = result.full_support - result.summary.support
+        if result.prevalence is None and weights.any():
+            return weights
+        return np.array([result.unanswered.get(it, 0) for it in result.classes], float)
 
     @cached_property
     def sizes(self) -> Values:

@@ -11,7 +11,7 @@ from steelyard.cells.matching import plain
 from steelyard.cells.roles import Role
 from steelyard.report.decisions import decision_lines, decision_view, learning_curve_view
 from steelyard.report.evaluation import subject_view
-from steelyard.report.subject import UNSAVED, Subject, Training
+from steelyard.report.subject import UNSAVED, Aim, Subject, Training
 from steelyard.report.terminal import table, text
 from steelyard.report.wording import count, figure, shortened
 from steelyard.runtime.output import PathLike
@@ -39,7 +39,8 @@ def training_view(
     details: bool = False,
 ) -> RenderableType:
     """One screen or, with ``details``, every class, figure and choice."""
-    subject = Subject(run.judged.evaluation, run.leaks, str(saved or UNSAVED), _training(run))
+    model = str(saved or UNSAVED)
+    subject = Subject(run.judged.evaluation, run.leaks, model, _training(run), _aim(run))
     parts = [subject_view(subject, details)]
     if not details:
         before, after = (f"{ratio_of(sizes):,.1f}:1" for sizes in run.sizes.values())
@@ -67,20 +68,20 @@ def training_view(
     return Group(*parts)
 
 
+def _aim(run: TrainingRun) -> Aim:
+    metric = getattr(run.model, "metric", None)
+    return Aim(run.model.goal_, metric if isinstance(metric, str) else None)
+
+
 def _training(run: TrainingRun) -> Training:
     model, threshold = run.model, run.model.threshold_
     positive = 1 if model.goal_.positive is None else model.goal_.positive
-    metric = getattr(model, "metric", None)
-    aims = ("precision_floors", "thresholds", "max_error")
     return Training(
-        model.goal_,
-        metric if isinstance(metric, str) else None,
         int(run.counts.sum()),
         run.judged.description,
         run.untreated,
         run.curve,
         None if threshold is None else (positive, threshold),
-        **{name: value for name, value in vars(model.goal_).items() if name in aims},
     )
 
 
@@ -93,6 +94,7 @@ def write_training_report(
 ) -> None:
     from steelyard.report.html import Extras, write_report
     from steelyard.report.specialists import Stage
+    from steelyard.review.ranking import rank_label_errors
     from steelyard.workflows.file_evaluation import described
 
     cells, judged, model = source.table, run.judged, run.model
@@ -123,6 +125,10 @@ def write_training_report(
         describe_rows=None if cells is None else describe_rows,
         model=saved or UNSAVED,
         training=_training(run),
+        aim=_aim(run),
+        label_errors=rank_label_errors(judged.held_out, model.classes_)
+        if judged.held_out
+        else None,
     )
     write_report(judged.evaluation, path, extras)
 

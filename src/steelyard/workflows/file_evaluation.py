@@ -28,7 +28,8 @@ from steelyard.workflows.file_examples import name_keys
 from steelyard.workflows.segment_column import SegmentColumn
 
 if TYPE_CHECKING:
-    from steelyard.monitoring.promises import Promise
+    from steelyard.decisions.goals import Goal
+    from steelyard.decisions.promises import Promise
 
 _CELLS_QUOTED = 30
 _LONGEST_CELL = 400
@@ -85,6 +86,10 @@ class FileEvaluation:
     metric: str | None = None
     """What was aimed at. The costs are as the user or the model states them."""
 
+    goal: "Goal | None" = field(default=None, repr=False)
+    stated_metric: str | None = None
+    """The model's, which may be a figure of the scores that no rule aims at."""
+
     @property
     def notes(self) -> list[str]:
         return [f"Left out {count:,} {_LEFT_OUT[why]}." for why, count in self.left_out.items()]
@@ -98,11 +103,20 @@ class FileEvaluation:
             curve = {name: it.tolist() for name, it in result.decision_curve()._asdict().items()}
         return {
             "evaluation": result.to_dict(intervals=True),
+            "goal": self.goal and self.goal.describe(np.array(result.classes, object)),
             "promises": [promise.to_dict() for promise in self.promises],
             "decision_curve": curve,
             "left_out": self.left_out,
             "leaks": [leak.to_dict() for leak in self.leaks],
         }
+
+
+def require_answers(result: Evaluation) -> None:
+    if result.unanswered and not result.n_rows:
+        raise InputError(
+            f"The model abstains on all {sum(result.unanswered.values()):,} rows that it is judged "
+            "on, so there are no figures. Allow more error with --max-error, or use more rows."
+        )
 
 
 def at_prevalence(
@@ -169,6 +183,7 @@ class FileEvaluator:
         scores: Any,
         amounts: Any = None,
         groups: Any = None,
+        abstained: Any = None,
     ) -> None:
         """``groups`` are those that the leak check found. The user's take their place."""
         weight, amount = self.request.weight, self.request.amount
@@ -189,7 +204,8 @@ class FileEvaluator:
             rows = table.cells.hash_rows().to_numpy() + table.rows.astype(np.uint64)
             columns = {"row": rows, "weight": weights, "amount": amounts, "group": keys}
             columns |= {"truth": truth.tolist(), "predicted": predicted.tolist()}
-            self.answers.append(pl.DataFrame({k: v for k, v in columns.items() if v is not None}))
+            frame = pl.DataFrame({k: v for k, v in columns.items() if v is not None})
+            self.answers.append(frame if abstained is None else frame.filter(pl.Series(~abstained)))
         self.evaluator.add(
             truth,
             predicted,
@@ -198,6 +214,7 @@ class FileEvaluator:
             groups=groups,
             amounts=amounts,
             by=self.segments and self.segments.of(table),
+            abstained=abstained,
         )
         self.descriptions = {
             row: self.descriptions.get(row) or described(table, row - self.n_judged, self.label)
@@ -229,7 +246,9 @@ class FileEvaluator:
             )
             leak = Leak("training_rows", [], message)
             return FileEvaluation(self.evaluator.empty_result(), left_out, {}, [leak])
-        result = self.evaluator.result().with_unanswered(self.unanswered)
+        result = self.evaluator.result()
+        require_answers(result)
+        result = result.with_unanswered(self.unanswered) if self.unanswered else result
         result = result.at_stated_shares() if request.class_factors else result
         if request.costs is not None:
             own_costs = Costs.of(request.costs, result.classes, request.amount is not None)

@@ -59,12 +59,20 @@ def in_passes(
     promises, costs = model.promises(judged.evaluation), request.costs
     # A promise says nothing of figures at other class shares or costs than the model's.
     if other_shares:
-        promises = [it for it in promises if it.figure == "recall"]
+        promises = [it for it in promises if it.goal == "min_recall"]
     if costs is not None:
-        promises = [it for it in promises if it.figure != "expected_cost"]
+        promises = [it for it in promises if it.goal != "expected_cost"]
     elif judged.evaluation.value("expected_cost") is not None:
         costs = model.costs
-    return replace(judged, promises=promises, costs=costs, metric=model.goal_.metric.name)
+    goal, stated = model.goal_, getattr(model, "metric", None)
+    return replace(
+        judged,
+        promises=promises,
+        costs=costs,
+        metric=goal.metric.name,
+        goal=goal,
+        stated_metric=stated if isinstance(stated, str) else None,
+    )
 
 
 def judge_model(
@@ -101,9 +109,8 @@ def judge_model(
             decisions = decide(model, part)
             amounts = model.rule_.filled(model.amounts(part)) if judge.own_costs else None
             answers = decisions.labels, decisions.probabilities, amounts
-            judge.add(
-                table.take(own), truth[own], *answers, None if groups is None else groups[own]
-            )
+            alike = None if groups is None else groups[own]
+            judge.add(table.take(own), truth[own], *answers, alike, decisions.abstained)
     return judge
 
 

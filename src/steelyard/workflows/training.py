@@ -15,10 +15,12 @@ from steelyard.sampling.balance import balance_of, ratio_of
 from steelyard.selection.cross_validation import CrossValidation, positive_label, validate
 from steelyard.selection.learning_curve import LearningCurve, curve_of
 from steelyard.validation.examples import Examples
+from steelyard.validation.held_out import HeldOut
 from steelyard.validation.leaks import Leak
 from steelyard.validation.leaky_columns import without_columns
 from steelyard.validation.schemes import Validation
 from steelyard.validation.scoring import with_seed_and_gap
+from steelyard.workflows.file_evaluation import require_answers
 from steelyard.workflows.given_test import TestFile
 
 _FOREST_PARAMETERS = ("n_estimators", "max_depth", "n_jobs")
@@ -32,6 +34,8 @@ class Judgement:
     description: str
     fold_macro_f1: list[float | None]
     unscored: list[Any]
+    held_out: HeldOut | None = None
+    """None where the rows are not all in memory."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,9 @@ class TrainingRun:
             "fold_macro_f1": self.judged.fold_macro_f1,
             "unscored": self.judged.unscored,
             "evaluation": self.judged.evaluation.to_dict(intervals=True),
+            "promises": [
+                it.checked(self.judged.evaluation).to_dict() for it in self.model.promises_
+            ],
             "untreated_macro_f1": self.untreated_macro_f1,
             "untreated": self.untreated and self.untreated.to_dict(),
             "oob_error": self.oob_error,
@@ -131,6 +138,7 @@ def run_training(
 
     with progress.task("Testing on held-out rows"):
         judged = judged_on(method, examples)
+        require_answers(judged.evaluation)
     with progress.task("Training an untreated forest, for contrast"):
         plain_forest = with_seed_and_gap(_plain_forest(method), None, seed)
         baseline = judged_on(plain_forest, examples)
@@ -154,7 +162,9 @@ def run_training(
             contrasts["known_entities"] = result.evaluation.macro_f1
     curve = curve_of(method, examples, validation, random_state=seed) if with_curve else None
     description = given.description if given else judged.description
-    judgement = Judgement(judged.evaluation, description, judged.values(), judged.unscored)
+    judgement = Judgement(
+        judged.evaluation, description, judged.values(), judged.unscored, judged.held_out
+    )
     leaks = [with_contrast(leak, contrasts) for leak in leaks]
     counts = np.bincount(examples.codes)
     return TrainingRun(
