@@ -27,7 +27,7 @@ def test_a_floor_is_saved_to_a_new_file_with_the_conventions(tmp_path):
     model = saved(tmp_path / "old", ["<50K", ">=50K"])
     shown = retune(model, "--min-recall", ">=50K=0.9", "-o", tmp_path / "new")
     retuned = load(tmp_path / "new")
-    assert "recall on >=50K is at least 0.9" in shown
+    assert 'recall on ">=50K" is at least 0.9' in shown
     assert retuned.goal_.floors == {1: 0.9}
     assert retuned.encoder_.schema.conventions.missing == ("-999",)
     with pytest.raises(InputError, match="replace an input"):

@@ -30,7 +30,7 @@ class Promise:
     asked, promised : float
         The figure that was stated, and the one that the held-out rows support. For a metric, the
         figure that `steelyard train` measured, and the worse end of its 95% interval.
-    rows : the independent held-out rows behind it; None for a metric
+    rows : the independent held-out rows behind it, if they are known
     value, interval, coverage
         Once checked: the figure on the new rows, its 95% interval, and the share answered.
     """
@@ -124,8 +124,8 @@ class Promise:
                 f"As in training, {what} is near {self.asked:.3f}: at {side} {self.promised:.3f}."
             )
         return (
-            f"With {self.confidence:.0%} confidence, {what} is at {side} {self.promised:g}, "
-            f"by {self.rows:,} held-out rows."
+            f"With {self.confidence:.0%} confidence, {what} is at {side} {self.promised:g}"
+            + ("." if self.rows is None else f", by {self.rows:,} held-out rows.")
             + ("" if self.as_asked else f" That falls short of the {self.asked:g} asked for.")
         )
 

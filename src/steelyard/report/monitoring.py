@@ -74,11 +74,7 @@ def drift_sections(drift: Drift) -> list[Section]:
     trust: list[Part] = [verdict]
     trust += [Finding("warning", it.message) for it in drift.alarms if it.column is None]
     changes = [[shortened(it.column), _share_cell(it.reliance), it.message] for it in of_columns]
-    table = Table(
-        ["Column", "Importance", "Change"],
-        changes,
-        text_columns=(0, 2),
-    )
+    table = Table(["Column", "Importance", "Change"], changes, text_columns=(0, 2))
     about = "From the column that the model relies on most."
     return [
         Section(Question.TRUST, "", trust),
