@@ -82,5 +82,5 @@ def test_the_commands(tmp_path):
     rows, loaded = pl.read_csv(scored), sy.load(model)
     assert rows["prediction"].is_null().to_list() == loaded.decide(X).abstained.tolist()
     assert rows["prediction_set"].str.split(";").to_list() == loaded.predict_set(X, 0.9)
-    assert "precision on fraud is at least 0.5" in run("retune", model, "--min-precision", "0.5")
+    assert 'precision on "fraud" is at least 0.5' in run("retune", model, "--min-precision", "0.5")
     assert "from a probability of 0.2" in run("retune", model, "--threshold", "fraud=0.2")
