@@ -102,7 +102,8 @@ def _weakest_table(subject: Subject) -> Table:
         share = f"{count(found[code])} of {count(subject.sizes[code])}"
         rows.append([names[code], share, figure(f1[code]), "".join(wrong)])
     first = "Class" if len(rows) == len(present) else f"Weakest {len(rows)} of {len(present):,}"
-    view = table([first, "Found", "F1", "Most often taken for"], rows)
+    f1_title = "F1 if answered" if subject.result.unanswered else "F1"
+    view = table([first, "Found", f1_title, "Most often taken for"], rows)
     view.box, view.header_style, view.collapse_padding = None, "dim", False
     view.columns[-1].justify = "left"
     return view

@@ -71,7 +71,8 @@ def by_weakness(result: Evaluation) -> list[int]:
     """The codes of the classes, lowest F1 first and the larger among equals; absent ones last."""
     if result.confusion is None:
         return by_size(result)[::-1]
-    f1 = np.where(result.support > 0, np.nan_to_num(result.class_values("f1")), np.inf)
+    present = (result.support > 0) | [label in result.unanswered for label in result.classes]
+    f1 = np.where(present, np.nan_to_num(result.class_values("f1")), np.inf)
     return list(np.lexsort((-result.support, f1)).tolist())
 
 
