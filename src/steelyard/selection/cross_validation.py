@@ -195,6 +195,7 @@ def judge(
         positive=positive,
         sample_weight=None if (weights == 1).all() else weights,
         groups=held_out.groups if grouped else None,
+        abstained=held_out.abstained if goal and goal.max_error is not None else None,
         amounts=None
         if amounts is None
         else np.nan_to_num(amounts, nan=float(np.nanmedian(amounts))),

@@ -148,7 +148,10 @@ def curve_of(
     gains, errors = _gains(examples, scored[earlier], scored[-1]) / doublings
     evaluations = [
         judge(
-            examples.for_judging(it), examples.classes, positive, goal and replace(goal, costs=None)
+            examples.for_judging(it),
+            examples.classes,
+            positive,
+            goal and replace(goal, costs=None, max_error=None),
         )
         for it in scored
     ]

@@ -48,6 +48,7 @@ from steelyard.spark.votes import MOST_SCORES, out_of_bag
 from steelyard.validation.leaky_columns import without_columns
 from steelyard.validation.schemes import Validation
 from steelyard.validation.sketch import RowSketch
+from steelyard.workflows.file_evaluation import require_answers
 from steelyard.workflows.file_examples import FileFacts
 from steelyard.workflows.training import Judgement, TrainingRun, with_contrast
 
@@ -193,6 +194,7 @@ class _Trainer:
             by_group = grouped or any(it.kind != "leaky_columns" for it in self.check.leaks)
             scoring = _Scoring(positive, statistics.weighted, factors, by_group)
             evaluation = _judged(tuned, test, scoring)
+            require_answers(evaluation)
         contrasts = {}
         names = self.check.columns("leaky_columns")
         if names and set(statistics.schema.needed) - set(names):
@@ -215,9 +217,7 @@ class _Trainer:
             model._profile = model.estimator_._profile = profile
         unscored = plain(self.classes[trained.counts == statistics.counts])
         grouped = grouped or bool(self.check.columns("entity"))
-        description = validation.describe(
-            grouped, share=evaluation.n_rows / statistics.counts.sum()
-        )
+        description = validation.describe(grouped, share=untreated.n_rows / statistics.counts.sum())
         judgement = Judgement(evaluation, description, [evaluation.macro_f1], unscored)
         leaks = [with_contrast(leak, contrasts) for leak in self.check.leaks]
         if not self.check.whole:
@@ -272,6 +272,7 @@ def _judged(local: Classifier, blocks: RDD[Block], scoring: _Scoring) -> Evaluat
                 scores=answers.probabilities,
                 sample_weight=weights,
                 groups=block.groups if by_group else None,
+                abstained=answers.abstained,
                 amounts=model.value.rule_.filled(model.value.amounts(block.parsed))
                 if costs
                 else None,

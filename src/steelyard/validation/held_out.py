@@ -39,6 +39,8 @@ class HeldOut:
     counts: NDArray[np.float64] | None = None
     """In a `summary`, the independent rows behind each entry: under one for a copy."""
 
+    abstained: NDArray[np.bool_] | None = None
+
     @classmethod
     def of(
         cls,
@@ -78,6 +80,7 @@ class HeldOut:
             {name: column[entries] for name, column in self.amounts.items()},
             None if self.decisions is None else self.decisions[entries],
             None if self.counts is None else self.counts[entries],
+            None if self.abstained is None else self.abstained[entries],
         )
 
     def joined(self, other: Self) -> Self:

@@ -77,8 +77,9 @@ def score_splits(estimator: Any, examples: Examples, splits: list[TrainTest]) ->
             model = examples.take(train).fit(estimator)
             answers.append(answers_of(model, examples.take(test).X, examples.classes))
             advance(1)
-    scores, decisions = map(np.concatenate, zip(*answers, strict=True))
-    return replace(examples.held_out([test for _, test in splits], scores), decisions=decisions)
+    scores, decisions, abstained = map(np.concatenate, zip(*answers, strict=True))
+    held_out = examples.held_out([test for _, test in splits], scores)
+    return replace(held_out, decisions=decisions, abstained=abstained)
 
 
 def class_scores(model: Any, X: Any) -> NDArray[np.float64]:
@@ -107,18 +108,20 @@ def predicted_codes(model: Any, X: Any, scores: NDArray[np.float64]) -> NDArray[
 
 def answers_of(
     model: Any, X: Any, classes: NDArray[Any]
-) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-    """Scores and decisions over all the classes, of which the model may have met only some."""
+) -> tuple[NDArray[np.float64], NDArray[np.intp], NDArray[np.bool_]]:
+    """Scores, decisions and abstentions. The model may have met only some of the classes."""
     if not np.isin(model.classes_, classes).all():
         raise InputError(f"The model has classes that y lacks: {quoted(model.classes_)}.")
     known = np.searchsorted(classes, model.classes_)
     if hasattr(model, "decide"):
         decisions = model.decide(X)
         own, predicted = decisions.probabilities, known[decisions.codes]
+        abstained = decisions.abstained
     else:
         own = class_scores(model, X)
         predicted = known[predicted_codes(model, X, own)]
-    return over_all(own, model.classes_, classes), predicted
+        abstained = np.zeros(len(own), bool)
+    return over_all(own, model.classes_, classes), predicted, abstained
 
 
 def with_seed_and_gap(estimator: Any, validation: Any, random_state: Any) -> Any:

@@ -57,8 +57,9 @@ class GivenTest:
         """The result's rows count from the first test row."""
         rows = self.fair_if_known if known else self.fair
         X = self.X.take(self.both.positions[rows] - self.n_training)
-        scores, decisions = answers_of(model, X, self.both.classes)
-        held_out = replace(self.both.held_out([rows], scores), decisions=decisions)
+        scores, decisions, abstained = answers_of(model, X, self.both.classes)
+        held_out = self.both.held_out([rows], scores)
+        held_out = replace(held_out, decisions=decisions, abstained=abstained)
         result = validated(method, self.both, Validation(), held_out, positive)
         own = replace(result.held_out, rows=result.held_out.rows - self.n_training)
         return replace(result, held_out=own)
