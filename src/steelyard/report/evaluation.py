@@ -9,10 +9,10 @@ from rich.table import Table
 from rich.text import Text
 
 from steelyard.metrics.result import Evaluation
-from steelyard.report import findings, wording
+from steelyard.report import findings, sections, wording
 from steelyard.report.answers import answers
 from steelyard.report.findings import Finding, Step
-from steelyard.report.sections import Question
+from steelyard.report.sections import Question, Section
 from steelyard.report.subject import Subject
 from steelyard.report.terminal import Command, table, text
 from steelyard.report.wording import class_names, count, figure, percent, shortened, span
@@ -72,6 +72,26 @@ def findings_view(found: Iterable[Finding | Step]) -> RenderableType:
     return Group(*lines)
 
 
+def section_view(section: Section) -> RenderableType:
+    """A section's sentences, tables and notes. Plots are for the page alone."""
+    parts: list[RenderableType] = [Text(), text(section.title, "bold")]
+    for part in section.parts:
+        if isinstance(part, Finding | Step):
+            parts.append(findings_view([part]))
+        elif isinstance(part, sections.Table):
+            rows = [
+                [
+                    Text.assemble(text(it.text), text(f" ({it.note})" * bool(it.note), "dim"))
+                    for it in map(part.cell, row)
+                ]
+                for row in part.rows
+            ]
+            parts += [Text(), table(part.headers, rows)]
+        elif isinstance(part, str):
+            parts.append(text(part, "dim"))
+    return Group(*parts)
+
+
 def _weakest_table(subject: Subject) -> Table:
     found, f1 = subject.found(), subject.result.class_values("f1")
     present = [code for code in subject.weakest if subject.sizes[code]]
@@ -82,7 +102,8 @@ def _weakest_table(subject: Subject) -> Table:
         share = f"{count(found[code])} of {count(subject.sizes[code])}"
         rows.append([names[code], share, figure(f1[code]), "".join(wrong)])
     first = "Class" if len(rows) == len(present) else f"Weakest {len(rows)} of {len(present):,}"
-    view = table([first, "Found", "F1", "Most often taken for"], rows)
+    f1_title = "F1 if answered" if subject.result.unanswered else "F1"
+    view = table([first, "Found", f1_title, "Most often taken for"], rows)
     view.box, view.header_style, view.collapse_padding = None, "dim", False
     view.columns[-1].justify = "left"
     return view
