@@ -120,7 +120,7 @@ def test_a_saved_model_is_described_monitored_and_held_to_its_promises(tmp_path)
     assert not facts["retuned"]
     assert run("monitor", model, new).exit_code == 0
     judged = json.loads(run("evaluate", new, "--model", model, "--json").stdout)
-    assert [(it["figure"], it["verdict"]) for it in judged["promises"]] == [("macro_f1", "held")]
+    assert [(it["goal"], it["verdict"]) for it in judged["promises"]] == [("macro_f1", "held")]
     posts(200, 1).with_columns(pl.col("text") + " hoot").write_parquet(new)
     monitored = run("monitor", model, new)
     assert monitored.exit_code == 3

@@ -14,6 +14,7 @@ from steelyard.base.classifier import unchanged_on_failure
 from steelyard.base.explaining import ExplainingClassifier
 from steelyard.cells.label_sets import FORMS, LabelSets
 from steelyard.cells.matching import plain
+from steelyard.decisions.promises import Promise
 from steelyard.decisions.thresholds import NEVER
 from steelyard.features.blocks import Features, empty_block
 from steelyard.features.encoder import Encoder
@@ -23,7 +24,6 @@ from steelyard.metrics.multilabel import evaluate_label_sets
 from steelyard.monitoring.description import ModelDescription
 from steelyard.monitoring.drift import Drift
 from steelyard.monitoring.profile import Profile
-from steelyard.monitoring.promises import Promise
 from steelyard.multilabel import monitoring
 from steelyard.multilabel.calibration import LabelCalibration, pair_inputs
 from steelyard.multilabel.examples import MultiLabelExamples

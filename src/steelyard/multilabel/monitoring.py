@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from steelyard.cells.matching import matching, plain
+from steelyard.decisions.promises import Promise
 from steelyard.decisions.thresholds import NEVER
 from steelyard.metrics.confusion import Values, ratio
 from steelyard.metrics.intervals import Interval
@@ -16,7 +17,6 @@ from steelyard.monitoring.column_drift import DRIFTED, ColumnMonitor
 from steelyard.monitoring.description import ModelDescription
 from steelyard.monitoring.drift import ClassDrift, Drift, profile_of, ranked_alarms
 from steelyard.monitoring.profile import HeldOutFigures
-from steelyard.monitoring.promises import Promise
 from steelyard.multilabel.thresholds import held_out_figures
 from steelyard.runtime.errors import InputError, quoted
 from steelyard.runtime.threads import blocks
@@ -125,24 +125,21 @@ def _of_goals(model: "MultiLabelClassifier", result: MultiLabelEvaluation) -> It
         judged = None if place is None else result.classes[place]
         if goal == "alerts":
             rate = (None, None) if judged is None else result.answer_rate(judged)
-            statement = f"{label} on at most {100 * asked:g}% of rows"
-            yield Promise("answer_rate", statement, asked, False, *rate)
+            yield Promise(goal, label, asked, asked, None, *rate, coverage=1.0)
             continue
         figure, bound = goal.removeprefix("min_"), asked
         # Too few held-out rows promise less than the floor that was asked for.
         if figure == "recall" and promised[code] <= asked - 1e-3:
             bound = int(1000 * promised[code]) / 1000
-        statement = f"{figure} of at least {bound:g} on {label}"
-        statement += "" if bound == asked else f" ({asked:g} was asked for)"
         found = {} if judged is None else result.per_label[judged]
         ends = found.get(f"{figure}_interval")
-        yield Promise(figure, statement, bound, True, found.get(figure), ends and Interval(*ends))
+        measured = found.get(figure), Interval(*ends) if ends else None
+        yield Promise(goal, label, asked, bound, None, *measured, coverage=1.0)
 
 
 def _of_training(model: "MultiLabelClassifier", result: MultiLabelEvaluation) -> Iterator[Promise]:
     goals, tested = model.label_goals_, profile_of(model).held_out
     name = f"{goals.metric.mean}_f1"
     if tested and tested.goal == goals.in_full(plain(model.classes_)) and name in tested.figures:
-        value, low, high = tested.figures[name]
-        statement = f"{TITLES[name]} near {value:.3f} ({low:.3f} to {high:.3f}), as in training"
-        yield Promise(name, statement, low, True, result.value(name), result.interval(name))
+        value, low, _ = tested.figures[name]
+        yield Promise(name, None, value, low, None, result.value(name), result.interval(name), 1.0)

@@ -45,7 +45,9 @@ def subject_view(subject: Subject, details: bool = False) -> RenderableType:
         if question is Question.FAILURES:
             parts.append(Padding(_weakest_table(subject), (0, 0, 0, 2), expand=False))
     if not result.n_rows:
-        return Group(*parts)
+        return Group(
+            *parts, text("Macro F1 is undefined, like every figure, since no row was scored.")
+        )
     if not details:
         names = [name for name in _IN_SUMMARY if result.value(name) is not None]
         figures = "".join(f"{findings.title(it)} {figure(result.value(it))}. " for it in names)

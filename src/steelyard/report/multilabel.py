@@ -10,9 +10,9 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from steelyard.decisions.promises import Promise
 from steelyard.decisions.thresholds import NEVER
 from steelyard.metrics.multilabel import TITLES, MultiLabelEvaluation
-from steelyard.monitoring.promises import Promise
 from steelyard.report.evaluation import findings_view
 from steelyard.report.findings import Finding, Step, leak_findings
 from steelyard.report.page import write_sections
@@ -131,11 +131,11 @@ def _against_baseline(result: MultiLabelEvaluation) -> Finding:
 
 def _promises(promises: Sequence[Promise]) -> list[Finding]:
     """The broken ones first."""
-    ranked = sorted(promises, key=lambda it: list(_VERDICTS).index(it.verdict))
+    ranked = sorted(promises, key=lambda it: list(_VERDICTS).index(it.verdict or "unclear"))
     said = [
         Finding(
-            _VERDICTS[it.verdict],
-            f"{it.verdict.capitalize()}: {it.statement}. Here it is {figure(it.value)}"
+            _VERDICTS[it.verdict or "unclear"],
+            f"{str(it.verdict).capitalize()}. {it} Here it is {figure(it.value)}"
             + (f" ({span(it.interval)})." if it.interval else "."),
         )
         for it in ranked[:_PROMISES_SAID]

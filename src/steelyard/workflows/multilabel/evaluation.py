@@ -14,8 +14,8 @@ from steelyard.cells.matching import classes_in_names, plain
 from steelyard.cells.options import ReadOptions
 from steelyard.cells.reader import read_numbers
 from steelyard.cells.table import Table
+from steelyard.decisions.promises import Promise
 from steelyard.metrics.multilabel import MultiLabelEvaluation, evaluate_label_sets
-from steelyard.monitoring.promises import Promise
 from steelyard.multilabel.classifier import MultiLabelClassifier
 from steelyard.multilabel.examples import rarest_labels
 from steelyard.runtime.errors import InputError
