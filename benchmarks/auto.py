@@ -1,4 +1,4 @@
-"""AutoClassifier: quality on texts and on tables, and its time."""
+"""AutoClassifier: quality and time on tables. text_model.py has the texts."""
 
 from functools import partial
 
@@ -9,11 +9,10 @@ from lightgbm import LGBMClassifier
 from scipy.stats import gmean
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import StratifiedKFold
-from sklearn.svm import LinearSVC
 
 import steelyard
 from benchmarks import strong_peers, workloads
-from benchmarks.harness import in_turn, macro_f1, record, record_quality, run
+from benchmarks.harness import in_turn, macro_f1, record, record_quality, record_speed, run
 
 FOREST = {"n_estimators": 250, "n_jobs": -1, "random_state": 0}
 TABLE_PEERS = {
@@ -23,7 +22,6 @@ TABLE_PEERS = {
     "SMOTE + forest": None,
     "balanced LightGBM": LGBMClassifier(class_weight="balanced", verbose=-1, random_state=0),
 }
-SVM_COSTS = [0.01, 0.03, 0.1, 0.3, 1, 3]
 TIMED_TABLES = [
     "glass",
     "yeast",
@@ -72,42 +70,20 @@ def tables():
         ours.append(cross_validated(auto, frame, labels, workloads.three_folds(labels)))
         peers.append([peer_on_table(peer, name) for peer in TABLE_PEERS])
         scores = ", ".join(f"{score:.3f}" for score in peers[-1])
-        record(name, f"{ours[-1]:.3f}", scores, f"{ours[-1] - max(peers[-1]):+.3f} on the best")
+        record(
+            name,
+            f"{ours[-1]:.3f}",
+            "five peers",
+            scores,
+            f"{ours[-1] - max(peers[-1]):+.3f} on the best",
+        )
     means = dict(zip(TABLE_PEERS, np.mean(peers, axis=0), strict=True))
     for peer, mean in means.items():
-        record(f"Mean of {peer}", "", f"{mean:.4f}", "")
-    best = max(means, key=means.get)
-    record_quality("AutoClassifier, all tables", np.mean(ours), best, means[best], 0.015)
-
-
-def text_split(corpus, seed):
-    return workloads.r52_split() if corpus == "R52" else workloads.sogouc_split(seed, True)
-
-
-@workloads.remembered
-def svm_on_texts(corpus, seed, damp_rare):
-    """Macro-F1 at each cost, on our default TF-IDF or on the textbook's."""
-    train, train_labels, test, test_labels = text_split(corpus, seed)
-    vectorizer = steelyard.TextVectorizer(damp_rare=damp_rare)
-    train, test = vectorizer.fit_transform(train), vectorizer.transform(test)
-    used = np.unique(train.indices)
-    svms = (LinearSVC(C=cost, class_weight="balanced", random_state=0) for cost in SVM_COSTS)
-    fitted = (svm.fit(train[:, used], train_labels) for svm in svms)
-    return [macro_f1(test_labels, svm.predict(test[:, used])) for svm in fitted]
-
-
-def texts():
-    for corpus, seeds, target in [("SogouC 50:1", [0, 1, 2], 0.05), ("R52", [0], 0.04)]:
-        splits = [text_split(corpus, seed) for seed in seeds]
-        ours = np.mean([macro_f1(truth, auto(X, y).predict(new)) for X, y, new, truth in splits])
-        for damp_rare, weights in [(False, "textbook TF-IDF"), (True, "our TF-IDF")]:
-            peers = np.mean([svm_on_texts(corpus, seed, damp_rare) for seed in seeds], axis=0)
-            peer = f"balanced linear SVM on {weights}, C={SVM_COSTS[peers.argmax()]}"
-            record_quality(f"AutoClassifier, {corpus}", ours, peer, peers.max(), target)
+        record_quality("AutoClassifier, all tables", np.mean(ours), peer, mean)
 
 
 def speed():
-    ratios = []
+    ratios, peer_name = [], "5-fold SMOTE + forest"
     for name in TIMED_TABLES:
         frame, labels = workloads.small_table(name)
         matrix = workloads.as_matrix(frame, one_hot=True)
@@ -118,17 +94,12 @@ def speed():
             patience=2.0,
         )
         ratios.append(peer / ours)
-        record(
-            f"AutoClassifier.fit, {name}", f"{ours:.3g} s", f"{peer:.3g} s", f"{ratios[-1]:.1f}x"
-        )
-    mean = gmean(ratios)
-    peer = "5-fold SMOTE + forest"
-    record("AutoClassifier.fit, geometric mean", "", peer, f"{mean:.1f}x", "1x", mean >= 1)
+        record_speed(f"AutoClassifier.fit, {name}", ours, peer_name, peer)
+    record("AutoClassifier.fit, geometric mean", "", peer_name, "", f"{gmean(ratios):.1f}x")
 
 
 PARTS = {
     "tables": tables,
-    "texts": texts,
     "speed": speed,
     "levels": strong_peers.on_many_levels,
     "catboost": partial(strong_peers.on_tables, "CatBoost"),

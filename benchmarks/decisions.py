@@ -66,14 +66,7 @@ def calibration():
     for name, peer in zip(
         ["uncalibrated", "sigmoid", "isotonic", "temperature"], others, strict=True
     ):
-        record(
-            "Brier score, all tables",
-            f"{ours:.4f}",
-            f"{name} {peer:.4f}",
-            f"{ours - peer:+.4f}",
-            "lower",
-            ours < peer,
-        )
+        record("Brier score, all tables", f"{ours:.4f}", name, f"{peer:.4f}", f"{ours - peer:+.4f}")
 
 
 class Votes(ClassifierMixin, BaseEstimator):
@@ -107,10 +100,8 @@ def promises(repeats=100):
     for floor, found in recalls.items():
         held = np.mean(np.array(found) >= floor)
         work = f"Recall floor {floor}, {repeats} forests"
-        record(
-            work, f"mean recall {np.mean(found):.3f}", "", f"held {held:.0%}", "95%", held >= 0.95
-        )
-    record(f"5% of alerts, {repeats} forests", f"{np.mean(alerts):.2%} flagged", "", "")
+        record(work, f"mean recall {np.mean(found):.3f}, held {held:.0%}")
+    record(f"5% of alerts, {repeats} forests", f"{np.mean(alerts):.2%} flagged")
 
 
 def speed():

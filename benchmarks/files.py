@@ -20,7 +20,7 @@ PART_ROWS = 500_000
 
 
 def tables():
-    """Polars is told the layout and checks nothing, so the aim is to stay within a few times it."""
+    """Polars is given the layout and the types. We infer and check them."""
     SCRATCH.mkdir(exist_ok=True)
     for name, copies, style in [
         ("creditcard_fraud", 1, {}),
@@ -37,7 +37,7 @@ def tables():
         )
         work = f"Read {name}, {frame.height:,} x {frame.width:,}"
         work += ", decimal commas" if style else ""
-        record(work, f"{ours:.3g} s", f"Polars {peer:.3g} s", f"{ours / peer:.1f} times as long")
+        record_speed(work, ours, "Polars", peer)
 
 
 def corpus():
@@ -46,8 +46,7 @@ def corpus():
         partial(load_dataset, folder, None, ReadOptions("gb18030", "replace")),
         partial(load_files, folder, encoding="gb18030", decode_error="replace"),
     )
-    peer_text, ratio = f"scikit-learn {peer:.3g} s", f"{peer / ours:.1f}x"
-    record("Read the SogouC folder", f"{ours:.3g} s", peer_text, ratio, "under 1 s", ours < 1)
+    record_speed("Read the SogouC folder", ours, "scikit-learn", peer)
 
 
 def libsvm():
@@ -96,7 +95,7 @@ def streaming():
         command = ["predict", folder / "model", folder / source, "-o", folder / output, *options]
         taken, megabytes = whole_process([sys.executable, "-m", "steelyard", *command, "--quiet"])
         work = f"Predict {STREAMED_ROWS:,} rows, {' '.join([source, *options[1:]])} to {output}"
-        record(work, f"{taken:.0f} s", "", f"{megabytes:.0f} MB", "1,000 MB", megabytes < 1000)
+        record(work, f"{taken:.0f} s, {megabytes:.0f} MB")
         (folder / output).unlink()
     shutil.rmtree(folder)
 

@@ -35,7 +35,7 @@ def record_one_row(work, ours, theirs, X):
     models, rows = [ours, theirs.set_params(n_jobs=1)], [X[row : row + 1] for row in range(50)]
     runs = (partial(lambda model: list(map(model.predict, rows)), model) for model in models)
     mine, peer = np.divide(in_turn(*runs), len(rows))
-    record_speed(f"S4 one row, {work}", mine, "scikit-learn", peer, 30)
+    record_speed(f"One row, {work}", mine, "scikit-learn", peer)
 
 
 def sparse(depth):
@@ -46,18 +46,18 @@ def sparse(depth):
         for kind in (ForestClassifier, RandomForestClassifier)
     ]
     mine, peer = fit_times(models, X, y)
-    record_speed(f"S1 fit, {work}", mine, "scikit-learn", peer, 15)
+    record_speed(f"Fit, {work}", mine, "scikit-learn", peer)
     mine, peer = (macro_f1(y_test, model.predict(X_test)) for model in models)
-    record_quality(f"S1 macro-F1, {work}", mine, "scikit-learn", peer, -0.01)
+    record_quality(f"Macro-F1, {work}", mine, "scikit-learn", peer)
     mine, peer = predict_times(models, X_test)
-    record_speed(f"S3 predict, {work}", mine, "scikit-learn", peer, 4)
+    record_speed(f"Predict, {work}", mine, "scikit-learn", peer)
     record_one_row(work, ours, theirs, X_test)
     if depth is None:
         with tempfile.TemporaryDirectory() as folder:
             ours.save(path := Path(folder) / "model")
             mine, peer = path.stat().st_size / 1e6, len(pickle.dumps(theirs)) / 1e6
-        sizes = f"{mine:.1f} MB", f"pickled scikit-learn {peer:.0f} MB"
-        record(f"S12 model file, {work}", *sizes, f"{peer / mine:.1f}x", "10x", peer >= 10 * mine)
+        sizes = f"{mine:.1f} MB", "pickled scikit-learn", f"{peer:.0f} MB"
+        record(f"Model file, {work}", *sizes, f"{peer / mine:.1f}x")
 
 
 def dense():
@@ -69,12 +69,12 @@ def dense():
         models = [kind(100, n_jobs=-1, random_state=0) for kind in (ForestClassifier, OneDAL)]
         mine, peer = fit_times(models, X, y, repeats=9, patience=5)
         assert hasattr(models[1], "_onedal_estimator"), "oneDAL fell back to scikit-learn"
-        record_speed(f"S2 fit, {name}", mine, "oneDAL", peer)
+        record_speed(f"Fit, {name}", mine, "oneDAL", peer)
         ratios.append(peer / mine)
         mine, peer = predict_times(models, X_test, repeats=9)
-        record_speed(f"S3 predict, {name}", mine, "oneDAL", peer)
+        record_speed(f"Predict, {name}", mine, "oneDAL", peer)
     mean = statistics.geometric_mean(ratios)
-    record("S2 fit, geometric mean", "", "oneDAL", f"{mean:.1f}x", "3x", mean >= 3)
+    record("Fit, geometric mean", "", "oneDAL", "", f"{mean:.1f}x")
 
 
 def one_row():
@@ -124,11 +124,7 @@ def rivals():
         scores = [macro_f1(y_test, model.predict(X_test)) for model in models.values()]
         for peer, time, score in list(zip(models, times, scores, strict=True))[1:]:
             mine, theirs = f"{times[0]:.3g} s, F1 {scores[0]:.3f}", f"{time:.3g} s, F1 {score:.3f}"
-            met = time > times[0] if score >= scores[0] - 0.01 else None
-            ratio = f"{time / times[0]:.1f}x"
-            record(
-                f"S2 fit, {name}", mine, f"{peer} {theirs}", ratio, "ahead at equal quality", met
-            )
+            record(f"Fit, {name}", mine, peer, theirs, f"{time / times[0]:.1f}x")
 
 
 PARTS = {

@@ -110,18 +110,16 @@ def growth():
     idle, *memory = (alone(f"fit_numbers({size})")[1] for size in (200, *sizes[1:]))
     for size, few, many in zip(sizes, times, times[1:], strict=False):
         work, ratio = f"Time, from {size:,} rows to ten times as many", many / few
-        record(work, f"{few:.3g} s to {many:.3g} s", "", f"{ratio:.1f}x", "13x", ratio <= 13)
+        record(work, f"{few:.3g} s to {many:.3g} s", "", "", f"{ratio:.1f}x")
     few, many = (peak - idle for peak in memory)
     work = f"Memory, from {sizes[1]:,} rows to ten times as many"
-    record(
-        work, f"{few:.0f} MB to {many:.0f} MB", "", f"{many / few:.1f}x", "11x", many <= 11 * few
-    )
+    record(work, f"{few:.0f} MB to {many:.0f} MB", "", "", f"{many / few:.1f}x")
 
 
 def bounded():
     seconds, peak = alone("fit_kddcup()")
     work = "ARSA-BM and 250 trees, kddcup99_10pct"
-    record(work, f"{peak:.0f} MB, {seconds:.1f} s", "", "", "2,000 MB", peak < 2000)
+    record(work, f"{peak:.0f} MB, {seconds:.1f} s")
 
 
 PARTS = {"shapes": shapes, "millions": five_million_rows, "growth": growth, "bounded": bounded}

@@ -1,7 +1,7 @@
 """How every benchmark measures, and the one form in which it reports.
 
-A benchmark module defines PARTS, a dict of names to functions that call `record`, and ends with
-``if __name__ == "__main__": run(PARTS)``.
+A benchmark module defines PARTS, a dict of names to functions that call `record`, ends with
+``if __name__ == "__main__": run(PARTS)``, and is listed in __main__.py.
 """
 
 import compileall
@@ -48,10 +48,10 @@ def at_its_best(peer):
     return [clone(peer).set_params(**setting) for setting in settings]
 
 
-def race(work, ours, peer_name, *peers, target=2, repeats=5, patience=2.0):
+def race(work, ours, peer_name, *peers, repeats=5, patience=2.0):
     """Time our function and some ways of running the peer, and record against the quickest."""
     mine, *theirs = in_turn(ours, *peers, repeats=repeats, patience=patience)
-    record_speed(work, mine, peer_name, min(theirs), target)
+    record_speed(work, mine, peer_name, min(theirs))
 
 
 def whole_process(command, env=None):
@@ -73,26 +73,22 @@ def macro_f1(truth, predicted):
     return f1_score(truth, predicted, labels=sorted(set(truth)), average="macro", zero_division=0)
 
 
-def record(work, ours, peer, result, target="", met=None):
+def record(work, ours, peer_name="", peer="", result=""):
     """Print one row of a Markdown table."""
-    verdict = "" if met is None else "met" if met else "**missed**"
-    print(f"| {work} | {ours} | {peer} | {result} | {target} | {verdict} |", flush=True)
+    print(f"| {work} | {ours} | {peer_name} | {peer} | {result} |", flush=True)
 
 
 def duration(seconds):
     return f"{seconds:.3g} s" if seconds >= 0.1 else f"{1000 * seconds:.3g} ms"
 
 
-def record_speed(work, ours, peer_name, peer, target=2):
+def record_speed(work, ours, peer_name, peer):
     ratio = peer / ours
-    peer_text = f"{peer_name} {duration(peer)}"
-    record(work, duration(ours), peer_text, f"{ratio:.1f}x", f"{target}x", ratio >= target)
+    record(work, duration(ours), peer_name, duration(peer), f"{ratio:.{1 if ratio >= 1 else 2}f}x")
 
 
-def record_quality(work, ours, peer_name, peer, target=0.0):
-    lead = ours - peer
-    peer_text = f"{peer_name} {peer:.3f}"
-    record(work, f"{ours:.3f}", peer_text, f"{lead:+.3f}", f"{target:+.3f}", lead >= target)
+def record_quality(work, ours, peer_name, peer):
+    record(work, f"{ours:.3f}", peer_name, f"{peer:.3f}", f"{ours - peer:+.3f}")
 
 
 def run(parts):

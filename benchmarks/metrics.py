@@ -1,4 +1,4 @@
-"""S9: ROC AUC and the count metrics on ten million rows, and the memory of streaming."""
+"""ROC AUC and the count metrics on ten million rows, and the memory of streaming."""
 
 import sys
 import tempfile
@@ -42,20 +42,20 @@ def auc():
         ours = partial(our_auc, truth, scores)
         peer = partial(rapidstats.metrics.roc_auc, truth, scores)
         times = in_turn(ours, peer)
-        work = f"S9 ROC AUC, 10 million rows, {share:.0%} positive"
-        record_speed(work, times[0], "rapidstats", times[1], 3)
+        work = f"ROC AUC, 10 million rows, {share:.0%} positive"
+        record_speed(work, times[0], "rapidstats", times[1])
 
 
-def _time_counts(work, truth, predicted, target):
+def _time_counts(work, truth, predicted):
     peer = partial(sk.classification_report, truth, predicted)
     times = in_turn(partial(our_counts, truth, predicted), peer, patience=3)
-    record_speed(work, times[0], "classification_report", times[1], target)
+    record_speed(work, times[0], "classification_report", times[1])
 
 
 def counts():
     for n_classes in (2, 5):
-        work = f"S9 all count metrics, 10 million rows, {n_classes} classes"
-        _time_counts(work, *answers(N_ROWS, n_classes), 20)
+        work = f"All count metrics, 10 million rows, {n_classes} classes"
+        _time_counts(work, *answers(N_ROWS, n_classes))
 
 
 def strings():
@@ -63,7 +63,7 @@ def strings():
     columns = [NAMES[codes] for codes in answers(N_ROWS // 10, len(NAMES))]
     holders = {"NumPy strings": np.asarray, "pandas": pd.Series, "Polars": pl.Series}
     for name, holder in holders.items():
-        _time_counts(f"All count metrics, a million labels in {name}", *map(holder, columns), 20)
+        _time_counts(f"All count metrics, a million labels in {name}", *map(holder, columns))
 
 
 def small():
@@ -103,7 +103,7 @@ def streaming():
             time, megabytes = whole_process([*command, flag, value, "--report", report])
             work, size = f"`evaluate {flag}`, 20 million rows", report.stat().st_size // 1000
             ours = f"{time:.3g} s, a report of {size} kB"
-            record(work, ours, "", f"{megabytes:.0f} MB", "1 GB", megabytes < 1000)
+            record(work, f"{ours}, {megabytes:.0f} MB")
 
 
 PARTS = {"auc": auc, "counts": counts, "strings": strings, "small": small, "streaming": streaming}

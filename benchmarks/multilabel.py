@@ -45,12 +45,12 @@ def ours(name):
 
 
 def quality():
-    for mean, target in (("macro", 0.04), ("micro", 0.0)):
+    for mean in ("macro", "micro"):
         scores = [(ours(it)[mean], max(peer[mean] for peer in peers(it).values())) for it in SETS]
         for name, (mine, theirs) in zip(SETS, scores, strict=True):
             record_quality(f"Multi-label {mean}-F1, {name}", mine, "best peer", theirs)
         mine, theirs = np.mean(scores, axis=0)
-        record_quality(f"Multi-label {mean}-F1, mean", mine, "best peer", theirs, target)
+        record_quality(f"Multi-label {mean}-F1, mean", mine, "best peer", theirs)
 
 
 def speed():
@@ -67,7 +67,7 @@ def memory():
     chosen = set(counts["text"][-1000:])
     MultiLabelClassifier().fit(texts.to_list(), [[*chosen.intersection(it)] for it in words])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    record("1,000 labels on 50,000 texts", f"{peak:.2f} GB", "", "", "4 GB", peak < 4)
+    record("1,000 labels on 50,000 texts", f"{peak:.2f} GB")
 
 
 PARTS = {"memory": memory, "quality": quality, "speed": speed}

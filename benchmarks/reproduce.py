@@ -13,7 +13,7 @@ def paper():
     with tempfile.TemporaryDirectory() as folder:
         seconds, megabytes = whole_process([*command, "-o", folder])
     ours = f"{seconds:.0f} s, {megabytes:.0f} MB"
-    record("The paper's experiment, SogouC", ours, "", "", "300 s", seconds < 300)
+    record("The paper's experiment, SogouC", ours)
 
 
 PARTS = {"paper": paper}

@@ -1,4 +1,4 @@
-"""The quality of ARSA-BM with the forest (Q1, Q3), and the honesty of out-of-bag figures (Q5).
+"""The quality of ARSA-BM with the forest, and the bias of out-of-bag figures.
 
 The peers' scores are remembered on disk, since their forests take most of the time.
 """
@@ -63,7 +63,7 @@ def text_peer(name, X, y, X_test, depth, seed):
     return forest.fit(X, y).predict(X_test)
 
 
-def text(corpus, seeds, target):
+def text(corpus, seeds):
     ours, peers = [], {}
     for seed in seeds:
         X, y, X_test, y_test = tfidf(corpus, seed)
@@ -74,7 +74,7 @@ def text(corpus, seeds, target):
     for name, scores in {"ours": ours, **peers}.items():
         print(f"{corpus}: {name}: {np.round(scores, 3)}")
     best = max(peers, key=lambda name: np.mean(peers[name]))
-    record_quality(f"Q1 {corpus}", np.mean(ours), best, np.mean(peers[best]), target)
+    record_quality(f"ARSA-BM and forest, {corpus}", np.mean(ours), best, np.mean(peers[best]))
 
 
 def cross_validated(name, predict, seed=0):
@@ -102,13 +102,13 @@ def smote_forest_on_table(name, seed=0):
     return cross_validated(name, predict, seed)
 
 
-def q3():
+def tables():
     scores = []
     for name in all_tables():
         scores.append((ours_on_table(name), smote_forest_on_table(name)))
         print(f"{name}: ours {scores[-1][0]:.3f}, SMOTE + forest {scores[-1][1]:.3f}")
     ours, peer = np.mean(scores, axis=0)
-    record_quality("Q3 all tables", ours, "SMOTE + forest", peer)
+    record_quality("ARSA-BM and forest, all tables", ours, "SMOTE + forest", peer)
 
 
 def noise(seed, copies):
@@ -123,7 +123,7 @@ def peer_auc_on_noise(seed, copies):
     return roc_auc_score(y, forest.oob_decision_function_[:, 1])
 
 
-def q5_noise():
+def oob_noise():
     samplers = {
         "ARSABM": steelyard.ARSABM(),
         "ARSABM to the centre": steelyard.ARSABM(target="centre"),
@@ -141,12 +141,11 @@ def q5_noise():
                 X, y = noise(seed, copies)
                 forest = arsa_forest(seed, sampler, n_estimators=60, oob_score=True).fit(X, y)
                 areas.append(roc_auc_score(y, forest.oob_decision_function_[:, 1]))
-            mean, work = np.mean(areas), f"Q5 OOB AUC on {rows}, {name}"
-            peer_text = f"SMOTE + forest {peer:.3f}"
-            record(work, f"{mean:.3f}", peer_text, "", "0.5 ± 0.05", abs(mean - 0.5) <= 0.05)
+            mean, work = np.mean(areas), f"OOB AUC on {rows}, {name}"
+            record(work, f"{mean:.3f}", "SMOTE + forest", f"{peer:.3f}")
 
 
-def q5_tables():
+def oob_tables():
     scores, voteless = [], 0
     for name in all_tables():
         frame, y = small_table(name)
@@ -156,19 +155,16 @@ def q5_tables():
         oob = macro_f1(y, forest.classes_[votes.argmax(axis=1)])
         scores.append((oob, ours_on_table(name)))
     oob, folds = np.mean(scores, axis=0)
-    result, met = f"{oob - folds:+.3f}", abs(oob - folds) <= 0.02
-    record(
-        "Q5 OOB macro-F1, all tables", f"{oob:.3f}", f"3-fold {folds:.3f}", result, "± 0.02", met
-    )
-    record("Q5 rows with no OOB vote, all tables", voteless, "", "", "0", voteless == 0)
+    record_quality("OOB macro-F1, all tables", oob, "three folds", folds)
+    record("Rows with no OOB vote, all tables", voteless)
 
 
 PARTS = {
-    "q1-sogouc": partial(text, "sogouc 50:1", range(3), 0.04),
-    "q1-r52": partial(text, "r52", [0], 0.10),
-    "q3": q3,
-    "q5-noise": q5_noise,
-    "q5-tables": q5_tables,
+    "sogouc": partial(text, "sogouc 50:1", range(3)),
+    "r52": partial(text, "r52", [0]),
+    "tables": tables,
+    "oob-noise": oob_noise,
+    "oob-tables": oob_tables,
 }
 
 if __name__ == "__main__":

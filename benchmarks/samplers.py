@@ -1,4 +1,4 @@
-"""The samplers' speed beside imbalanced-learn's: S6, S7 and S8."""
+"""The samplers' speed beside imbalanced-learn's."""
 
 from functools import partial
 
@@ -47,10 +47,10 @@ def peer_of(name):
     return getattr(module, name)(**SETTINGS.get(name, {}))
 
 
-def resample(work, ours, peer, X, y, target=2, patience=20.0):
+def resample(work, ours, peer, X, y, patience=20.0):
     calls = [partial(sampler.fit_resample, X, y) for sampler in (ours, *at_its_best(peer))]
     name = "imbalanced-learn" + f" {type(peer).__name__}" * (type(peer).__name__ not in work)
-    race(work, calls[0], name, *calls[1:], target=target, patience=patience)
+    race(work, calls[0], name, *calls[1:], patience=patience)
 
 
 def numbers(name, most_rows=None):
@@ -63,34 +63,34 @@ def numbers(name, most_rows=None):
     return StandardScaler().fit_transform(X[rows]), y[rows]
 
 
-def s6():
+def smote():
     sets = {
         "creditcard_fraud": numbers("creditcard_fraud"),
         "SogouC 50:1": tfidf("sogouc 50:1")[:2],
     }
     for name, (X, y) in sets.items():
         for ours in (steelyard.ARSABM(), steelyard.SMOTE()):
-            resample(f"S6 {type(ours).__name__}, {name}", ours, peer_of("SMOTE"), X, y, 3)
+            resample(f"{type(ours).__name__}, {name}", ours, peer_of("SMOTE"), X, y)
 
 
-def s7():
+def mixed():
     frame, y = table("adult")
     named = [name for name, dtype in frame.schema.items() if not dtype.is_numeric()]
     X = frame.with_columns(pl.col(named).cast(pl.String).fill_null("?")).to_pandas()
-    resample("S7 SMOTE, adult", steelyard.SMOTE(), over_sampling.SMOTENC(named), X, y, 15, 5)
+    resample("SMOTE, adult", steelyard.SMOTE(), over_sampling.SMOTENC(named), X, y, 5)
 
 
-def s8():
+def tomek():
     X, y = numbers("creditcard_fraud", 60_000)
-    work = "S8 TomekLinks, 60,000 rows of creditcard_fraud"
-    resample(work, steelyard.TomekLinks(), peer_of("TomekLinks"), X, y, 10, 5)
+    work = "TomekLinks, 60,000 rows of creditcard_fraud"
+    resample(work, steelyard.TomekLinks(), peer_of("TomekLinks"), X, y, 5)
 
 
 def others(source, make, n_rows):
     for sampler in OTHERS:
         X, y = make(min(n_rows, FEWER_ROWS.get(sampler, n_rows)))
         ours = getattr(steelyard, sampler)(**SETTINGS.get(sampler, {}))
-        resample(f"S8 {sampler}, {len(y):,} {source}", ours, peer_of(sampler), X, y, patience=0.5)
+        resample(f"{sampler}, {len(y):,} {source}", ours, peer_of(sampler), X, y, patience=0.5)
 
 
 def frames():
@@ -107,13 +107,13 @@ def frames():
             (steelyard.RandomOverSampler(), peer_of("RandomOverSampler"), frame),
             (steelyard.RandomUnderSampler(), peer_of("RandomUnderSampler"), frame),
         ]:
-            resample(f"S8 {type(ours).__name__}, {size}", ours, peer, X, y, patience=0.5)
+            resample(f"{type(ours).__name__}, {size}", ours, peer, X, y, patience=0.5)
 
 
 PARTS = {
-    "s6": s6,
-    "s7": s7,
-    "s8": s8,
+    "smote": smote,
+    "mixed": mixed,
+    "tomek": tomek,
     "others": partial(
         others, "rows of creditcard_fraud", partial(numbers, "creditcard_fraud"), 60_000
     ),

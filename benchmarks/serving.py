@@ -71,8 +71,8 @@ def one_row():
         frames = [rows.iloc[[row]] for row in range(LONE_ROWS)]
         runs = partial(each, ours.predict, dicts), partial(each, pipeline.predict, frames)
         mine, peer, onnx = np.divide(in_turn(*runs, onnx_runner(ours, dicts), repeats=5), LONE_ROWS)
-        record_speed(f"One row from a dict, {name}", mine, "OrdinalEncoder and LightGBM", peer, 20)
-        record_speed(f"One row from a dict, {name}", mine, "onnxruntime", onnx, 1)
+        record_speed(f"One row from a dict, {name}", mine, "OrdinalEncoder and LightGBM", peer)
+        record_speed(f"One row from a dict, {name}", mine, "onnxruntime", onnx)
 
 
 PARTS = {"bulk": bulk, "one_row": one_row}

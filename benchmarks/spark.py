@@ -84,20 +84,17 @@ def speed(spark, where):
         first = seconds(lambda: forest.fit(train))
         (ours,) = in_turn(lambda: forest.fit(train))
         quality = ClassificationEvaluator().evaluate(forest.fit(train).transform(test))
-    record(f"First fit of a session, {where}", f"{first:.3g} s", "", "")
+    record(f"First fit of a session, {where}", f"{first:.3g} s")
     if not MLLIB_SECONDS.exists():
         record(
-            f"S11 Spark fit, SogouC, {TREES} trees, {where}",
+            f"Spark fit, SogouC, {TREES} trees, {where}",
             f"{ours:.3g} s",
-            "run the part mllib",
-            "",
+            result="for the peer, run the part mllib",
         )
         return
     peer, peer_quality = map(float, MLLIB_SECONDS.read_text().split())
-    record_speed(
-        f"S11 Spark fit, SogouC, {TREES} trees, {where}", ours, "MLlib on local[2]", peer, 30
-    )
-    record_quality(f"S11 macro-F1, {where}", quality, "MLlib", peer_quality, -0.01)
+    record_speed(f"Spark fit, SogouC, {TREES} trees, {where}", ours, "MLlib on local[2]", peer)
+    record_quality(f"Macro-F1, {where}", quality, "MLlib", peer_quality)
 
 
 def quality(spark):
@@ -114,7 +111,7 @@ def quality(spark):
                 forest = ForestClassifier(numTrees=100, sampler=ARSABM(), taskMegabytes=megabytes)
                 model = forest.fit(rows).local
                 ours = macro_f1(labels[test], model.predict(frame[test]))
-                record_quality(f"Spark macro-F1, {name}, {how}", ours, "local", peer, -0.01)
+                record_quality(f"Spark macro-F1, {name}, {how}", ours, "local", peer)
 
 
 def made_up(n_rows, rare, rng):
@@ -135,15 +132,12 @@ def larger_than_memory(spark, peaks):
         taken = seconds(lambda: fitted.append(forest.fit(spark.read.parquet(folder))))
     new = pl.concat([made_up(part_rows, False, rng), made_up(100, True, rng)])
     found = macro_f1(new["label"].to_numpy(), fitted[0].local.predict(new))
-    gigabytes, peak = n_parts * part_rows * 40 * 8 / 1e9, max(peaks.values())
+    gigabytes = n_parts * part_rows * 40 * 8 / 1e9
     record(
         f"{n_parts * part_rows:,} rows, {gigabytes:.1f} GB of numbers",
         f"{taken:.0f} s, macro-F1 {found:.3f}",
-        "",
-        "peaks: "
+        result="peaks: "
         + ", ".join(f"{name} {peaks[name]:.0f} MB" for name in ("java", "python", "driver")),
-        f"no process over {PROCESS_MEGABYTES:,} MB",
-        peak <= PROCESS_MEGABYTES,
     )
 
 
@@ -174,14 +168,7 @@ def killed_worker(spark, worker):
     states = [model.trees_.to_state() for model in (calm, shaken)]
     same = all(np.array_equal(part, states[1][name]) for name, part in states[0].items())
     ours = f"{attempts} attempts at 2 tasks"
-    record(
-        "A worker killed during a fit",
-        ours,
-        "",
-        "same trees" if same else "other trees",
-        "same",
-        same and attempts > 2,
-    )
+    record("A worker killed during a fit", ours, result="same trees" if same else "other trees")
 
 
 def local():

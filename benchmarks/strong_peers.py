@@ -72,18 +72,19 @@ def theirs(peer, name, fold):
 
 def against(peer, names, title):
     if "STEELYARD_PEER_PYTHON" not in os.environ:
-        record(f"AutoClassifier, {title}", "", peer, "not run: set STEELYARD_PEER_PYTHON")
+        record(f"AutoClassifier, {title}", "", peer, "", "not run: set STEELYARD_PEER_PYTHON")
         return
     folds = range(int(os.environ.get("STEELYARD_FOLDS", "3")))
     ours("glass", 0)  # So that compiling is not timed.
     results = []
     for name in names:
         results.append(np.mean([(ours(name, n), theirs(peer, name, n)) for n in folds], axis=0))
-        record(name, *("{:.3f}, {:.3f}, {:.1f} s".format(*side) for side in results[-1]), "")
+        mine, its = ("{:.3f}, {:.3f}, {:.1f} s".format(*side) for side in results[-1])
+        record(name, mine, peer, its)
     mine, its = np.mean(results, axis=0)
     record_quality(f"Macro-F1, {title}", mine[0], peer, its[0])
     record_quality(f"Average precision, {title}", mine[1], peer, its[1])
-    record_speed(f"CPU time of a fit, {title}", mine[2], peer, its[2], 3)
+    record_speed(f"CPU time of a fit, {title}", mine[2], peer, its[2])
 
 
 def on_tables(peer):

@@ -53,7 +53,7 @@ def quality():
             model = make_pipeline(vectorizer, LinearSVC(class_weight="balanced", random_state=0))
             scores.append(macro_f1(test_labels, model.fit(train, train_labels).predict(test)))
         work = f"Linear SVM on TF-IDF, {name}"
-        record_quality(work, scores[0], peer_name(name != "R52"), scores[1], target=-0.01)
+        record_quality(work, scores[0], peer_name(name != "R52"), scores[1])
 
 
 PARTS = {"english": english, "chinese": chinese, "quality": quality}

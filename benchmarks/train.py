@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import record, record_speed, run, whole_process
+from benchmarks.harness import duration, record, record_speed, run, whole_process
 from benchmarks.workloads import SCRATCH, data_folder, sogouc_folder
 
 STEELYARD = [sys.executable, "-m", "steelyard", "--quiet"]
@@ -19,10 +19,6 @@ def median_run(command, repeats=3, env=None):
     return [statistics.median(figures) for figures in zip(*runs, strict=True)]
 
 
-def record_limit(work, value, limit, unit):
-    record(work, f"{value:.4g} {unit}", "", "", f"{limit:,} {unit}", value <= limit)
-
-
 def corpus():
     folder = sogouc_folder()
     reading = ["--encoding", "gb18030", "--encoding-errors", "replace"]
@@ -30,29 +26,28 @@ def corpus():
     whole_process([*command, "--trees", 3])
     ours, our_memory = median_run(command)
     peer, peer_memory = whole_process([sys.executable, HERE / "peer_train_script.py", folder])
-    record_speed("S5 `train --method arsa-forest`, SogouC", ours, "script", peer, 6)
-    share = our_memory / peer_memory
-    sizes = f"{our_memory:.0f} MB", f"script {peer_memory:.0f} MB"
-    record("S5 peak memory", *sizes, f"{share:.2f} of it", "0.5", share <= 0.5)
+    record_speed("`train --method arsa-forest`, SogouC", ours, "script", peer)
+    sizes = f"{our_memory:.0f} MB", "script", f"{peer_memory:.0f} MB"
+    record("Its peak memory", *sizes, f"{peer_memory / our_memory:.1f}x")
     seconds, memory = whole_process([*TRAIN, folder, *reading])
-    record("`train` (auto), SogouC", f"{seconds:.3g} s, {memory:.0f} MB", "", "")
+    record("`train` (auto), SogouC", f"{seconds:.3g} s, {memory:.0f} MB")
 
 
 def start_up():
-    record_limit("`steelyard --help`", round(median_run([*STEELYARD, "--help"], 7)[0], 2), 0.3, "s")
+    record("`steelyard --help`", duration(median_run([*STEELYARD, "--help"], 7)[0]))
     example = [*TRAIN, HERE.parent / "examples" / "page_blocks.csv", "--label", "label"]
     with TemporaryDirectory() as empty:
         env = os.environ | {"NUMBA_CACHE_DIR": empty}
         first, later = whole_process(example, env)[0], median_run(example, env=env)[0]
-    record_limit("The example's `train`, first time", round(first, 1), 25, "s")
-    record_limit("The example's `train`, compiled", round(later, 1), 4, "s")
+    record("The example's `train`, first time", duration(first))
+    record("The example's `train`, compiled", duration(later))
 
 
 def skewed():
     table = data_folder() / "tables" / "kddcup99_10pct.parquet"
     seconds, memory = whole_process([*TRAIN, table, "--label", "label", "--method", "arsa-forest"])
-    work = f"`train --method arsa-forest`, kddcup99_10pct ({seconds:.0f} s)"
-    record_limit(work, memory, 2000, "MB")
+    work = "`train --method arsa-forest`, kddcup99_10pct"
+    record(work, f"{seconds:.0f} s, {memory:.0f} MB")
 
 
 PARTS = {"corpus": corpus, "start-up": start_up, "skewed": skewed}

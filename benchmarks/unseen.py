@@ -4,10 +4,12 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import LinearSVC
 
-from benchmarks.auto import SVM_COSTS
 from benchmarks.harness import macro_f1, record_quality, run
+from benchmarks.text_model import peer as subword_svm
 from benchmarks.workloads import debian_split
 from steelyard import ARSABM, AutoClassifier, ForestClassifier, TextVectorizer, TunedClassifier
+
+SVM_COSTS = [0.01, 0.03, 0.1, 0.3, 1, 3]
 
 
 def texts():
@@ -27,7 +29,9 @@ def texts():
         svm[damp_rare] = max(score(model, X, new) for model in models)
     record_quality(f"Linear SVM on our TF-IDF, {corpus}", svm[True], "textbook TF-IDF", svm[False])
     ours = score(AutoClassifier(), train, test)
-    record_quality("`AutoClassifier`", ours, "balanced linear SVM", max(svm.values()))
+    record_quality("`AutoClassifier`", ours, "SVM on words, at its best cost", max(svm.values()))
+    theirs = score(subword_svm("debian"), train, test)
+    record_quality("`AutoClassifier`", ours, "SVM on words and characters", theirs)
     forest = ForestClassifier(sampler=ARSABM(), random_state=0)
     weighted = RandomForestClassifier(250, class_weight="balanced", n_jobs=-1, random_state=0)
     peer = "forest with class weights", score(weighted, X, new)
