@@ -54,8 +54,10 @@ def our_score(corpus, seed=0, equal_shares=False):
 
 
 def quality():
-    scores = [(our_score(corpus), peer_score(corpus)) for corpus in CORPORA]
-    for corpus, (ours, theirs) in zip(CORPORA, scores, strict=True):
+    scores = []
+    for corpus in CORPORA:
+        ours, theirs = our_score(corpus), peer_score(corpus)
+        scores.append((ours, theirs))
         record_quality(f"`AutoClassifier`, {corpus}", ours, "SVM", theirs)
     ours, theirs = np.mean(scores, axis=0)
     record_quality("`AutoClassifier`, mean of five corpora", ours, "SVM", theirs)

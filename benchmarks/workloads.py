@@ -155,6 +155,16 @@ def r52_split():
     )
 
 
+def _apt(kind):
+    """The records of apt's indexes, read in order. apt-cache takes minutes on compressed ones."""
+    listing = ["apt-get", "indextargets", "-o", "Acquire::Languages=en", "--format", "$(FILENAME)"]
+    paths = subprocess.check_output([*listing, f"Created-By: {kind}"], text=True).split()
+    if not paths:
+        raise FileNotFoundError("Run apt-get update -o Acquire::Languages=en")
+    text = subprocess.check_output(["/usr/lib/apt/apt-helper", "cat-file", *paths], text=True)
+    return [email.message_from_string(record) for record in text.split("\n\n") if record.strip()]
+
+
 @remembered
 def debian_split(most_rows=15_000):
     """As `sogouc_split`: Debian's package descriptions, labelled with their sections.
@@ -162,13 +172,12 @@ def debian_split(most_rows=15_000):
     Packages of one source repeat each other's text, so each source gives one. It needs apt's
     English descriptions: ``apt-get update -o Acquire::Languages=en``.
     """
-    command = ["apt-cache", "-o", "Acquire::Languages=en", "search", "--full", "."]
-    records = subprocess.check_output(command, text=True).split("\n\n")
+    descriptions = {it["Description-md5"]: it["Description-en"] for it in _apt("Translations")}
     by_source = {}
-    for fields in map(email.message_from_string, sorted(records)):
-        if fields["Description-en"]:
+    for fields in sorted(_apt("Packages"), key=lambda fields: fields["Package"]):
+        if text := descriptions.get(fields["Description-md5"]):
             source = (fields["Source"] or fields["Package"]).split()[0]
-            by_source.setdefault(source, (fields["Description-en"], fields["Section"]))
+            by_source.setdefault(source, (text, fields["Section"]))
     texts, labels = np.array(list(by_source.values()), object).T
     rows = np.random.default_rng(0).permutation(_first_of_each(texts))[:most_rows]
     _, codes, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
