@@ -110,7 +110,7 @@ def test_judging_without_keeping_trees_gives_the_same_scores():
     X, y = blobs(3, (0.7, 0.2))
     model = sy.BoostedClassifier(5, class_weight="sqrt", random_state=0)
     np.testing.assert_allclose(
-        model.fit_and_judge(Examples.of(X, y), X), model.fit(X, y).predict_proba(X)
+        model.fit_and_judge(Examples.of(X, y), X, [5])[0], model.fit(X, y).predict_proba(X)
     )
 
 

@@ -198,7 +198,7 @@ class AutoClassifier(DecidingClassifier):
         )
         is_sampled = _is_sampled(examples, goal)
         most_scored = _SAMPLED_SCORES // len(part.classes) if is_sampled else None
-        # On texts, held-out rows undersell what serves the small classes.
+        # Text models are not trimmed: their small classes have too few held-out rows to judge by.
         self._trims: bool = not terms and len(part) >= _FEWEST_ROWS_TO_TRIM
         shortcuts = Shortcuts(emphasis_of(criterion) if self._trims else None, most_scored)
         held_out = blend.fit_members(part, rng, shortcuts)

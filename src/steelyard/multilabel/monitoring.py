@@ -124,8 +124,8 @@ def _of_goals(model: "MultiLabelClassifier", result: MultiLabelEvaluation) -> It
         place = matching(result.classes, label)
         judged = None if place is None else result.classes[place]
         if goal == "alerts":
-            rate = (None, None) if judged is None else result.answer_rate(judged)
-            yield Promise(goal, label, asked, asked, None, *rate, coverage=1.0)
+            rate, interval = (None, None) if judged is None else result.answer_rate(judged)
+            yield Promise(goal, label, asked, asked, None, rate, interval, coverage=1.0)
             continue
         figure, bound = goal.removeprefix("min_"), asked
         # Too few held-out rows promise less than the floor that was asked for.
