@@ -18,6 +18,7 @@ from steelyard.metrics.ranking import Ranking
 from steelyard.metrics.registry import Metric
 from steelyard.metrics.summary import Summary
 
+EXACT_SHARES = ("precision", "recall", "specificity", "npv", "f1")
 _DRAWS = 2000
 _FEWEST_DRAWS = 200
 _NUMBERS_DRAWN = 2_000_000

@@ -15,10 +15,11 @@ from steelyard.metrics import intervals, screening
 from steelyard.metrics.clusters import DesignEffects
 from steelyard.metrics.confusion import Tally, Values, ratio
 from steelyard.metrics.costs import Amounts, Bill, bill, cost_matrix
-from steelyard.metrics.intervals import Interval
+from steelyard.metrics.intervals import EXACT_SHARES, Interval
 from steelyard.metrics.mistakes import Mistake
 from steelyard.metrics.ranking import Curve, Ranking, Reliability
 from steelyard.metrics.registry import CLASS_FIGURES, METRIC_NAMES, Metric, find_metric
+from steelyard.metrics.result_json import evaluation_json
 from steelyard.metrics.screening import SCREENING_NAMES, DecisionCurve, Estimate
 from steelyard.metrics.shares import class_factors, stated_shares
 from steelyard.metrics.summary import Summary
@@ -27,8 +28,6 @@ from steelyard.runtime.errors import InputError, quoted
 from steelyard.runtime.output import PathLike
 
 _AREAS = ("roc_auc", "average_precision")
-_JSON_TYPES = (str, int, float, bool, type(None))
-_EXACT_SHARES = ("precision", "recall", "specificity", "npv", "f1")
 _FREE_OF_SHARES = (
     "recall",
     "macro_recall",
@@ -313,7 +312,7 @@ class Evaluation:
             return Interval(*map(float, intervals.share_interval(hits, total, level)))
         if code is None:
             return intervals.count_interval(metric, self._tallies(free), summary.positive, level)
-        if metric.name in _EXACT_SHARES:
+        if metric.name in EXACT_SHARES:
             low, high = self.class_intervals(metric.name, level)
             return Interval(low[code], high[code])
         unlucky, lucky = (metric.per_class(tally)[:, code] for tally in self._tallies(free))
@@ -454,51 +453,7 @@ class Evaluation:
 
     def to_dict(self, intervals: bool = False) -> dict[str, Any]:
         """Every figure as plain JSON values; on request, with 95% intervals."""
-        screened = ("sensitivity", "ppv", *SCREENING_NAMES)
-        figures = {name: self.value(name) for name in (*METRIC_NAMES, *screened)}
-        per_class = {str(label): dict(row) for label, row in self.per_class.items()}
-        for code, (label, row) in enumerate(self.per_class.items()):
-            if missing := [
-                name for name, value in row.items() if value is None and name != "coverage"
-            ]:
-                per_class[str(label)]["undefined"] = {
-                    name: class_reason(find_metric(name), self.summary, self.classes, code)
-                    for name in missing
-                }
-        result = {
-            "rows": self.n_rows,
-            "classes": list(self.classes),
-            "positive": self.positive,
-            "threshold": self.threshold,
-            **figures,
-            "per_class": per_class,
-            "confusion": None if self.confusion is None else self.confusion.tolist(),
-            "baselines": {name: self.baseline(name) for name in self.headline},
-            "undefined": {n: self.why_undefined(n) for n, v in figures.items() if v is None},
-            "approximate": self.approximate,
-            "groups": self.n_groups,
-            "prevalence": self.prevalence and {str(k): v for k, v in self.prevalence.items()},
-            "coverage": self.coverage,
-        }
-        if self.segments:
-            result["segments"] = [
-                {
-                    "segment": name if type(name) in _JSON_TYPES else str(name),
-                    **it.to_dict(intervals),
-                }
-                for name, it in self.segments.items()
-            ]
-        if intervals:
-            names = [*self.headline]
-            if self.positive is not None:
-                names += ["specificity", "npv", *screened]
-            result["intervals"] = {name: _pair(self.interval(name)) for name in names}
-            for name in _EXACT_SHARES if self.confusion is not None else ():
-                for row, *ends in zip(per_class.values(), *self.class_intervals(name), strict=True):
-                    row.setdefault("intervals", {})[name] = (
-                        None if row[name] is None else _pair(ends)
-                    )
-        return result
+        return evaluation_json(self, intervals)
 
     def __repr__(self) -> str:
         figures = {name: self.value(name) for name in self.headline}
@@ -529,10 +484,6 @@ def _report(module: str) -> Any:
 
 def _defined(value: Any) -> float | None:
     return None if math.isnan(value) else float(value)
-
-
-def _pair(ends: Sequence[Any] | None) -> list[float] | None:
-    return None if ends is None else [float(end) for end in ends]
 
 
 def _whole(counts: Values) -> Any:
