@@ -19,7 +19,7 @@ from steelyard.files.dialect import (
     SPACES,
     Dialect,
     best_separator,
-    is_padded,
+    pads_quotes,
     unquoted,
     unquoted_cells,
 )
@@ -61,7 +61,7 @@ class DelimitedFile:
             raise InputError(
                 f"{separator!r} cannot separate cells. Give --separator one character."
             )
-        self.dialect = Dialect(separator, is_padded(lines, separator))
+        self.dialect = Dialect(separator, pads_quotes(lines, separator))
         self._keeps_quotes = self._is_line_per_row(lines) and any(map(_BARE_QUOTE.search, lines))
         self.layout = self._settle(lines)
         self._guarded = is_our_output(self.layout.names)

@@ -34,7 +34,7 @@ class Dialect:
         )
 
 
-def is_padded(lines: list[str], separator: str) -> bool:
+def pads_quotes(lines: list[str], separator: str) -> bool:
     """Whether spaces come between a separator and an opening quote, outside any quoted cell."""
     mark = re.escape(separator)
     quoted_cell = rf'(?<![^\r\n{mark}])"(?:[^"]++|"")*+"?'
