@@ -10,6 +10,7 @@ from steelyard.validation.schemes import Validation
 from steelyard.workflows.dataset import load_dataset
 from steelyard.workflows.file_examples import file_examples
 from steelyard.workflows.training import run_training
+from steelyard.workflows.training_set import LocalSet
 
 
 def share(name):
@@ -21,7 +22,8 @@ def share(name):
         examples = examples.checked()
         kinds = ", ".join(leak.kind for leak in examples.leaks) or "no leak"
         checking = process_time() - began
-    run_training(build_method("auto", n_jobs=1, random_state=0), examples, Validation(), 0)
+    method = build_method("auto", n_jobs=1, random_state=0)
+    run_training(LocalSet.of(method, examples, Validation(), 0))
     rest = process_time() - began - checking
     times = duration(checking), "the rest of `train`", duration(rest)
     record(f"Leak check, {name} ({kinds})", *times, f"{checking / rest:.1%}")

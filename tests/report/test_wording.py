@@ -17,6 +17,7 @@ from steelyard.report.subject import Aim, Subject, Training
 from steelyard.report.wording import percent_beside
 from steelyard.validation.examples import Examples
 from steelyard.workflows.training import run_training
+from steelyard.workflows.training_set import LocalSet
 
 N, SHARE, NAME = r"(-?[\d,]*\.?\d+(?:e-\d+)?|none)", r"([\d.]+)%", r'"(\d+)"'
 
@@ -234,6 +235,6 @@ def test_the_plain_model_is_priced_as_the_model_is():
     y = (rng.random(400) < 0.15).astype(int)
     X = rng.normal(size=(400, 2)) + y[:, None]
     method = TunedClassifier(ForestClassifier(10, n_jobs=1), costs={1: {0: 30}, 0: {1: 2}})
-    plain = run_training(method, Examples.of(X, y), Validation("holdout"), 0).untreated
+    plain = run_training(LocalSet.of(method, Examples.of(X, y), Validation("holdout"), 0)).untreated
     (_, false), (missed, _) = plain.confusion
     assert plain.expected_cost * plain.n_rows == pytest.approx(30 * missed + 2 * false)

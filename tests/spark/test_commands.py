@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from steelyard import InputError
+from steelyard import InputError, load
 from steelyard.cli.app import app
 from steelyard.spark import requirements
 
@@ -99,3 +99,33 @@ def test_a_missing_requirement_is_named(folder, monkeypatch, tmp_path):
     monkeypatch.setattr(requirements, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"steelyard\[spark\]"):
         run("train", folder, *SPARK)
+
+
+def test_serial_numbers_and_entities_are_set_aside_as_they_are_locally(spark, tmp_path):
+    rng = np.random.default_rng(0)
+    patient = np.repeat(np.arange(80), 10)
+    frame = pl.DataFrame(
+        {
+            "level": rng.normal(size=80)[patient] + rng.normal(0, 0.3, 800),
+            "entry": 5000 + 3 * np.arange(800),
+            "who": [f"p{number}" for number in rng.permutation(80)[patient]],
+            "kind": np.where(patient >= 60, "ill", "well"),
+        }
+    )
+    frame.write_parquet(path := tmp_path / "visits.parquet")
+    common = ("train", path, "--label", "kind", "--method", "arsa-forest", "--trees", 12, "--json")
+    there = json.loads(run(*common, "-o", tmp_path / "model", *SPARK))
+    here = json.loads(run(*common))
+    assert there["roles"] == here["roles"] == {"level": "number", "entry": "id", "who": "id"}
+    assert [it["kind"] for it in there["leaks"]] == [it["kind"] for it in here["leaks"]]
+    assert there["evaluation"]["macro_f1"] < 0.75
+    assert len(load(tmp_path / "model").predict(frame.select("level"))) == 800
+
+
+def test_the_untreated_forest_is_priced_at_the_same_costs(spark, folder, tmp_path):
+    (tmp_path / "costs.csv").write_text(",fraud,ok\nfraud,0,10\nok,1,0\n")
+    common = ("train", folder, "--label", "kind", "--trees", 12, "--costs", "costs.csv", "--json")
+    trained = json.loads(run(*common, *SPARK))
+    (_, missed), (raised, _) = trained["untreated"]["confusion"]
+    rows = trained["untreated"]["rows"]
+    assert trained["untreated"]["expected_cost"] == pytest.approx((10 * missed + raised) / rows)

@@ -133,6 +133,7 @@ def train(
     from steelyard.workflows.file_examples import file_examples
     from steelyard.workflows.given_test import TestFile
     from steelyard.workflows.training import run_training
+    from steelyard.workflows.training_set import LocalSet
 
     with session(quiet):
         scheme = validation_of(validation, test_size, folds, repeats, gap, known_entities, time)
@@ -183,7 +184,9 @@ def train(
                 embeddings=embeddings,
             )
             given = TestFile(test, source, options, group, weight) if test else None
-            run = run_training(classifier, examples, scheme, seed, learning_curve, given)
+            rows = LocalSet.of(classifier, examples, scheme, seed, given)
+            run = run_training(rows)
+            run = replace(run, curve=rows.learning_curve()) if learning_curve else run
             source = replace(source, table=given.table) if given else source
             suggest_embeddings(examples.X, examples.codes)
         if output:

@@ -149,7 +149,7 @@ def _facts(run: TrainingRun, source: "FileFacts", method: str) -> dict[str, str]
 def _contrast(run: TrainingRun) -> dict[str, str]:
     facts = {
         "Macro-F1": figure(run.judged.evaluation.macro_f1),
-        "Macro-F1 of an untreated forest": figure(run.untreated_macro_f1),
+        "Macro-F1 of an untreated forest": figure(run.untreated.macro_f1),
     }
     for name, value in run.contrasts.items():
         facts[f"Macro-F1 {_CONTRASTS[name]}"] = figure(value)

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pyspark import RDD
 from scipy import sparse as sp
-from scipy.sparse.csgraph import connected_components
 
 from steelyard.features.row_keys import Keys
 from steelyard.forest.growing.bags import oob_folds_of
@@ -17,6 +16,7 @@ from steelyard.runtime.limits import check_limit
 from steelyard.spark.blocks import Block, hashed, salt_for, uniform
 from steelyard.spark.tasks import merged
 from steelyard.validation.copies import allows_few_rows, repeat_by_nature
+from steelyard.validation.groups import linked, numbered, pairs_within, stock_values
 from steelyard.validation.splits import hold_out
 
 _KEYS_SAMPLED = 20_000
@@ -41,9 +41,9 @@ def with_leak_groups(
     blocks = blocks.map(own_groups)
     if natural or not grouped:
         return blocks
-    linked, roots = _linked_groups(blocks, n_rows)
+    known, roots = _linked_groups(blocks, n_rows)
     return blocks.map(
-        lambda block: replace(block, groups=looked_up(block.groups, linked, roots, block.groups))
+        lambda block: replace(block, groups=looked_up(block.groups, known, roots, block.groups))
     )
 
 
@@ -84,17 +84,18 @@ def _linked_groups(blocks: RDD[Block], n_rows: int) -> tuple[Keys, Keys]:
 
     def links(parts: Iterable[Keys]) -> Iterator[Keys]:
         keys, groups = np.concatenate([np.empty((0, 2), np.uint64), *parts]).T
-        order = np.lexsort((groups, keys))
-        keys, groups = keys[order], groups[order]
-        joins = np.flatnonzero((keys[1:] == keys[:-1]) & (groups[1:] != groups[:-1]))
-        yield _distinct_links(np.column_stack([groups[joins], groups[joins + 1]]))
+        if len(keys):
+            own = ~stock_values(numbered(keys), numbered(groups))
+            keys, groups = keys[own], groups[own]
+        ends = groups[np.column_stack(pairs_within(keys))]
+        yield _distinct_links(np.sort(ends[ends[:, 0] != ends[:, 1]], axis=1))
 
     shuffled = blocks.flatMap(by_key).partitionBy(n_tasks, int).values()
     pairs = merged(shuffled.mapPartitions(links), _distinct_links)
-    linked, ends = np.unique(pairs, return_inverse=True)
-    graph = sp.coo_array((np.ones(len(pairs), bool), ends.reshape(-1, 2).T), (len(linked),) * 2)
-    chains = connected_components(graph, directed=False)[1]
-    return linked, linked[np.unique(chains, return_index=True)[1]][chains]
+    known, ends = np.unique(pairs, return_inverse=True)
+    left, right = ends.reshape(-1, 2).T
+    chains = linked(left, right, len(known))
+    return known, known[np.unique(chains, return_index=True)[1]][chains]
 
 
 def _distinct_links(*parts: Keys) -> Keys:

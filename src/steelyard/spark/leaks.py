@@ -1,6 +1,6 @@
 """The leak check on a sample of a folder, and its findings applied to every row."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow as pa
 from steelyard.cells.roles import Role
 from steelyard.features.parsed import Parsed
 from steelyard.features.row_keys import Keys
+from steelyard.features.set_aside import set_aside
 from steelyard.runtime.errors import InputError
 from steelyard.spark.blocks import Block
 from steelyard.spark.frame_columns import Labels
@@ -16,21 +17,25 @@ from steelyard.spark.groups import looked_up
 from steelyard.spark.parquet import ROW, ParquetFolder
 from steelyard.spark.tasks import in_one_task
 from steelyard.validation.copies import portable_keys
+from steelyard.validation.examples import Examples
 from steelyard.validation.groups import first_rows, numbered
-from steelyard.validation.leaks import Leak, check_leaks
-from steelyard.validation.leaky_columns import find_leaky_columns, leak_of, without_columns
-from steelyard.validation.serials import find_serials
+from steelyard.validation.leaks import Leak
+from steelyard.validation.leaky_columns import without_columns
+from steelyard.validation.schemes import Validation
+from steelyard.validation.sketch import RowSketch
 from steelyard.workflows.file_examples import name_keys
 
 SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 5_000_000
+_ON_A_SAMPLE = "The check was on a sample of the rows."
 
 
 @dataclass(frozen=True)
 class SampleCheck:
-    serials: list[str]
     leaks: list[Leak]
-    remarks: list[str]
+    entity_names: list[str]
+    """The entity columns that the model sets aside."""
+
     natural: bool
     """Whether the columns allow so few rows that identical ones are no leak."""
 
@@ -51,7 +56,7 @@ class SampleCheck:
         labels: Labels,
         label: str,
         group: str | None,
-        known_entities: bool,
+        validation: Validation,
     ) -> "SampleCheck":
         frame, as_table = folder.frame, folder.as_table
         n_rows = int(labels.counts.sum()) + labels.unlabelled
@@ -68,17 +73,22 @@ class SampleCheck:
             parsed, table = read(rows), as_table(rows)
             ids = {name: name_keys(table, name) for name in parsed.schema.having(Role.ID)}
             named = numbered(name_keys(table, group)) if group else None
-            keys = portable_keys(parsed)
-            serials = find_serials(parsed, codes)
-            found = check_leaks(parsed, keys, codes, named, ids, known_entities)
-            leaky = find_leaky_columns(parsed, codes, found.records, found.entities)
+            examples = Examples(parsed, labels.classes, codes, named_groups=named, identifiers=ids)
+            examples = examples.checked(validation)
+            found = (examples.with_entities or examples).check
+            assert found is not None
+            keys, leaks = found.keys, examples.leaks
             known, first = np.unique(keys, return_index=True)
-            joins = whole and any(leak.kind in ("entity", "near_copies") for leak in found.leaks)
+            joins = whole and any(leak.kind in ("entity", "near_copies") for leak in leaks)
             roots = keys[first_rows(found.groups)][found.groups[first]]
+            kept = examples.X.schema.needed
             return cls(
-                serials,
-                leak_of(leaky) + found.leaks,
-                found.remarks,
+                leaks if whole else [leak.adding(_ON_A_SAMPLE) for leak in leaks],
+                [
+                    name
+                    for name in found.entities
+                    if name in parsed.schema.needed and name not in kept
+                ],
                 bool(found.natural.all()),
                 whole,
                 np.unique(keys[found.natural]),
@@ -93,14 +103,6 @@ class SampleCheck:
 
     def columns(self, kind: str) -> list[str]:
         return [name for leak in self.leaks if leak.kind == kind for name in leak.columns]
-
-    def refuse_serials(self, stated: Collection[str]) -> None:
-        """The schema is settled before the sample is read, so the user must set them aside."""
-        if names := [name for name in self.serials if name not in stated]:
-            raise InputError(
-                f"Column {names[0]!r} numbers the rows, whose order follows the label, so any "
-                f"held-out figure would flatter. Pass --role {names[0]}=id, or =number to keep it."
-            )
 
     def group_column(self, group: str | None, texts: list[str]) -> str | None:
         """The column to group by. Refuses what a sample shows but cannot mend in the other rows."""
@@ -128,4 +130,13 @@ class SampleCheck:
             keys = portable_keys(without_columns(block.parsed, [*set(stamps) - set(texts)]))
         if not (self.natural and len(self.known)):
             keys = np.where(np.isin(block.keys, self.common) | self.natural, block.ids, keys)
-        return replace(block, keys=keys).take(~np.isin(block.keys, self.interpolated))
+        parsed = set_aside(block.parsed, self.entity_names)
+        real = ~np.isin(block.keys, self.interpolated)
+        return replace(block, parsed=parsed, keys=keys).take(real)
+
+    def sketch(self, block: Block) -> RowSketch:
+        """Of its rows as the model will read them."""
+        keys = block.keys
+        if self.entity_names:
+            keys = portable_keys(set_aside(block.parsed, self.entity_names))
+        return RowSketch.of(keys[~np.isin(block.keys, self.common)])

@@ -229,6 +229,8 @@ def shipped(spark: SparkSession | SparkContext, model: Any) -> Any:
 
 
 def _on_one_core(model: Any) -> Any:
+    if model is None:
+        return None
     model = copy.copy(model)
     if hasattr(model, "n_jobs"):
         model.n_jobs = 1

@@ -1,56 +1,43 @@
-"""`train --spark`: judge a forest on held-out rows, beside an untreated one, then fit it on all."""
+"""`train --spark`: a Parquet folder read and checked, for the training run."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyspark import RDD
 from pyspark.sql import SparkSession
-from sklearn.base import clone
 
-from steelyard.base.classifier import Classifier
 from steelyard.cells.conventions import TrainingFile
 from steelyard.cells.inference import typed_columns
 from steelyard.cells.label_column import choose_label, read_labels
-from steelyard.cells.matching import plain, positive_class
 from steelyard.cells.options import ReadOptions
 from steelyard.cells.reader import ColumnReader
 from steelyard.cells.roles import Role, checked_roles
-from steelyard.decisions.amounts import amount_position
-from steelyard.decisions.classifier import DecidingClassifier, decide
+from steelyard.decisions.classifier import DecidingClassifier
 from steelyard.decisions.tuned import TunedClassifier
 from steelyard.features.parsed import Parsed
 from steelyard.features.schema import Schema
+from steelyard.features.set_aside import set_aside
 from steelyard.features.tables import schema_of
 from steelyard.features.text.vectorizer import TextVectorizer
-from steelyard.metrics.evaluator import Evaluator
-from steelyard.metrics.result import Evaluation
-from steelyard.metrics.shares import class_factors
 from steelyard.runtime import progress
 from steelyard.runtime.errors import InputError, note
 from steelyard.runtime.output import PathLike
 from steelyard.sampling.provenance_columns import PROVENANCE_COLUMNS, SYNTHETIC
-from steelyard.spark.background import background_of
-from steelyard.spark.blocks import Block, stored_blocks
+from steelyard.spark.blocks import stored_blocks
 from steelyard.spark.frame_columns import Labels, on_a_sample, parse_part, serial_numbers
 from steelyard.spark.groups import with_leak_groups
-from steelyard.spark.growing import TASK_MEGABYTES, grow_forest
+from steelyard.spark.growing import TASK_MEGABYTES
 from steelyard.spark.leaks import SampleCheck
 from steelyard.spark.parquet import ROW, ParquetFolder
-from steelyard.spark.profile import profile_of
 from steelyard.spark.resampling import real_rows
-from steelyard.spark.statistics import DatasetStatistics
-from steelyard.spark.tasks import merged, shipped
-from steelyard.spark.votes import MOST_SCORES, out_of_bag
-from steelyard.validation.leaky_columns import without_columns
+from steelyard.spark.tasks import merged
+from steelyard.spark.training_set import SparkSet
 from steelyard.validation.schemes import Validation
 from steelyard.validation.sketch import RowSketch
-from steelyard.workflows.file_evaluation import require_answers
 from steelyard.workflows.file_examples import FileFacts
-from steelyard.workflows.training import Judgement, TrainingRun, with_contrast
+from steelyard.workflows.training import TrainingRun, run_training
 
 MEMORY_SETTING = "spark.steelyard.taskMegabytes"
 
@@ -102,33 +89,32 @@ def train_folder(
     method.goal_of(labels.classes, labels.counts.astype(np.float64))
     schema, as_table = _schema(folder, names, given, label, request), folder.as_table
 
-    def read(batch: pa.RecordBatch) -> Parsed:
-        return parse_part(as_table(batch), schema, options)
+    def read(rows: pa.RecordBatch | pa.Table) -> Parsed:
+        parsed = parse_part(as_table(rows.select([*names, ROW])), schema, options)
+        return replace(parsed, stated=frozenset(given))
 
-    megabytes = float(spark.conf.get(MEMORY_SETTING, None) or TASK_MEGABYTES)
     with progress.task("Checking a sample for leaks"):
-        check = SampleCheck.of(
-            folder,
-            lambda rows: parse_part(as_table(rows.select([*names, ROW])), schema, options),
-            labels,
-            label,
-            group,
-            validation.known_entities,
-        )
-    check.refuse_serials(given)
-    for remark in check.remarks:
-        note(remark)
+        check = SampleCheck.of(folder, read, labels, label, group, validation)
     group = check.group_column(group, schema.having(Role.TEXT))
-    with stored_blocks(folder.frame, [*names, ROW], read, labels, label, weight, group) as stored:
+    megabytes = float(spark.conf.get(MEMORY_SETTING, None) or TASK_MEGABYTES)
+    with stored_blocks(
+        folder.frame,
+        [*names, ROW],
+        lambda batch: set_aside(read(batch), check.columns("serial_numbers")),
+        labels,
+        label,
+        weight,
+        group,
+    ) as stored:
         with progress.task("Reading rows on Spark"):
             real = stored.map(check.applied).filter(lambda block: len(block.codes) > 0)
             blocks = with_leak_groups(real, int(labels.counts.sum()), bool(group), checked=True)
-        run = _Trainer(method, labels.classes, megabytes, check).run(
-            blocks, validation, bool(group)
+        rows = SparkSet(
+            method, blocks, labels.classes, validation, check.leaks, bool(group), megabytes
         )
+        run = run_training(rows)
         if not check.natural:
-            sketches = stored.map(lambda it: RowSketch.of(it.keys[~np.isin(it.keys, check.common)]))
-            run.model.remember(merged(sketches, RowSketch.merge))
+            run.model.remember(merged(stored.map(check.sketch), RowSketch.merge))
     return run, FileFacts(str(request.path), label, labels.unlabelled, synthetic, None)
 
 
@@ -158,128 +144,3 @@ def _schema(
         return schema_of(roles, reader.conventions(file), request.vectorizer, frame=frame)
 
     return on_a_sample(folder.frame, [*names, ROW], settle, by=names)
-
-
-@dataclass(frozen=True)
-class _Trainer:
-    method: TunedClassifier
-    classes: NDArray[Any]
-    megabytes: float
-    check: SampleCheck
-
-    def run(self, blocks: RDD[Block], validation: Validation, grouped: bool) -> TrainingRun:
-        statistics = DatasetStatistics.of(blocks, len(self.classes))
-        if self.method.amount is not None:
-            amount_position(statistics.schema, self.method.amount)
-        few, seed, share = statistics.few, self.method.random_state, validation.test_size
-
-        def side(tested: bool) -> RDD[Block]:
-            parts = blocks.map(lambda it: it.take(few.tested(it.groups, share, seed) == tested))
-            return parts.filter(lambda part: len(part.codes) > 0)
-
-        train, test = side(False), side(True)
-        trained = DatasetStatistics.of(train, len(self.classes))
-        if trained.counts.sum() == statistics.counts.sum():
-            raise InputError("No rows can be held out. Add rows, or use finer groups.")
-        with progress.task("Training, and testing on held-out rows"):
-            tuned = self._tuned(train, trained)
-            place = positive_class(self.classes, statistics.sizes, tuned.positive_, or_rarer=True)
-            positive = None if place is None else plain(self.classes)[place]
-            factors = None
-            if tuned.goal_.stated_shares:
-                tested = np.where(
-                    statistics.counts > trained.counts, statistics.sizes - trained.sizes, 0
-                )
-                factors = class_factors(tested, tuned.goal_.shares)
-            by_group = grouped or any(it.kind != "leaky_columns" for it in self.check.leaks)
-            scoring = _Scoring(positive, statistics.weighted, factors, by_group)
-            evaluation = _judged(tuned, test, scoring)
-            require_answers(evaluation)
-        contrasts = {}
-        names = self.check.columns("leaky_columns")
-        if names and set(statistics.schema.needed) - set(names):
-
-            def blanked(block: Block) -> Block:
-                return replace(block, parsed=without_columns(block.parsed, names))
-
-            with progress.task("Training without the leaky columns"):
-                rest = train.map(blanked)
-                blind = self._tuned(rest, DatasetStatistics.of(rest, len(self.classes)))
-                result = _judged(blind, test.map(blanked), scoring)
-                contrasts["without_leaky_columns"] = result.macro_f1
-        with progress.task("Training an untreated forest, for contrast"):
-            forest = clone(self.method.estimator).set_params(sampler=None)
-            forest = grow_forest(forest, train, trained, self.classes, self.megabytes)
-            untreated = _judged(forest, test, scoring)
-        with progress.task("Training on all rows"):
-            model = self._tuned(blocks, statistics)
-            profile = profile_of(blocks, model.encoder_, statistics.counts, statistics.weighted)
-            model._profile = model.estimator_._profile = profile
-        unscored = plain(self.classes[trained.counts == statistics.counts])
-        grouped = grouped or bool(self.check.columns("entity"))
-        description = validation.describe(grouped, share=untreated.n_rows / statistics.counts.sum())
-        judgement = Judgement(evaluation, description, [evaluation.macro_f1], unscored)
-        leaks = [with_contrast(leak, contrasts) for leak in self.check.leaks]
-        if not self.check.whole:
-            leaks = [leak.adding("The check was on a sample of the rows.") for leak in leaks]
-        return TrainingRun(
-            model,
-            statistics.counts,
-            judgement,
-            untreated.macro_f1,
-            None,
-            leaks,
-            contrasts,
-            untreated,
-        )
-
-    def _tuned(self, blocks: RDD[Block], statistics: DatasetStatistics) -> TunedClassifier:
-        forest = grow_forest(
-            self.method.estimator, blocks, statistics, self.classes, self.megabytes
-        )
-        forest.encoder_.background = background_of(blocks, forest.encoder_)
-        votes, held_out = out_of_bag(forest, blocks, statistics, self.method.amount)
-        if len(held_out.codes):
-            forest.oob_score_ = votes.result().accuracy or 0.0
-        tuned: TunedClassifier = clone(self.method)
-        return tuned.adopt(forest, self.classes, statistics.sizes, held_out)
-
-
-class _Scoring(NamedTuple):
-    positive: Any
-    weighted: bool
-    factors: NDArray[np.float64] | None
-    """Per class, the weight that gives a stated prevalence."""
-
-    by_group: bool
-
-
-def _judged(local: Classifier, blocks: RDD[Block], scoring: _Scoring) -> Evaluation:
-    positive, weighted, factors, by_group = scoring
-    model, classes = shipped(blocks.context, local), local.classes_
-    costs = local.goal_.costs if isinstance(local, TunedClassifier) else None
-
-    def judge(own: Iterable[Block]) -> Iterator[Evaluator]:
-        evaluator = Evaluator(classes=classes, positive=positive, max_scores=MOST_SCORES)
-        for block in own:
-            answers = decide(model.value, block.parsed)
-            weights = block.weights if weighted else None
-            if factors is not None:
-                weights = block.weights * factors[block.codes]
-            evaluator.add(
-                classes[block.codes],
-                answers.labels,
-                scores=answers.probabilities,
-                sample_weight=weights,
-                groups=block.groups if by_group else None,
-                abstained=answers.abstained,
-                amounts=model.value.rule_.filled(model.value.amounts(block.parsed))
-                if costs
-                else None,
-            )
-        yield evaluator
-
-    result = merged(blocks.mapPartitions(judge), Evaluator.merge).result()
-    model.unpersist()
-    result = result if factors is None else result.at_stated_shares()
-    return result.with_costs(costs.fixed, costs.per_amount) if costs else result

@@ -45,9 +45,14 @@ def find_copies(
     distinct = numbered(row_keys)
     natural = natural_repeats(distinct, codes, rows)
     if named is not None:
-        holders = np.diff(count_table(distinct, named).indptr)
-        natural |= (holders > max(MOST_GROUPS_SHARING, 3 * np.median(holders)))[distinct]
+        natural |= stock_values(distinct, named)
     return (apart(distinct, natural) if natural.any() else distinct), natural
+
+
+def stock_values(distinct: Integers, named: Integers) -> NDArray[np.bool_]:
+    """Per row: whether so many of the user's groups hold it that it joins none of them."""
+    holders = np.diff(count_table(distinct, named).indptr)
+    return np.asarray(holders > max(MOST_GROUPS_SHARING, 3 * np.median(holders)))[distinct]
 
 
 def apart(groups: Integers, alone: NDArray[np.bool_]) -> Groups:
