@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from steelyard.cells.labels import is_missing
 from steelyard.cells.sequences import from_sequences
 from steelyard.cells.zones import in_zone, offset_of
+from steelyard.runtime.containers import is_arrow, is_pandas
 from steelyard.runtime.errors import InputError, quoted
 from steelyard.runtime.forks import is_forked, require_polars
 
@@ -33,9 +34,9 @@ def column_labels(table: Any) -> list[Any]:
     """The columns as the table names them: pandas allows more than strings."""
     if isinstance(table, np.ndarray):
         return list(range(table.shape[1]))
-    if hasattr(table, "iloc"):
+    if is_pandas(table):
         return list(table.columns.tolist())
-    return list(table.column_names if hasattr(table, "column_names") else table.columns)
+    return list(table.column_names if is_arrow(table) else table.columns)
 
 
 def to_polars(
@@ -46,13 +47,13 @@ def to_polars(
     chosen = _chosen(names, wanted)
     if isinstance(table, np.ndarray):
         return pl.DataFrame({name: from_numpy(name, table[:, i]) for i, name in chosen.items()})
-    if hasattr(table, "iloc"):
+    if is_pandas(table):
         columns = [column for _, column in table.items()]
         return pl.DataFrame({name: _from_pandas(name, columns[i]) for i, name in chosen.items()})
     if not isinstance(table, pl.DataFrame):
         table = (
             from_arrow(table.select(list(chosen)))
-            if hasattr(table, "column_names")
+            if is_arrow(table)
             else nw.from_native(table, eager_only=True)[:, list(chosen)].to_polars()
         )
     elif len(chosen) < len(names):
@@ -71,14 +72,15 @@ def plain_columns(
     chosen = _chosen(names, wanted)
     if isinstance(table, np.ndarray):
         return {name: table[:, i] for i, name in chosen.items()}
-    if hasattr(table, "iloc"):
+    if is_pandas(table):
         columns = [column for _, column in table.items()]
         return {name: _pandas_cells(columns[i]) for i, name in chosen.items()}
     if not is_forked():
         return None
     if not isinstance(table, pl.DataFrame):
-        is_arrow = hasattr(table, "column_names")
-        return {name: _arrow_cells(table[i]) for i, name in chosen.items()} if is_arrow else None
+        if not is_arrow(table):
+            return None
+        return {name: _arrow_cells(table[i]) for i, name in chosen.items()}
     series = {name: table.to_series(i) for i, name in chosen.items()}
     if any(isinstance(it.dtype, pl.BaseExtension) for it in series.values()):
         return None

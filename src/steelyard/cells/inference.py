@@ -9,12 +9,13 @@ from steelyard.cells import clocks, dates, numbers
 from steelyard.cells.levels import cleaned, tidied
 from steelyard.cells.missing import spelled_missing
 from steelyard.cells.names import position_name
-from steelyard.cells.options import DecimalMark
+from steelyard.cells.options import DecimalMark, ReadOptions
 from steelyard.cells.reader import ColumnReader
 from steelyard.cells.roles import (
     Role,
     are_padded_amounts,
     counts_rows,
+    infer_role,
     infer_roles,
     is_pandas_index,
 )
@@ -97,6 +98,16 @@ def typed_columns(
         elif role is Role.CATEGORY:
             reader.styles[name].spellings = _rewritten(table.cells[name], columns[place])
     return frame, roles
+
+
+def typed_strings(cells: pl.Series) -> tuple[pl.Series, Role]:
+    """One column of a frame, as `typed_columns` reads it, and its role."""
+    table, reader = Table.of_frame(cells.to_frame()), ColumnReader(ReadOptions())
+    column = _inferred(table, cells.name, reader)
+    role = infer_role(column)
+    if column.dtype == pl.String and role in (Role.NUMBER, Role.DATE):
+        column = _in_role(table, cells.name, role, reader)
+    return column, role
 
 
 def _is_empty(column: pl.Series) -> bool:

@@ -12,6 +12,7 @@ from scipy import sparse as sp
 from steelyard.cells.labels import distinct_labels, is_missing
 from steelyard.cells.matching import Spellings, plain
 from steelyard.runtime.arrays import Integers
+from steelyard.runtime.containers import is_frame, is_pandas
 from steelyard.runtime.errors import InputError, quoted
 from steelyard.runtime.limits import MAX_CLASSES, check_limit
 
@@ -34,7 +35,7 @@ class LabelSets:
             return y
         if sp.issparse(y):
             return cls(np.arange(y.shape[1]), _flags(y), "sparse")
-        if hasattr(type(y), "columns"):
+        if is_frame(y):
             return cls._of_frame(y)
         if isinstance(y, np.ndarray) and y.ndim == 2 and y.dtype.kind in "biuf":
             return cls(np.arange(y.shape[1]), _flags(y), "array")
@@ -64,7 +65,7 @@ class LabelSets:
         if len(names) == 1 and is_label_sets(columns[0]):
             return cls.of(columns[0])
         labels = np.array(names, object if isinstance(names[0], str) else None)
-        form = "pandas" if hasattr(frame, "iloc") else "polars"
+        form = "pandas" if is_pandas(frame) else "polars"
         return cls(labels, _flags(np.column_stack(columns)), form)
 
     def __len__(self) -> int:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from narwhals.dependencies import is_polars_lazyframe
 from numpy.typing import NDArray
 from scipy import sparse as sp
 
@@ -24,6 +25,7 @@ from steelyard.features.plain_tables import parse_plain
 from steelyard.features.records import all_columns, as_records, frame_of, record_columns
 from steelyard.features.schema import Schema
 from steelyard.features.set_aside import set_aside_like
+from steelyard.runtime.containers import is_frame
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.forks import require_polars
 from steelyard.runtime.limits import check_dense_size
@@ -99,7 +101,7 @@ def parse_like(X: Any, schema: Schema, n_jobs: int | None = -1, reader: str = "E
         X = frame_of(columns)
     if not sp.issparse(X):
         X, _ = _as_table(X)
-    by_name = _is_frame(X) and schema.naming != "none"
+    by_name = is_frame(X) and schema.naming != "none"
     if not by_name:
         check_two_dimensional(X.shape)
         if X.shape[1] not in (schema.n_columns, len(schema.needed) or schema.n_columns):
@@ -130,8 +132,8 @@ def parse_like(X: Any, schema: Schema, n_jobs: int | None = -1, reader: str = "E
 
 def _as_table(X: Any) -> tuple[Any, bool]:
     """A frame as it is, or a 2D array; and whether that is a plain list of texts."""
-    if _is_frame(X):
-        if type(X).__name__ == "LazyFrame":
+    if is_frame(X):
+        if is_polars_lazyframe(X):
             require_polars("Collecting a LazyFrame")
             return X.collect(), False
         if not hasattr(type(X), "shape"):
@@ -158,10 +160,6 @@ def _as_array(X: Any) -> NDArray[Any]:
     kinds = set(map(type, cells.flat))
     plain = kinds and all(issubclass(kind, float | int | np.number) for kind in kinds)
     return np.asarray(X) if plain else cells
-
-
-def _is_frame(X: Any) -> bool:
-    return hasattr(type(X), "columns")
 
 
 def _is_numeric(X: Any) -> bool:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from steelyard.features.schema import Schema
+from steelyard.runtime.containers import is_pandas
 from steelyard.runtime.errors import InputError, quoted
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def as_records(X: Any, schema: Schema | None = None) -> Records | None:
             if not isinstance(row, Mapping):
                 raise InputError(f"Row {place:,} of X is not a dict, as the first is. Make it one.")
         return X
-    if schema and schema.naming != "none" and hasattr(type(X), "iloc") and X.ndim == 1:
+    if schema and schema.naming != "none" and is_pandas(X) and X.ndim == 1:
         is_named = schema.naming == "strings" and schema.needed[0] in X.index
         if is_named or len(schema.needed) > 1:
             if not X.index.is_unique:

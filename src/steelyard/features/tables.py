@@ -22,6 +22,7 @@ from steelyard.features.matrices import dense_block, number_features, side_by_si
 from steelyard.features.parsed import Parsed
 from steelyard.features.plain_tables import parse_plain
 from steelyard.features.schema import Schema, dense_width
+from steelyard.runtime.containers import is_pandas
 from steelyard.runtime.errors import InputError, quoted
 from steelyard.runtime.forks import is_forked, require_polars
 from steelyard.runtime.limits import MAX_SPARSE_COLUMNS, check_dense_size, check_limit
@@ -127,7 +128,7 @@ def _plain_numbers(table: Any) -> Features | None:
             it.is_float() or it.is_integer() for it in dtypes
         ):
             return None
-    elif not hasattr(table, "iloc") or (
+    elif not is_pandas(table) or (
         table.size > _FEW_CELLS and not all(map(is_numpy_number, set(table.dtypes)))
     ):
         return None

@@ -19,6 +19,7 @@ from steelyard.metrics.confusion import Tally, Values, ratio
 from steelyard.metrics.intervals import Interval, between, class_intervals, share_interval
 from steelyard.metrics.ranking import Ranking
 from steelyard.runtime.arrays import Floats, Integers
+from steelyard.runtime.containers import is_frame
 from steelyard.runtime.errors import InputError, quoted
 from steelyard.runtime.output import PathLike
 from steelyard.runtime.threads import blocks
@@ -244,7 +245,7 @@ def evaluate_label_sets(
     sets = [LabelSets.of(y) for y in (y_true, y_pred) if y is not None]
     if any(it.form == "lists" for it in sets):
         sets = [LabelSets.of(y, "lists") for y in (y_true, y_pred) if y is not None]
-    if classes is None and hasattr(type(scores), "columns"):
+    if classes is None and is_frame(scores):
         classes = scores.columns if any(it.is_named for it in sets) else None
     labels = _all_labels(sets) if classes is None else plain(classes)
     n_rows, n_scored = len(sets[0]), len(labels)

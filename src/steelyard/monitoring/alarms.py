@@ -46,7 +46,3 @@ def significant(
             return np.asarray(rel_entr(share, pooled) + rel_entr(1 - share, 1 - pooled))
 
         return np.asarray(m * divergence(p) + n * divergence(q) > np.log(2 / risk))
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:.3g}%" if share > 1e-6 else "0%"

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from steelyard.cells.roles import Role
 from steelyard.features.parsed import Parsed
 from steelyard.metrics.confusion import Values, ratio
-from steelyard.monitoring.alarms import Alarm, percent, significant
+from steelyard.monitoring.alarms import Alarm, significant
 from steelyard.monitoring.columns import MISSING, OTHER, UNSEEN, ColumnCounts
 from steelyard.monitoring.profile import Profile
 from steelyard.runtime.errors import quoted
+from steelyard.runtime.printable import percent
 
 _TESTS_A_COLUMN = 4
 _VANISHED_BELOW = 0.02

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from steelyard.metrics.confusion import Values
-from steelyard.monitoring.alarms import Alarm, percent, significant
+from steelyard.monitoring.alarms import Alarm, significant
 from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.errors import quoted
+from steelyard.runtime.printable import percent
 from steelyard.validation.held_out import HeldOut
 
 if TYPE_CHECKING:

@@ -41,6 +41,7 @@ from steelyard.multilabel.scorers import (
 from steelyard.multilabel.thresholds import LABEL_GOALS, LabelGoals, held_out_figures
 from steelyard.runtime import progress
 from steelyard.runtime.arrays import Floats, Integers
+from steelyard.runtime.containers import is_pandas
 from steelyard.runtime.errors import InputError, note, quoted
 from steelyard.runtime.native_threads import single_threaded_blas
 from steelyard.runtime.threads import blocks
@@ -124,7 +125,7 @@ class MultiLabelClassifier(ExplainingClassifier):
 
     def predict(self, X: Any) -> Any:
         """Each row's labels, in the form that `fit` was given."""
-        return self._predicted(X).as_given(X.index if hasattr(X, "iloc") else None)
+        return self._predicted(X).as_given(X.index if is_pandas(X) else None)
 
     def labels_at(self, probabilities: Values) -> LabelSets:
         """The labels that reach their thresholds."""

@@ -12,13 +12,14 @@ from steelyard.decisions.thresholds import NEVER
 from steelyard.metrics.confusion import Values, ratio
 from steelyard.metrics.intervals import Interval
 from steelyard.metrics.multilabel import TITLES, MultiLabelEvaluation
-from steelyard.monitoring.alarms import Alarm, percent, significant
+from steelyard.monitoring.alarms import Alarm, significant
 from steelyard.monitoring.column_drift import DRIFTED, ColumnMonitor
 from steelyard.monitoring.description import ModelDescription
 from steelyard.monitoring.drift import ClassDrift, Drift, profile_of, ranked_alarms
 from steelyard.monitoring.profile import HeldOutFigures
 from steelyard.multilabel.thresholds import held_out_figures
 from steelyard.runtime.errors import InputError, quoted
+from steelyard.runtime.printable import percent
 from steelyard.runtime.threads import blocks
 
 if TYPE_CHECKING:
@@ -90,7 +91,7 @@ def with_label_facts(columns: ModelDescription, model: "MultiLabelClassifier") -
     )
 
 
-def keep_figures(
+def keep_label_figures(
     model: "MultiLabelClassifier", result: MultiLabelEvaluation, validation: str
 ) -> None:
     """Record in the model's profile how its method did on held-out rows."""

@@ -5,7 +5,8 @@ import numpy as np
 from steelyard.report.findings import Step
 from steelyard.report.slider import stops
 from steelyard.report.subject import Subject
-from steelyard.report.wording import count, listed, marked, percent, plural, shortened
+from steelyard.report.wording import count, listed, marked, plural, shortened
+from steelyard.runtime.printable import percent
 
 _WORTHWHILE_GAIN = 0.05
 _WEAK_BELOW = 0.8

@@ -9,7 +9,8 @@ from steelyard.report.findings import Finding, Step, by_size, leak_findings, sco
 from steelyard.report.goal import goal_findings
 from steelyard.report.sections import Question
 from steelyard.report.subject import Subject
-from steelyard.report.wording import class_names, count, listed, marked, percent, plural
+from steelyard.report.wording import class_names, count, listed, marked, plural
+from steelyard.runtime.printable import percent
 
 _FEW_ROWS = 20
 _MOST_NAMED = 2

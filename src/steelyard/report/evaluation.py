@@ -15,8 +15,9 @@ from steelyard.report.findings import Finding, Step
 from steelyard.report.sections import Question, Section
 from steelyard.report.subject import Subject
 from steelyard.report.terminal import Command, table, text
-from steelyard.report.wording import class_names, count, figure, percent, shortened, span
+from steelyard.report.wording import class_names, count, figure, shortened, span
 from steelyard.runtime.output import PathLike
+from steelyard.runtime.printable import percent
 from steelyard.validation.leaks import Leak
 
 TONES = {"good": "green", "warning": "yellow", "bad": "red", "plain": ""}

@@ -6,8 +6,9 @@ from steelyard.report.findings import Finding, title
 from steelyard.report.promises import promise_findings
 from steelyard.report.sections import Cell, Table, counted
 from steelyard.report.subject import Subject
-from steelyard.report.wording import count, figure, money, percent, percent_beside, plural
+from steelyard.report.wording import count, figure, money, percent_beside, plural
 from steelyard.runtime.errors import InputError
+from steelyard.runtime.printable import percent
 
 _ROUNDING = 1e-12
 

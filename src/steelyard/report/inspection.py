@@ -9,8 +9,9 @@ from steelyard.cells.roles import Role
 from steelyard.report.evaluation import TONES
 from steelyard.report.findings import leak_findings
 from steelyard.report.terminal import table, text
-from steelyard.report.wording import figure, percent, shortened
+from steelyard.report.wording import figure, shortened
 from steelyard.runtime.errors import quoted
+from steelyard.runtime.printable import percent
 from steelyard.workflows.inspection import Balance, Duplicates, Inspection
 
 _MOST_LINES = 60

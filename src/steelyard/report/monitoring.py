@@ -3,7 +3,6 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from steelyard.monitoring.alarms import percent
 from steelyard.monitoring.description import ModelDescription
 from steelyard.monitoring.drift import Drift
 from steelyard.report.findings import Finding, Step
@@ -19,6 +18,7 @@ from steelyard.report.wording import (
     shortened,
     span,
 )
+from steelyard.runtime.printable import percent
 
 _MOST_LINES = 30
 _SHARES = "Each class's share of the rows, estimated without labels, and of the model's answers."

@@ -24,12 +24,12 @@ from steelyard.report.wording import (
     figure,
     listed,
     marked,
-    percent,
     plural,
     shortened,
     span,
 )
 from steelyard.runtime.output import PathLike
+from steelyard.runtime.printable import percent
 from steelyard.workflows.multilabel.evaluation import MultiLabelJudgement
 
 _ROWS_IN_TERMINAL = 60

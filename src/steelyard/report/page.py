@@ -10,7 +10,7 @@ from markupsafe import Markup
 from steelyard.report import wording
 from steelyard.report.sections import Question, Section
 from steelyard.runtime.output import PathLike, atomic_output
-from steelyard.runtime.printable import printable
+from steelyard.runtime.printable import percent, printable
 
 
 def _harmless(value: object) -> object:
@@ -32,7 +32,7 @@ def _environment() -> jinja2.Environment:
         "span": wording.span,
         "short_span": wording.short_span,
         "rows": wording.count,
-        "percent": wording.percent,
+        "percent": percent,
         "shortened": wording.shortened,
     }
     environment.globals["kind"] = lambda part: type(part).__name__

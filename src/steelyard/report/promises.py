@@ -6,7 +6,8 @@ import numpy as np
 
 from steelyard.report.findings import Finding
 from steelyard.report.subject import Subject
-from steelyard.report.wording import figure, percent, percent_beside, span
+from steelyard.report.wording import figure, percent_beside, span
+from steelyard.runtime.printable import percent
 
 if TYPE_CHECKING:
     from steelyard.decisions.promises import Promise

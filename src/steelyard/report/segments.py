@@ -6,7 +6,8 @@ from steelyard.metrics.registry import find_metric
 from steelyard.metrics.result import Evaluation
 from steelyard.report.findings import Finding, title
 from steelyard.report.sections import Cell, Part, Question, Section, Table, measured
-from steelyard.report.wording import class_names, figure, listed, marked, percent, shortened
+from steelyard.report.wording import class_names, figure, listed, marked, shortened
+from steelyard.runtime.printable import percent
 
 
 def segments_section(result: Evaluation, column: str) -> Section:

@@ -46,12 +46,6 @@ def brief(value: float) -> str:
     return f"{value:.0f}" if value >= 1 else "<1"
 
 
-def percent(share: float) -> str:
-    if 0 < share < 0.001:
-        return f"{100 * share:.2g}%"
-    return f"{min(share, 0.9999):.2%}" if 0.999 < share < 1 else f"{share:.1%}".replace(".0%", "%")
-
-
 def shortened(label: object, length: int = _LONGEST_LABEL) -> str:
     text = printable(label)
     return text if len(text) <= length else f"{text[: length - 8]}…{text[-7:]}"

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from steelyard.runtime.containers import is_arrow, is_pandas, is_polars
+
 Array = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
@@ -39,15 +41,15 @@ def normalised_exp(logits: Floats) -> NDArray[np.float64]:
 
 def take_rows(values: Any, rows: Integers, renumber: bool = False) -> Any:
     """Rows by position, in the type they came in. A pandas index is kept unless `renumber`."""
-    if hasattr(values, "iloc"):
+    if is_pandas(values):
         taken = values.iloc[rows]
         return taken.reset_index(drop=True) if renumber else taken
     if isinstance(values, list | tuple):
         return [values[row] for row in rows.tolist()]
     if hasattr(values, "tocsr"):
         return values.tocsr()[rows].asformat(values.format)
-    if type(values).__module__.startswith("polars"):
+    if is_polars(values):
         return values[rows]
-    if type(values).__module__.startswith("pyarrow"):
+    if is_arrow(values):
         return values.take(rows)
     return np.asarray(values).take(rows, axis=0)

@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from steelyard.runtime.containers import is_pandas, is_polars
 from steelyard.sampling.base import sampler_tags
 from steelyard.sampling.containers import label_vector
 from steelyard.sampling.parameters import check_parameters
@@ -72,7 +73,7 @@ class FunctionSampler(OneToOneFeatureMixin, BaseEstimator):
 def _in_type_of(given: Any, values: Any) -> Any:
     if isinstance(given, list):
         return np.asarray(values).tolist()
-    if hasattr(given, "iloc"):
+    if is_pandas(given):
         if given.ndim == 1:
             return type(given)(values, name=given.name, dtype=given.dtype)
         if sp.issparse(values):
@@ -81,7 +82,7 @@ def _in_type_of(given: Any, values: Any) -> Any:
         # A whole-number column keeps its type only if the function left it whole.
         typed = frame.astype(given.dtypes, errors="ignore")
         return frame.astype(typed.dtypes[(typed == frame).all() | (given.dtypes == np.float32)])
-    if type(given).__module__.startswith("polars"):
+    if is_polars(given):
         if len(given.shape) == 1:
             return type(given)(given.name, np.asarray(values).tolist(), given.dtype)
         return type(given)(np.reshape(values, (len(values), -1)), given.columns, orient="row")

@@ -6,6 +6,7 @@ texts, dates, decimals, lists) is copied, so it is valid, and consistent with th
 
 import copy
 import re
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
@@ -18,35 +19,36 @@ from numpy.typing import NDArray
 from scipy import sparse as sp
 
 from steelyard.cells.frames import CellTypeError, column_labels, is_numpy_number, to_polars
-from steelyard.cells.levels import tidied
-from steelyard.cells.roles import Role, infer_role
+from steelyard.cells.inference import typed_strings
+from steelyard.cells.roles import Role
 from steelyard.features.blocks import Features, empty_block
 from steelyard.features.matrices import dense_block, number_features
 from steelyard.runtime.arrays import Floats, Integers, take_rows
+from steelyard.runtime.containers import is_arrow, is_frame, is_pandas
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.limits import check_dense_size
 from steelyard.sampling.containers import EXACT_INTEGERS, Container, SparseContainer, chosen_columns
 from steelyard.sampling.pool import Resampled
 
 _FEW_LEVELS = 20
-_PLAIN_LEVEL = re.compile(r"(?!\d{4}-)[!-~]+( [!-~]+){0,2}")
+_PLAIN_LEVEL = re.compile(r"(?!\d+[-/.:]\d+[-/.:])[!-~]+( [!-~]+){0,2}")
 
 
 def table_container(X: Any, categorical: Any) -> Container:
     if isinstance(X, pl.LazyFrame):
         X = X.collect()
-    if hasattr(X, "iloc") and X.ndim == 2:
+    if is_pandas(X) and X.ndim == 2:
         dtypes = set(X.dtypes) if X.size and categorical is None else {None}
         if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
             return _SparseFrame(X, X, None)
         if all(map(is_numpy_number, dtypes)) and (frame := _NumberFrame(X, X, None)).is_exact:
             return frame
         return _Pandas(X, X, categorical)
-    if type(X).__name__ == "RecordBatch":
+    if is_arrow(X) and is_frame(X) and not nw.dependencies.is_pyarrow_table(X):
         import pyarrow as pa
 
         return _Batch(X, pa.table(X), categorical)
-    if hasattr(type(X), "columns"):
+    if is_frame(X):
         return _Frame(X, X, categorical)
     if X is None or isinstance(X, str | bytes | dict):
         raise InputError(f"X must be a table, an array or a list of texts, not {type(X).__name__}.")
@@ -100,7 +102,7 @@ class _Table(Container):
     def _holds_decimals(self, position: int) -> bool:
         """Python's exact numbers, which are read as floats."""
         table = self.table
-        if not isinstance(table, np.ndarray) and not hasattr(table, "iloc"):
+        if not isinstance(table, np.ndarray) and not is_pandas(table):
             return False
         is_array = isinstance(table, np.ndarray)
         if (table.dtype if is_array else self._pandas_types[position]).name != "object":
@@ -141,14 +143,11 @@ def _in_role(strings: pl.Series) -> pl.Series:
     # Inference costs more than the sampling of a small table, and a few short words need none.
     if len(levels) < _FEW_LEVELS and all(map(_PLAIN_LEVEL.fullmatch, levels.to_list())):
         return strings
-    match infer_role(strings):
-        case Role.CATEGORY:
-            return tidied(strings)
-        case Role.NUMBER:
-            return strings.str.strip_chars().cast(pl.Float64, strict=False)
-        case Role.DATE:
-            clock = (strings + " 00:00").str.replace("T", " ").str.head(16)
-            return clock.str.to_datetime("%Y-%m-%d %H:%M", strict=False)
+    # A column that a classifier would refuse is only copied here, so it need not be read.
+    with suppress(InputError):
+        column, role = typed_strings(strings)
+        if role in (Role.CATEGORY, Role.NUMBER, Role.DATE):
+            return column
     return pl.repeat(None, len(strings), eager=True)
 
 

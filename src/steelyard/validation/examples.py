@@ -17,6 +17,7 @@ from steelyard.features.parsing import parse
 from steelyard.features.row_keys import Keys
 from steelyard.features.set_aside import set_aside
 from steelyard.runtime.arrays import Floats, Integers, take_rows
+from steelyard.runtime.containers import is_frame
 from steelyard.runtime.errors import InputError, note, quoted
 from steelyard.validation.copies import chance_of_repeat, portable_keys
 from steelyard.validation.groups import Groups, find_copies, group_numbers, joined
@@ -313,7 +314,7 @@ def is_frozen(estimator: Any) -> bool:
 
 def _identifiers(X: Any, parsed: Parsed) -> dict[str, Any]:
     names = parsed.schema.having(Role.ID)
-    if not names or parsed.schema.naming != "strings" or not hasattr(X, "columns"):
+    if not names or parsed.schema.naming != "strings" or not is_frame(X):
         return {}
     return {name: X[name] for name in names if hasattr(X, "shape")}
 

@@ -4,12 +4,14 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 
 from steelyard.cells.roles import Role, is_named_as_order
 from steelyard.features.parsed import Parsed
 from steelyard.features.set_aside import dense_names
 from steelyard.runtime.arrays import Floats, Integers
+from steelyard.runtime.containers import is_frame
 from steelyard.validation.groups import label_agreement
 
 _FEWEST_ROWS = 30
@@ -78,15 +80,10 @@ def _are_regular(steps: Floats) -> bool:
 
 def with_zeros(X: Any, names: Collection[str]) -> Any:
     """A copy of the user's own table or array, since another library may need every column."""
-    if not hasattr(X, "columns"):
+    if not is_frame(X):
         X = np.array(X, dtype=None if isinstance(X, np.ndarray) else object)
         X[:, [int(name) for name in names]] = 0
-    elif hasattr(X, "iloc"):
-        X = X.copy()
-        X[[label for label in X.columns if str(label) in names]] = 0
-    elif hasattr(X, "with_columns"):
-        X = X.with_columns(X[name] * 0 for name in names)
-    else:
-        for name in names:
-            X = X.set_column(X.column_names.index(name), name, [np.zeros(len(X), np.int64)])
-    return X
+        return X
+    frame = nw.from_native(X, eager_only=True)
+    zeros = [(frame.get_column(it) * 0).fill_null(0) for it in frame.columns if str(it) in names]
+    return frame.with_columns(zeros).to_native()

@@ -12,7 +12,7 @@ from steelyard.cells.options import ReadOptions
 from steelyard.metrics.multilabel import evaluate_label_sets
 from steelyard.multilabel.classifier import MultiLabelClassifier
 from steelyard.multilabel.examples import MultiLabelExamples
-from steelyard.multilabel.monitoring import keep_figures
+from steelyard.multilabel.monitoring import keep_label_figures
 from steelyard.runtime import progress
 from steelyard.runtime.output import PathLike
 from steelyard.validation.schemes import Validation
@@ -61,7 +61,7 @@ def run_training(
         else:
             judged = _held_out(method, examples, validation)
     judged = replace(judged, leaks=leaks + judged.leaks, promises=model.promises(judged.evaluation))
-    keep_figures(model, judged.evaluation, judged.description)
+    keep_label_figures(model, judged.evaluation, judged.description)
     return MultiLabelRun(model, label_statistics(examples.sets), judged)
 
 
