@@ -1,12 +1,15 @@
-"""The defaults for text, on a long-tailed corpus that played no part in choosing them."""
+"""The defaults, on a corpus and on tables that played no part in choosing them."""
+
+from functools import partial
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import LinearSVC
 
+from benchmarks import strong_peers
 from benchmarks.harness import macro_f1, record_quality, run
 from benchmarks.text_model import peer as subword_svm
-from benchmarks.workloads import debian_split
+from benchmarks.workloads import R_TABLES, debian_split
 from steelyard import ARSABM, AutoClassifier, ForestClassifier, TextVectorizer, TunedClassifier
 
 SVM_COSTS = [0.01, 0.03, 0.1, 0.3, 1, 3]
@@ -40,7 +43,15 @@ def texts():
     record_quality("The same, with its rule tuned", score(tuned, train, test), *peer)
 
 
-PARTS = {"texts": texts}
+def tables(peer):
+    strong_peers.against(peer, R_TABLES, f"{len(R_TABLES)} tables from R's packages")
+
+
+PARTS = {
+    "texts": texts,
+    "catboost": partial(tables, "CatBoost"),
+    "autogluon": partial(tables, "AutoGluon"),
+}
 
 if __name__ == "__main__":
     run(PARTS)
