@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from steelyard.cells.matching import find_label
 from steelyard.metrics import intervals, screening
@@ -102,7 +101,7 @@ class Evaluation:
         unweighted = np.diag(summary.support) if summary.confusion is None else summary.confusion
         self._row_squares = unweighted if squared_weights is None else squared_weights
         self._area_draws: dict[tuple[bool, tuple[int, ...]], dict[str, Values]] = {}
-        self._calibrations: dict[int, dict[str, Estimate]] = {}
+        self._estimates: dict[tuple[str, int | None], Estimate] = {}
         self._tally_draws: dict[bool, tuple[Tally, Tally]] = {}
 
     def __getattr__(self, name: str) -> float | None:
@@ -250,7 +249,7 @@ class Evaluation:
         if self.value(name, label) is not None:
             return None
         if name in SCREENING_NAMES:
-            return self._why_no_screening(name, label)
+            return screening.why_undefined(name, self, self.positive if label is None else label)
         if label is None:
             return reason(find_metric(name), self.summary, self.classes)
         code = find_label(self.classes, label)
@@ -281,14 +280,12 @@ class Evaluation:
         if value is None:
             return None
         if name in SCREENING_NAMES:
-            _, error, centre = self._screening(name, label)
-            ends = ndtri((1 + level) / 2) * error * np.array([-1, 1])
-            ends = centre + ends if name in screening.CALIBRATION else centre * np.exp(ends)
-            return Interval(min(ends.item(0), value), max(ends.item(1), value))
-        metric = find_metric(name)
-        code = self.summary.positive if metric.needs_positive else None
-        code = code if label is None else find_label(self.classes, label)
-        low, high = self._interval(metric, code, level)
+            low, high = screening.interval(name, self._screening(name, label), level)
+        else:
+            metric = find_metric(name)
+            code = self.summary.positive if metric.needs_positive else None
+            code = code if label is None else find_label(self.classes, label)
+            low, high = self._interval(metric, code, level)
         return Interval(float(min(low, value)), float(max(high, value)))
 
     def _interval(self, metric: Metric, code: int | None, level: float) -> Interval:
@@ -400,35 +397,12 @@ class Evaluation:
         return screening.decision_curve(self._ranking(label), cuts)
 
     def _screening(self, name: str, label: Any) -> Estimate:
-        summary = self.summary
-        code = summary.positive if label is None else find_label(self.classes, label)
-        if code is None or not 0 < summary.support[code] < summary.support.sum():
-            return screening.UNDEFINED
-        sides = np.array([np.arange(len(self.classes)) == code] * 2) == [[True], [False]]
-        support = sides @ summary.support
-        row_weights = sides @ self._squares(name in screening.LIKELIHOOD_RATIOS).sum(1) / support
-        if name in screening.CALIBRATION:
-            if not self.has_probabilities or code not in summary.rankings:
-                return screening.UNDEFINED
-            if code not in self._calibrations:
-                found = screening.calibration(summary.rankings[code], row_weights)
-                self._calibrations[code] = found
-            return self._calibrations[code][name]
-        if summary.confusion is None:
-            return screening.UNDEFINED
-        answered = sides @ summary.confusion @ sides[screening.LIKELIHOOD_RATIOS.index(name)]
-        return screening.likelihood_ratio(answered / support, support / row_weights)
-
-    def _why_no_screening(self, name: str, label: Any) -> str:
-        label = self.positive if label is None else label
-        if label is None:
-            return "there is no positive class"
-        if name in screening.CALIBRATION:
-            why = missing_input(find_metric("brier"), self.summary)
-            why = why or self.why_undefined("roc_auc", label)
-            return why or "the scores of the class and of the rest do not overlap"
-        why = self.why_undefined("recall", label) or self.why_undefined("specificity", label)
-        return why or f"the specificity is {int(name == screening.LIKELIHOOD_RATIOS[0])}"
+        code = self.summary.positive if label is None else find_label(self.classes, label)
+        if (name, code) not in self._estimates:
+            squares = self._squares(name in screening.LIKELIHOOD_RATIOS)
+            found = screening.estimates(name, self.summary, code, squares)
+            self._estimates |= {(other, code): estimate for other, estimate in found.items()}
+        return self._estimates[name, code]
 
     @property
     def headline(self) -> list[str]:

@@ -1,12 +1,18 @@
 """The figures of a screening test for one class: likelihood ratios, calibration, net benefit."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtri
 
 from steelyard.metrics.confusion import Values, ratio
 from steelyard.metrics.ranking import Ranking
+from steelyard.metrics.registry import find_metric
+from steelyard.metrics.summary import Summary
+from steelyard.metrics.undefined import missing_input
+
+if TYPE_CHECKING:
+    from steelyard.metrics.result import Evaluation
 
 LIKELIHOOD_RATIOS = ("positive_likelihood_ratio", "negative_likelihood_ratio")
 CALIBRATION = ("calibration_slope", "calibration_intercept")
@@ -42,6 +48,42 @@ class DecisionCurve(NamedTuple):
     thresholds: Values
     net_benefit: Values
     treat_all: Values
+
+
+def estimates(
+    name: str, summary: Summary, code: int | None, squares: Values
+) -> dict[str, Estimate]:
+    """The named figure of a class, with any that come from the same fit."""
+    if code is None or not 0 < summary.support[code] < summary.support.sum():
+        return {name: UNDEFINED}
+    sides = (np.arange(len(summary.support)) == code) == np.array([[True], [False]])
+    support = sides @ summary.support
+    row_weights = sides @ squares.sum(1) / support
+    if name in CALIBRATION:
+        if missing_input(find_metric("brier"), summary) or code not in summary.rankings:
+            return {name: UNDEFINED}
+        return calibration(summary.rankings[code], row_weights)
+    if summary.confusion is None:
+        return {name: UNDEFINED}
+    answered = sides @ summary.confusion @ sides[LIKELIHOOD_RATIOS.index(name)]
+    return {name: likelihood_ratio(answered / support, support / row_weights)}
+
+
+def interval(name: str, estimate: Estimate, level: float) -> tuple[float, float]:
+    ends = ndtri((1 + level) / 2) * estimate.error * np.array([-1, 1])
+    low, high = estimate.centre + ends if name in CALIBRATION else estimate.centre * np.exp(ends)
+    return low, high
+
+
+def why_undefined(name: str, result: "Evaluation", label: Any) -> str:
+    if label is None:
+        return "there is no positive class"
+    if name in CALIBRATION:
+        why = missing_input(find_metric("brier"), result.summary)
+        why = why or result.why_undefined("roc_auc", label)
+        return why or "the scores of the class and of the rest do not overlap"
+    why = result.why_undefined("recall", label) or result.why_undefined("specificity", label)
+    return why or f"the specificity is {int(name == LIKELIHOOD_RATIOS[0])}"
 
 
 def likelihood_ratio(shares: Values, n_rows: Values) -> Estimate:
