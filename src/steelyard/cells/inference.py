@@ -26,7 +26,6 @@ from steelyard.runtime.errors import InputError, note, quoted
 
 _SAMPLE_CELLS = 500
 _FEW_LEVELS = 12
-_MOST_SPELLINGS = 2000
 _PROSE_BYTES = 60
 _PADDED = r"^\s*0\d+\s*$"
 _LETTERED = r"^\s*\d+[A-Z]{1,3}\s*$"
@@ -47,7 +46,7 @@ def typed_columns(
         name
         for name in names
         if given.get(name, Role.NUMBER) is Role.NUMBER
-        and schema[name] == pl.String
+        and (table.text or schema[name] == pl.String)
         and declared.get(name) is not str
     ]
     plain = reader.plain_numbers(table, free) if table.untyped else {}
@@ -90,13 +89,13 @@ def typed_columns(
         roles[index] = Role.ID
     roles = infer_roles(frame, {name: roles[name] for name in names if name in roles})
     for place, (name, role) in enumerate(roles.items()):
+        if role is not Role.CATEGORY and name in reader.styles:
+            reader.styles[name].spellings = ()
         if columns[place].dtype != pl.String:
             if role is Role.DATE and not reader.styles[name].zone:
                 reader.styles[name].zone = zone_of(columns[place])
         elif role in (Role.NUMBER, Role.DATE):
             frame.replace_column(place, _in_role(table, name, role, reader))
-        elif role is Role.CATEGORY:
-            reader.styles[name].spellings = _rewritten(table.cells[name], columns[place])
     return frame, roles
 
 
@@ -114,12 +113,6 @@ def _is_empty(column: pl.Series) -> bool:
     if column.dtype.is_float() and len(column) and not np.isfinite(column[0] or 0):
         column = column.fill_nan(None)
     return 0 < column.null_count() == len(column)
-
-
-def _rewritten(cells: pl.Series, levels: pl.Series) -> tuple[str, ...]:
-    if cells.dtype != pl.String or levels is cells:
-        return ()
-    return tuple(cells.filter(cells != levels).unique().sort().head(_MOST_SPELLINGS))
 
 
 def _index_column(table: Table, frame: pl.DataFrame) -> str | None:
@@ -146,7 +139,7 @@ def _in_role(table: Table, name: str, role: Role, reader: ColumnReader) -> pl.Se
         reader.styles[name].clock = _are_clocks(cells, sample)
         reader.styles[name].unit = numbers.shared_unit(sample)
         return _narrowed(reader.numbers(table, name))
-    return tidied(cells) if role is Role.CATEGORY else cells
+    return tidied(cells, reader.styles[name]) if role is Role.CATEGORY else cells
 
 
 def _inferred(table: Table, name: str, reader: ColumnReader) -> pl.Series:
@@ -158,7 +151,9 @@ def _inferred(table: Table, name: str, reader: ColumnReader) -> pl.Series:
         return cells.clear(len(cells))
     if sample.str.len_bytes().to_numpy().mean() > _PROSE_BYTES:
         return cells
-    if dates.looks_like_date(sample).sum() >= 0.9 * len(sample):
+    # Dates, times and numbers all have digits, and each test for them takes several queries.
+    has_digits = sample.str.contains(r"\d").any()
+    if has_digits and dates.looks_like_date(sample).sum() >= 0.9 * len(sample):
         try:
             return reader.dates(table, name)
         except InputError as error:
@@ -166,16 +161,16 @@ def _inferred(table: Table, name: str, reader: ColumnReader) -> pl.Series:
             if table.origin.format:
                 raise
             note(f"{error} The column is not read as dates.")
-    if _are_clocks(cells, sample):
+    if has_digits and _are_clocks(cells, sample):
         reader.styles[name].clock = True
         return _narrowed(reader.numbers(table, name))
     if table.untyped and table.origin.declared.get(name) is not str:
         if _are_truths(sample) and _are_truths(_present(cells.unique())):
             return reader.numbers(table, name).cast(pl.Boolean)
-        if _are_numbers(table, cells, sample, reader):
+        if has_digits and _are_numbers(table, cells, sample, reader):
             return _narrowed(reader.numbers(table, name))
-        return cleaned(cells)
-    return tidied(cells)
+        return cleaned(cells, reader.styles[name])
+    return tidied(cells, reader.styles[name])
 
 
 def _present(cells: pl.Series) -> pl.Series:

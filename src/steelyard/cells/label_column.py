@@ -1,7 +1,7 @@
 """Labels from a column, spelled as they are written, and the column that holds them."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from decimal import Decimal
@@ -123,17 +123,16 @@ def read_labels(
     if cells.dtype == pl.String:
         if _is_nominal(table, name) and not known:
             options = replace(options, similar_labels=options.similar_labels or SimilarLabels.KEEP)
-        cells = _text_labels(table, tidied(cells), options, list(map(str, known)))
-        if table.untyped and not codes:
-            whole = cells.unique().str.contains(_WHOLE).all()
-            cells = cells.cast(pl.Int64) if whole else cells
-    elif cells.dtype.is_float():
+        return _text_labels(
+            table, cells, options, list(map(str, known)), table.untyped and not codes
+        )
+    if cells.dtype.is_float():
         cells = cells.fill_nan(None)
     elif cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
         raise InputError(f"Column {name!r} holds {cells.dtype}. Give each row one plain label.")
     elif not (cells.dtype.is_integer() or cells.dtype == pl.Boolean):
-        cells = cells.cast(pl.String)
-    return _to_numpy(cells.drop_nulls()), cells.is_not_null().to_numpy()
+        return _by_row(*_coded(cells.cast(pl.String)))
+    return cells.drop_nulls().to_numpy(), cells.is_not_null().to_numpy()
 
 
 def _is_nominal(table: Table, name: str) -> bool:
@@ -141,26 +140,42 @@ def _is_nominal(table: Table, name: str) -> bool:
     return table.origin.format is Format.ARFF and table.cells[name].dtype == pl.Categorical
 
 
-def _to_numpy(labels: pl.Series) -> NDArray[Any]:
-    if labels.dtype != pl.String:
-        return labels.to_numpy()
-    # The rows share one Python string for each class.
-    classes = labels.unique()
-    return classes.to_numpy().take(labels.cast(pl.Enum(classes)).to_physical().to_numpy())
+def _coded(cells: pl.Series) -> tuple[pl.Series, NDArray[np.intp]]:
+    """The distinct strings followed by a null, and each cell's position among those."""
+    distinct = cells.unique().drop_nulls()
+    positions = cells.cast(pl.Enum(distinct)).to_physical().fill_null(len(distinct))
+    return distinct.extend_constant(None, 1), positions.to_numpy().astype(np.intp)
+
+
+def _by_row(
+    labels: pl.Series, positions: NDArray[np.intp]
+) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """The rows share one Python string for each class."""
+    labelled = labels.is_not_null().to_numpy().take(positions)
+    filled = labels.fill_null("" if labels.dtype == pl.String else 0).to_numpy()
+    return filled.take(positions if labelled.all() else positions[labelled]), labelled
 
 
 def _text_labels(
-    table: Table, cells: pl.Series, options: ReadOptions, known: Collection[str]
-) -> pl.Series:
-    counted = cells.drop_nulls().alias("label").value_counts()
-    if counted.height > MAX_CLASSES:
-        return cells
-    counts = dict(counted.sort("count", "label", descending=[True, False]).rows())
-    as_written = options.roles.get(cells.name) == "category" or table.origin.format is Format.FOLDER
-    gaps = [] if as_written else _gaps(cells.name, counts, known)
-    labels = [label for label in counts if label not in gaps]
-    changes = dict.fromkeys(gaps) | _merged(table, cells, labels, options.similar_labels, known)
-    return cells.replace(changes) if changes else cells
+    table: Table, cells: pl.Series, options: ReadOptions, known: list[str], may_be_integers: bool
+) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    written, positions = _coded(cells)
+    labels = tidied(written)
+    if labels.drop_nulls().n_unique() <= MAX_CLASSES:
+        counts: Counter[str] = Counter()
+        for label, count in zip(labels, np.bincount(positions).tolist(), strict=False):
+            if label is not None:
+                counts[label] += count
+        ranked = sorted(counts, key=lambda label: (-counts[label], label))
+        name = cells.name
+        as_written = options.roles.get(name) == "category" or table.origin.format is Format.FOLDER
+        gaps = [] if as_written else _gaps(name, ranked, known)
+        kept = [label for label in ranked if label not in gaps]
+        changes = dict.fromkeys(gaps) | _merged(table, cells, kept, options.similar_labels, known)
+        labels = labels.replace(changes) if changes else labels
+    if may_be_integers and labels.str.contains(_WHOLE).all():
+        labels = labels.cast(pl.Int64)
+    return _by_row(labels, positions)
 
 
 def _gaps(name: str, labels: Collection[str], known: Collection[str]) -> list[str]:
@@ -203,7 +218,7 @@ def _merged(
         if not others or others[0] in known:
             continue
         if usual not in known and not (similar or isinstance(key, Decimal)):
-            place = table.place(cells.name, (cells == others[0]).arg_true()[0])
+            place = table.place(cells.name, (tidied(cells) == others[0]).arg_true()[0])
             raise InputError(
                 f"{place}, and {usual!r} elsewhere. Pass --similar-labels merge if they are one "
                 "class, or --similar-labels keep if they are two."

@@ -4,22 +4,27 @@ from collections import Counter, defaultdict
 
 import polars as pl
 
+from steelyard.cells.conventions import Style
 from steelyard.cells.matching import word_key
 from steelyard.cells.missing import missing_levels
 from steelyard.runtime.errors import note
 
 _PADDING = r"[\s\x00\x{200b}\x{feff}]+"
-_MOST_WORDS = 2000
+_PLAINLY_TIDY = "^[!-~]([ -~]*[!-~])?$"
+_MOST_WORDS = _MOST_SPELLINGS = 2000
 _WORD = r"^\p{L}[\p{L} .-]{2,40}$"
 
 
-def tidied(cells: pl.Series) -> pl.Series:
-    """Without outer spaces or padding, in one Unicode form, and null if nothing is left."""
+def tidied(cells: pl.Series, style: Style | None = None) -> pl.Series:
+    """Without outer spaces or padding, in one Unicode form, and null if nothing is left.
+
+    ``style`` is told which spellings were rewritten.
+    """
     levels = cells.unique().drop_nulls()
-    return _respelled(cells, levels, _tidy(levels))
+    return _respelled(cells, levels, _tidy(levels), style)
 
 
-def cleaned(cells: pl.Series) -> pl.Series:
+def cleaned(cells: pl.Series, style: Style | None = None) -> pl.Series:
     """Tidied, with the spellings of a missing value made null and each word spelled one way."""
     levels = cells.unique().drop_nulls().alias("level")
     clean = _tidy(levels)
@@ -37,17 +42,23 @@ def cleaned(cells: pl.Series) -> pl.Series:
             f"other such pair. To keep them apart, pass --role {cells.name}=category."
         )
         clean = clean.replace(usual)
-    return _respelled(cells, levels, clean)
+    return _respelled(cells, levels, clean, style)
 
 
 def _tidy(levels: pl.Series) -> pl.Series:
+    if levels.str.contains(_PLAINLY_TIDY).all():
+        return levels
     levels = levels.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
     return levels.str.replace_all(f"^{_PADDING}|{_PADDING}$", "").replace("", None)
 
 
-def _respelled(cells: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:
+def _respelled(cells: pl.Series, old: pl.Series, new: pl.Series, style: Style | None) -> pl.Series:
     changed = new.ne_missing(old)
-    return cells.replace(old.filter(changed), new.filter(changed)) if changed.any() else cells
+    if not changed.any():
+        return cells
+    if style:
+        style.spellings = tuple(old.filter(old != new).sort().head(_MOST_SPELLINGS))
+    return cells.replace(old.filter(changed), new.filter(changed))
 
 
 def _usual_spellings(cells: pl.Series, written: pl.Series, levels: pl.Series) -> dict[str, str]:

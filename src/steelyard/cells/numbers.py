@@ -14,19 +14,19 @@ _TRIAL_ROWS = 20
 _MARKS = {DecimalMark.POINT: (".", ","), DecimalMark.COMMA: (",", ".")}
 
 
-def plain_integers(frame: pl.DataFrame) -> dict[str, pl.Series]:
-    """The columns of strings that are whole numbers beyond doubt, converted all at once."""
-    return _converted(frame, pl.all().cast(pl.Int64, strict=False))
+def mark_patterns(decimal: DecimalMark) -> tuple[str, str]:
+    """A cell shows its decimal mark if it has the first pattern and not the second.
+
+    1.234 may be a thousand and more, but 0.234 and 1.23 cannot be.
+    """
+    point, _ = _MARKS[decimal]
+    return rf"[{point}]\d", rf"^[-+]?[1-9]\d{{0,2}}[{point}]\d{{3}}$"
 
 
-def plain_fractions(frame: pl.DataFrame, decimal: DecimalMark) -> dict[str, pl.Series]:
-    """Likewise, the columns that plainly have this decimal mark and no other."""
-    cells, (point, _) = pl.all(), _MARKS[decimal]
-    # 1.234 may be a thousand and more, but 0.234 and 1.23 cannot be.
-    thousands = cells.str.contains(rf"^[-+]?[1-9]\d{{0,2}}[{point}]\d{{3}}$")
-    telling = cells.str.contains(rf"[{point}]\d") & ~thousands
-    shown = [it.name for it in frame.head(_SAMPLE_CELLS).select(telling.any()) if it[0]]
-    return _converted(picked(frame, shown), _plain_floats(cells, decimal))
+def showing_mark(frame: pl.DataFrame, decimal: DecimalMark) -> list[str]:
+    """The columns of strings whose first cells show this decimal mark."""
+    marked, thousands = map(pl.all().str.contains, mark_patterns(decimal))
+    return columns_where(frame.head(_SAMPLE_CELLS), (marked & ~thousands).any()).columns
 
 
 def _plain_floats(cells: pl.Expr, decimal: DecimalMark) -> pl.Expr:
@@ -38,10 +38,18 @@ def _plain_floats(cells: pl.Expr, decimal: DecimalMark) -> pl.Expr:
     return cells.cast(pl.Float64, strict=False)
 
 
-def _converted(frame: pl.DataFrame, conversion: pl.Expr) -> dict[str, pl.Series]:
-    """The columns of which every value converts, and none is a code such as 007."""
+def plain_columns(
+    frame: pl.DataFrame, decimal: DecimalMark | None, may_be_codes: bool = True
+) -> dict[str, pl.Series]:
+    """The columns of strings whose every value is a bare number, converted all at once.
+
+    They are floats with this decimal mark, or integers if it is None. With ``may_be_codes``, a
+    column that has a cell such as 007 is left out.
+    """
     if not frame.width or not frame.height:
         return {}
+    cells = pl.all()
+    conversion = _plain_floats(cells, decimal) if decimal else cells.cast(pl.Int64, strict=False)
     # A trial on a few rows, all in one column, rules most other columns out.
     top = pl.concat(frame.head(_TRIAL_ROWS).get_columns(), rechunk=True)
     fails = top.to_frame().select(conversion).to_series().is_null() & ~spelled_missing(top)
@@ -50,7 +58,7 @@ def _converted(frame: pl.DataFrame, conversion: pl.Expr) -> dict[str, pl.Series]
         return {}
     frame = pl.DataFrame([frame.to_series(place) for place in passed.tolist()])
     numbers = frame.select(conversion)
-    padded = _padded_columns(frame, numbers)
+    padded = _padded_columns(frame, numbers) if may_be_codes else ()
     return {
         after.name: after
         for before, after in zip(frame, numbers, strict=True)

@@ -1,5 +1,6 @@
 """Columns read as numbers or dates, in whichever style the file shows that it uses."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -11,7 +12,7 @@ from steelyard.cells import clocks, dates, numbers
 from steelyard.cells.conventions import MIXED_ZONES, Conventions, Style, TrainingFile
 from steelyard.cells.frames import spelled, without_extension
 from steelyard.cells.missing import first_unread
-from steelyard.cells.names import columns_where, picked
+from steelyard.cells.names import picked
 from steelyard.cells.options import DateOrder, DecimalMark, ReadOptions
 from steelyard.cells.roles import Role
 from steelyard.cells.table import Table
@@ -32,6 +33,8 @@ class ColumnReader:
         self.options = options
         self.trained = trained or Conventions()
         self.styles: dict[str, Style] = defaultdict(Style)
+        self.plain: dict[str, pl.Series] = {}
+        """What `plain_numbers` found in the last table that `as_trained` read."""
         self._markers = Conventions(tuple(dict.fromkeys((*options.missing, *self.trained.missing))))
         self._marks_shown: set[DecimalMark] | None = None
 
@@ -42,56 +45,73 @@ class ColumnReader:
     def as_trained(self, table: Table, roles: Mapping[str, Role]) -> pl.DataFrame:
         """New cells as the values of a model's columns. Every front end reads through this."""
         numeric = [name for name, role in roles.items() if role is Role.NUMBER]
-        columns = self.plain_numbers(table, numeric)
+        # The role says that 007 is 7. But among times, 0930 is no count of seconds.
+        has_clocks = any(style.clock for style in self.trained.styles.values())
+        plain = self.plain = self.plain_numbers(table, numeric, may_be_codes=has_clocks)
         read = {Role.NUMBER: self.numbers, Role.DATE: self._dates_as_trained}
-        for name, role in roles.items():
-            if name not in columns:
-                columns[name] = read.get(role, self.cells)(table, name)
-        return pl.DataFrame({name: columns[name] for name in roles})
+        return pl.DataFrame(
+            {
+                name: plain[name] if name in plain else read.get(role, self.cells)(table, name)
+                for name, role in roles.items()
+            }
+        )
 
     def cells(self, table: Table, name: str) -> pl.Series:
         """A column, less what the user calls missing. Categories become strings."""
         column, words = without_extension(table.cells[name]), list(self._markers.missing)
         if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
             column = column.cast(pl.String)
-        if not words or not (column.dtype == pl.String or column.dtype.is_numeric()):
-            return column
-        numbers = pl.Series(self._markers.missing_numbers, dtype=pl.Float64)
-        if column.dtype == pl.String:
-            text = column.str.strip_chars()
-            values = text.cast(pl.Float64, strict=False)
-            absent = text.is_in(words) | (values.is_in(numbers.implode()) & values.is_finite())
-        else:
-            width = pl.Float32 if column.dtype == pl.Float32 else pl.Float64
-            absent = column.cast(width).is_in(numbers.cast(width).implode())
-        return column.zip_with(~absent.fill_null(False), column.clear(len(column)))
+        if not words or column.dtype != pl.String:
+            return self._without_markers(column)
+        text = column.str.strip_chars()
+        values = text.cast(pl.Float64, strict=False)
+        # Infinity is a marker among numbers only, since INF may be a level of a category.
+        return _nulled(column, text.is_in(words) | (self._are_markers(values) & values.is_finite()))
 
     def without_infinities(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Training columns with infinity as a missing value, as it then is in new rows too."""
-        floats = picked(frame, (name for name, it in frame.schema.items() if it.is_float()))
-        infinite = columns_where(floats, pl.all().is_infinite().any()).columns
+        floats = (frame.get_column(name) for name, it in frame.schema.items() if it.is_float())
+        # Summing is the quicker test, and clears most columns.
+        infinite = [
+            it.name for it in floats if not math.isfinite(it.sum()) and it.is_infinite().any()
+        ]
         if not infinite:
             return frame
         note(f"Infinity is read as a missing value, in {quoted(infinite)}.")
         self._markers = Conventions((*self._markers.missing, "+inf", "-inf"))
-        return frame.with_columns(self._finite(frame[name]) for name in infinite)
+        return frame.with_columns(self._without_markers(frame[name]) for name in infinite)
 
-    def _finite(self, parsed: pl.Series) -> pl.Series:
-        """Infinity is a marker among numbers only, since INF may be a level of a category."""
-        markers = [number for number in self._markers.missing_numbers if np.isinf(number)]
-        return parsed.replace(markers, None) if markers and parsed.dtype.is_float() else parsed
+    def _without_markers(self, column: pl.Series) -> pl.Series:
+        """A marker such as -999 counts however the number was written: -999,0 or -999 kg."""
+        if not (self._markers.missing_numbers and column.dtype.is_numeric()):
+            return column
+        return _nulled(column, self._are_markers(column))
 
-    def plain_numbers(self, table: Table, names: Sequence[str]) -> dict[str, pl.Series]:
+    def _are_markers(self, column: pl.Series) -> pl.Series:
+        width = pl.Float32 if column.dtype == pl.Float32 else pl.Float64
+        markers = pl.Series(self._markers.missing_numbers, dtype=pl.Float64)
+        return column.cast(width).is_in(markers.cast(width).implode())
+
+    def plain_numbers(
+        self, table: Table, names: Sequence[str], may_be_codes: bool = True
+    ) -> dict[str, pl.Series]:
         """Those of the columns that need none of the care that `numbers` takes."""
         schema = table.cells.schema
         texts = [name for name in names if schema[name] == pl.String]
+        found = {}
+        if table.text:
+            found = {name: table.cells.get_column(name) for name in names}
+            found = {name: it for name, it in found.items() if schema[name] != pl.String}
+            for name in found:
+                if schema[name].is_float():
+                    self.styles[name].decimal = table.text.decimal
         if not texts:
-            return {}
+            return found
         if self._markers.missing:
             frame = pl.DataFrame([self.cells(table, name) for name in texts])
         else:
             frame = picked(table.cells, texts)
-        found = numbers.plain_integers(frame)
+        found |= numbers.plain_columns(frame, None, may_be_codes)
         for mark in DecimalMark:
             left = [
                 name
@@ -99,8 +119,11 @@ class ColumnReader:
                 if name not in found
                 and (self.options.decimal or self.styles[name].decimal) in (None, mark)
             ]
-            for name, column in numbers.plain_fractions(picked(frame, left), mark).items():
-                found[name], self.styles[name].decimal = self._finite(column), mark
+            unsettled = picked(frame, (name for name in left if not self.styles[name].decimal))
+            shown = {*numbers.showing_mark(unsettled, mark)}
+            marked = picked(frame, (it for it in left if it in shown or self.styles[it].decimal))
+            for name, column in numbers.plain_columns(marked, mark, may_be_codes).items():
+                found[name], self.styles[name].decimal = self._without_markers(column), mark
         return found
 
     def numbers(self, table: Table, name: str) -> pl.Series:
@@ -114,7 +137,7 @@ class ColumnReader:
         else:
             parsed = numbers.parse_numbers(cells, self._decimal_mark(table, cells, unit), unit)
         if (unread := first_unread(cells, parsed)) is None:
-            return self._finite(parsed)
+            return parsed if is_clock else self._without_markers(parsed)
         remedy = (
             f"Correct it, or pass --missing {cells[unread].strip()[:40]!r} if it means no value"
         )
@@ -189,7 +212,7 @@ class ColumnReader:
 
     def _mark_of_file(self, table: Table) -> DecimalMark | None:
         if self._marks_shown is None:
-            top = table.cells.head(_EVIDENCE_ROWS).select(pl.col(pl.String))
+            top = _evidence(table)
             numeric = top.select(pl.all().str.contains(r"^[-+\d.,\s]+$").mean() > 0.8)
             shown = (numbers.decimal_mark_shown(top[it.name]) for it in numeric if it[0])
             self._marks_shown = {mark for mark in shown if mark}
@@ -232,7 +255,7 @@ class ColumnReader:
     def _order_shown(self, table: Table, cells: pl.Series) -> DateOrder | None:
         orders = dates.possible_orders(cells)
         if len(orders) > 1:
-            for other in table.cells.head(_EVIDENCE_ROWS).select(pl.col(pl.String)):
+            for other in _evidence(table):
                 if dates.needs_order(other).sum() > other.count() / 2:
                     orders = [o for o in orders if o in dates.possible_orders(other)] or orders
         if len(orders) == 1:
@@ -249,6 +272,15 @@ class ColumnReader:
             f"{place}, and no date shows which part is the day. "
             + table.remedy(f"Pass --date-order {' or '.join(orders)}.", _CONVERT_DATES)
         )
+
+
+def _nulled(column: pl.Series, absent: pl.Series) -> pl.Series:
+    return column.zip_with(~absent.fill_null(False), column.clear(len(column)))
+
+
+def _evidence(table: Table) -> pl.DataFrame:
+    """The first cells of every column of strings, which may show the file's style."""
+    return table.head(_EVIDENCE_ROWS).as_written().cells.select(pl.col(pl.String))
 
 
 def _without_offset(cells: pl.Series, times: pl.Series) -> pl.Series:

@@ -1,6 +1,6 @@
 """Cells as they were written, from a file or a frame."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steelyard.cells.names import match_names, position_name
-from steelyard.cells.options import Format
+from steelyard.cells.options import DecimalMark, Format
 from steelyard.runtime.errors import InputError, quoted
 
 
@@ -37,6 +37,15 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class NumberText:
+    """How a text file wrote the columns that were parsed as numbers while it was read."""
+
+    decimal: DecimalMark
+    read: Callable[[list[str], int], pl.DataFrame]
+    """Some columns as strings, for at least so many of the file's first rows."""
+
+
+@dataclass(frozen=True)
 class Table:
     cells: pl.DataFrame
     """Strings as written, or the file's own types where it has them."""
@@ -45,6 +54,12 @@ class Table:
     """Each row's number in the file, counting rows of data from 1."""
 
     origin: Origin
+
+    text: NumberText | None = None
+    """Set if `read_table` was let parse numbers, and did. `as_written` undoes that."""
+
+    plain: frozenset[str] = frozenset()
+    """Columns of strings that are known to hold nothing but bare numbers."""
 
     @classmethod
     def of_frame(cls, cells: pl.DataFrame) -> Self:
@@ -64,6 +79,23 @@ class Table:
         if len(chosen) == len(self) and (np.diff(chosen) == 1).all():
             return self
         return replace(self, cells=self.cells[chosen], rows=self.rows[chosen])
+
+    def head(self, n_rows: int) -> Self:
+        return replace(self, cells=self.cells.head(n_rows), rows=self.rows[:n_rows])
+
+    def as_written(self, names: Iterable[str] | None = None) -> Self:
+        """With these columns, or all, as the strings that the file has."""
+        if not self.text:
+            return self
+        schema = self.cells.schema
+        parsed = [
+            name for name in (schema if names is None else names) if schema[name] != pl.String
+        ]
+        cells = self.cells
+        if parsed:
+            written = self.text.read(list(dict.fromkeys(parsed)), int(self.rows.max(initial=1)))
+            cells = cells.with_columns(written[self.rows - 1].get_columns())
+        return replace(self, cells=cells, text=None if names is None else self.text)
 
     def find(self, name: str) -> str:
         """The column that a user means by a name, or by a position: 1, 2... or first or last."""

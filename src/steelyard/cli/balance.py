@@ -1,5 +1,6 @@
 """`steelyard balance`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -74,10 +75,11 @@ def balance(
     """
 
     from steelyard.cli.console import session
+    from steelyard.files.reading import read_table
     from steelyard.files.writers import check_table_output, write_table
     from steelyard.runtime import progress
     from steelyard.workflows.balancing import balance_dataset
-    from steelyard.workflows.dataset import load_dataset
+    from steelyard.workflows.dataset import dataset_of
 
     check_table_output(output, [data])
     piped = str(output) == "-"
@@ -85,11 +87,13 @@ def balance(
         raise InputError("The table and --json cannot both go to standard output. Name a file.")
     sampler = _sampler(method, threshold, ratio, seed, jobs)
     with session(quiet):
-        dataset = load_dataset(data, label, options)
+        # Every cell is copied as written, so parsing numbers while reading would save nothing.
+        table = read_table(data, replace(options, expected=(label,) if label else ()))
+        dataset = dataset_of(table, label, options)
         with progress.task("Balancing"):
             result = balance_dataset(dataset, sampler)
         with progress.task("Writing"):
-            write_table([result.cells], output, dataset.table.untyped)
+            write_table([result.cells], output, dataset.as_read.untyped)
     if not piped:
         _summarise(result, json)
 

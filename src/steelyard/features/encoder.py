@@ -105,9 +105,7 @@ class Encoder:
     def parse(self, X: Any) -> Parsed:
         """Read new rows with the roles and text settings of the training rows."""
         parsed = parse_like(X, self.schema, self.n_jobs, self.owner)
-        if parsed is not X:
-            self._note_unseen(parsed)
-        return parsed
+        return parsed if parsed is X else self.with_unseen_noted(parsed)
 
     @property
     def roles(self) -> dict[str, Role]:
@@ -248,7 +246,8 @@ class Encoder:
                 row[position] = self.categories[name].get(level, math.nan)
         return np.array([row], parsed.raw.dense.dtype)
 
-    def _note_unseen(self, parsed: Parsed) -> None:
+    def with_unseen_noted(self, parsed: Parsed) -> Parsed:
+        """The same rows, after a note on each column with levels that training lacked."""
         for name, learned in self.categories.items():
             others = [cell for cell in parsed.levels[name] if cell not in learned]
             if not others:
@@ -267,3 +266,4 @@ class Encoder:
                     f"Column {name!r} has levels not seen in training, which count as missing: "
                     f"{quoted(unseen, 3)}."
                 )
+        return parsed

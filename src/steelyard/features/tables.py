@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from steelyard.runtime.containers import is_pandas
 from steelyard.runtime.errors import InputError, quoted
 from steelyard.runtime.forks import is_forked, require_polars
 from steelyard.runtime.limits import MAX_SPARSE_COLUMNS, check_dense_size, check_limit
+from steelyard.runtime.threads import map_threads
 
 if TYPE_CHECKING:
     from steelyard.features.text.vectorizer import TextVectorizer
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 
 _FEW_CELLS = 2000
 _FEW_ROWS = 100
+_ROWS_WORTH_THREADS = 2**17
 
 
 def parse_table(
@@ -153,8 +156,10 @@ def parse_typed(
     dense = np.empty((frame.height, schema.dense_width), np.float32 if narrow else np.float64, "F")
     n_levels = np.zeros(schema.dense_width, np.int32)
     levels = {}
-    position = 0
-    for name, role in schema.roles.items():
+
+    def fill(column: tuple[str, int]) -> None:
+        name, position = column
+        role = schema.roles[name]
         if role is Role.NUMBER:
             dense[:, position] = column_values.read_numbers(by_name[name])
         elif role is Role.CATEGORY:
@@ -163,7 +168,11 @@ def parse_typed(
         elif role is Role.DATE:
             parts = column_values.read_date_parts(by_name[name], schema.zones.get(name, ""))
             dense.T[position : position + len(parts)] = parts
-        position += dense_width(role)
+
+    starts = accumulate(map(dense_width, schema.roles.values()), initial=0)
+    columns = zip(schema.roles, starts, strict=False)
+    map_threads(fill, columns, n_jobs if frame.height >= _ROWS_WORTH_THREADS else 1)
+    levels = {name: levels[name] for name in schema.having(Role.CATEGORY)}
     for name, span in schema.vector_spans.items():
         vectors = read_vectors(Table.of_frame(frame), name, schema.vector_widths[name])
         dense[:, span] = vectors.to_numpy()

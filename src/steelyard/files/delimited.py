@@ -7,9 +7,10 @@ not plainly read right goes to the csv module, which is slower but can name the 
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from itertools import islice
 from typing import IO
 
 import numpy as np
@@ -29,17 +30,62 @@ from steelyard.files.rows import MOST_FOOTER_ROWS, is_footer, note_footer
 from steelyard.files.source import BLOCK_CHARACTERS, Source, Utf8Stream, undecodable
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.limits import check_dense_size
+from steelyard.runtime.threads import blocks, one_ahead
+
+BYTES_IN_CACHE = 2**17
 
 _SAMPLE_CHARACTERS = 2**20
+# The many columns of a wide table show its layout in fewer rows.
+_SAMPLE_CELLS, _FEWEST_WIDE_ROWS = 50_000, 40
 # A program that quotes cells would have quoted one with a quote inside it.
 _BARE_QUOTE = re.compile(r'(?:^|\t)(?! *")[^\t"]*"')
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
 _ONE_LINE_END = re.compile(rb"[^\r\n]+\r?\n")
 
 
-def _count(block: bytes, character: str) -> int:
+def count_bytes(block: bytes, character: str) -> int:
     """Several times quicker than `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
+    text = np.frombuffer(block, np.uint8)
+    parts = blocks(len(text), BYTES_IN_CACHE)
+    return sum(int(np.count_nonzero(text[part] == ord(character))) for part in parts)
+
+
+def _lines_of(block: bytes) -> list[str]:
+    return io.StringIO(block.decode(), newline="").readlines()
+
+
+def count_in_strings(frame: pl.DataFrame, pattern: str, literal: bool = False) -> int:
+    counts = frame.select(pl.col(pl.String).str.count_matches(pattern, literal=literal).sum())
+    return sum(counts.row(0))
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole rows for Polars, below a header that names the columns by number.
+
+    The header fixes the width, and keeps a first cell from passing for zlib's mark.
+    """
+
+    text: bytes
+    separator: str
+    quoting: bool
+
+    def read(
+        self,
+        schema: Mapping[str, type[pl.DataType]] | None = None,
+        decimal_comma: bool = False,
+        columns: list[str] | None = None,
+    ) -> pl.DataFrame:
+        """Cells are strings, unless ``schema`` gives each column's type."""
+        return pl.read_csv(
+            self.text,
+            columns=columns,
+            separator=self.separator,
+            quote_char='"' if self.quoting else None,
+            schema=schema,
+            infer_schema=False,
+            decimal_comma=decimal_comma,
+        )
 
 
 class DelimitedFile:
@@ -70,27 +116,39 @@ class DelimitedFile:
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """Blocks of rows, blank ones included, whose columns are named by number."""
+        return (frame for frame, _ in self.blocks(Block.read))
+
+    def blocks(
+        self, read: Callable[[Block], pl.DataFrame]
+    ) -> Iterator[tuple[pl.DataFrame, Block | None]]:
+        """Each frame, with its block if ``read`` made the frame from that."""
         with self.source.utf8() as stream:
             line = sum(1 for _ in islice(iter(stream.line, b""), self._skipped))
-            while block := self._whole_rows(stream):
-                frame = self._read_quickly(block)
-                n_lines = _count(block, "\n")
-                if frame is None:
-                    frame, n_lines = self._read_carefully(block, stream, line)
-                line += n_lines
-                yield unguarded(frame) if self._guarded and b"'" in block else frame
+            texts = iter(lambda: self._whole_rows(stream), b"")
+            ready = one_ahead((it, self._for_polars(it), count_bytes(it, "\n")) for it in texts)
+            with closing(ready):  # type: ignore[type-var]
+                for text, block, n_lines in ready:
+                    frame = self._read_quickly(block, read) if block else None
+                    if frame is None:
+                        later = (it for it, _, _ in ready)
+                        (frame, n_lines), block = self._read_carefully(text, later, line), None
+                    line += n_lines
+                    is_guarded = self._guarded and (not block or b"'" in text)
+                    yield unguarded(frame) if is_guarded else frame, block
 
     def _lines(self, stream: IO[str]) -> Iterator[str]:
         return iter(lambda: self.source.line(stream), "")
 
     def _sample(self, stream: IO[str]) -> list[str]:
         lines: list[str] = []
-        size = filled = 0
+        size = filled = cells = 0
         for line in self._lines(stream):
             lines.append(line)
             size += len(line)
             filled += not line.isspace()
-            if filled >= SAMPLE_ROWS or (size > _SAMPLE_CHARACTERS and filled >= 12):
+            cells += max(map(line.count, ",;\t|"))
+            wide = cells > _SAMPLE_CELLS and filled >= _FEWEST_WIDE_ROWS
+            if filled >= SAMPLE_ROWS or wide or (size > _SAMPLE_CHARACTERS and filled >= 12):
                 break
         return lines
 
@@ -108,6 +166,7 @@ class DelimitedFile:
         if not any(cell.strip() for row in rows for cell in row):
             raise InputError(f"{self.source.name} is empty. Name a file that has rows.")
         layout = settle(rows, self.source.options)
+        self.first_rows = rows[layout.start :]
         self._skipped += ends[layout.start - 1] if layout.start else 0
         if not is_our_output(layout.names):
             return layout
@@ -124,14 +183,14 @@ class DelimitedFile:
     def _whole_rows(self, stream: Utf8Stream) -> bytes:
         """A block that does not end inside quotes, unless a stray quote makes it seem to."""
         parts = [stream.block()]
-        quotes, extra = _count(parts[0], '"') if b'"' in parts[0] else 0, 0
+        quotes, extra = count_bytes(parts[0], '"') if b'"' in parts[0] else 0, 0
         while quotes % 2 and extra < BLOCK_CHARACTERS and (line := stream.line()):
             parts.append(line)
             quotes += line.count(b'"')
             extra += len(line)
         return b"".join(parts)
 
-    def _read_quickly(self, block: bytes) -> pl.DataFrame | None:
+    def _for_polars(self, block: bytes) -> Block | None:
         separator, quoted = self.dialect.separator, b'"' in block
         if self.dialect.padded or (b"\r" in block and _LONE_RETURN.search(block)):
             return None
@@ -145,16 +204,16 @@ class DelimitedFile:
             block = block.strip(b"\r\n") + b"\n"
         tabbed = quoted and separator == "\t"
         literal = tabbed and self._is_line_per_row(block.decode().split("\n"))
-        # A header of our own fixes the width, and keeps a first cell from passing for zlib's mark.
         header = separator.join(self._schema())
+        return Block(f"{header}\n".encode() + block, separator, quoted and not literal)
+
+    def _read_quickly(
+        self, block: Block, read: Callable[[Block], pl.DataFrame]
+    ) -> pl.DataFrame | None:
         with suppress(pl.exceptions.PolarsError):
-            frame = pl.read_csv(
-                f"{header}\n".encode() + block,
-                separator=separator,
-                quote_char='"' if quoted and not literal else None,
-                infer_schema=False,
-            )
-            if frame.width == self.width and not self._has_short_rows(frame, block):
+            frame = read(block)
+            if frame.width == self.width and not self._has_short_rows(frame, block.text):
+                literal = not block.quoting and b'"' in block.text
                 return unquoted_cells(frame) if literal and not self._keeps_quotes else frame
         return None
 
@@ -162,18 +221,17 @@ class DelimitedFile:
         if self.source.options.pad_rows or not frame[:, -1].has_nulls():
             return False
         separator = self.dialect.separator
-        between = _count(block, separator)
+        between = count_bytes(block, separator) - (self.width - 1)
         if b'"' in block:
-            inside = frame.select(pl.all().str.count_matches(separator, literal=True).sum())
-            between -= sum(inside.row(0))
+            between -= count_in_strings(frame, separator, literal=True)
         blank = len(re.findall(rb"\n(?=\r?\n)", block)) if b'"' not in block else 0
         return between != (frame.height - blank) * (self.width - 1)
 
     def _read_carefully(
-        self, block: bytes, stream: Utf8Stream, line: int
+        self, block: bytes, later: Iterator[bytes], line: int
     ) -> tuple[pl.DataFrame, int]:
-        """The block's rows, and how many lines they took. The last may run on into the stream."""
-        lines = io.StringIO(block.decode(), newline="").readlines()
+        """The block's rows, and how many lines they took. If one runs on, so does the block."""
+        lines = _lines_of(block)
         named = max(
             (at + 1 for at, name in enumerate(self.layout.names) if name), default=self.width
         )
@@ -182,9 +240,13 @@ class DelimitedFile:
 
         def counted() -> Iterator[str]:
             nonlocal taken
-            for text in chain(lines, map(bytes.decode, iter(stream.line, b""))):
+            while True:
+                if taken == len(lines):
+                    lines.extend(_lines_of(next(later, b"")))
+                if taken == len(lines):
+                    return
                 taken += 1
-                yield text
+                yield lines[taken - 1]
 
         rows: list[list[str]] = []
         records = self.dialect.records(counted(), strict=True)

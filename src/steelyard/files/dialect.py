@@ -36,20 +36,23 @@ class Dialect:
 
 def pads_quotes(lines: list[str], separator: str) -> bool:
     """Whether spaces come between a separator and an opening quote, outside any quoted cell."""
+    if separator == SPACES or not any(' "' in line for line in lines):
+        return False
     mark = re.escape(separator)
     quoted_cell = rf'(?<![^\r\n{mark}])"(?:[^"]++|"")*+"?'
-    found = re.findall(rf'{quoted_cell}|({mark} +"[^"])', "".join(lines))
-    return separator != SPACES and any(found)
+    return any(re.findall(rf'{quoted_cell}|({mark} +"[^"])', "".join(lines)))
 
 
 def unquoted(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, cell) else cell
+    is_quoted = cell.startswith('"') and re.fullmatch(_QUOTED, cell)
+    return cell[1:-1].replace('""', '"') if is_quoted else cell
 
 
 def unquoted_cells(frame: pl.DataFrame) -> pl.DataFrame:
-    inner = pl.all().str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
-    quoted = pl.all().str.contains(f"^{_QUOTED}$")
-    return frame.select(pl.when(quoted).then(inner).otherwise(pl.all()))
+    cells = pl.col(pl.String)
+    inner = cells.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
+    quoted = cells.str.contains(f"^{_QUOTED}$")
+    return frame.with_columns(pl.when(quoted).then(inner).otherwise(cells))
 
 
 def best_separator(lines: list[str], expected: tuple[str, ...]) -> str:

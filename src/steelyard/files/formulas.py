@@ -1,6 +1,6 @@
 """Text that a spreadsheet would run as a formula is written behind an apostrophe, and read back."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
@@ -17,9 +17,11 @@ def _is_formula(cells: pl.Expr) -> pl.Expr:
     return cells.str.contains(_FORMULA) & ~cells.str.contains(_HARMLESS)
 
 
-def guarded(frame: pl.DataFrame) -> pl.DataFrame:
+def guarded(frame: pl.DataFrame, plain: Collection[str] = ()) -> pl.DataFrame:
+    """The ``plain`` columns are known to hold bare numbers, and are not searched."""
     cells = pl.all()
-    texts = picked(frame, (name for name, it in frame.schema.items() if it == pl.String))
+    strings = (name for name, it in frame.schema.items() if it == pl.String)
+    texts = picked(frame, (name for name in strings if name not in plain))
     doubtful = columns_where(texts, cells.str.contains(_NO_PLAIN_NUMBER).any())
     marked = pl.when(_is_formula(cells)).then("'" + cells).otherwise(cells).name.keep()
     return frame.with_columns(doubtful.select(marked))

@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from steelyard.cells.matching import name_key
 from steelyard.cells.missing import is_missing_spelling
+from steelyard.cells.names import usable_names
 from steelyard.cells.options import ReadOptions
 from steelyard.runtime.errors import note
 
@@ -29,6 +31,10 @@ class Layout:
     """How many rows, blank ones included, come before the data."""
 
     has_header: bool
+
+    @cached_property
+    def usable_names(self) -> list[str]:
+        return usable_names(self.names)
 
 
 def settle(rows: Sequence[Row], options: ReadOptions) -> Layout:

@@ -16,6 +16,7 @@ from steelyard.files.fasttext import fasttext_frames
 from steelyard.files.json_lines import json_frames
 from steelyard.files.layout import Layout
 from steelyard.files.parquet import is_untyped_parquet, parquet_frames
+from steelyard.files.plain_columns import PlainColumns
 from steelyard.files.rows import data_rows, without_blank_columns
 from steelyard.files.source import Source, open_source
 from steelyard.runtime import progress
@@ -28,10 +29,16 @@ from steelyard.runtime.threads import one_ahead
 DEFAULTS = ReadOptions()
 
 
-def read_table(path: PathLike, options: ReadOptions = DEFAULTS) -> Table:
-    """All of a file or folder, which must have rows."""
+def read_table(
+    path: PathLike, options: ReadOptions = DEFAULTS, parse_numbers: bool = False
+) -> Table:
+    """All of a file or folder, which must have rows.
+
+    With ``parse_numbers``, a CSV file's plain columns come as numbers, which is quicker.
+    """
     with open_source(path, options) as source, progress.task(f"Reading {source.name}"):
-        origin, layout, frames = _open(source, whole=True)
+        plain = PlainColumns() if parse_numbers else None
+        origin, layout, frames = _open(source, whole=True, plain=plain)
         parts, n_rows = [], 0
         for frame in frames:
             n_rows += frame.height
@@ -42,7 +49,7 @@ def read_table(path: PathLike, options: ReadOptions = DEFAULTS) -> Table:
     cells = pl.concat(parts)
     if layout:
         cells = without_blank_columns(cells, layout)
-    return Table(cells, np.arange(1, n_rows + 1), origin)
+    return Table(cells, np.arange(1, n_rows + 1), origin, plain.text if plain else None)
 
 
 def read_batches(path: PathLike, options: ReadOptions = DEFAULTS) -> Iterator[Table]:
@@ -58,14 +65,16 @@ def read_batches(path: PathLike, options: ReadOptions = DEFAULTS) -> Iterator[Ta
         raise _no_rows(origin)
 
 
-def _open(source: Source, whole: bool) -> tuple[Origin, Layout | None, Iterator[pl.DataFrame]]:
+def _open(
+    source: Source, whole: bool, plain: PlainColumns | None = None
+) -> tuple[Origin, Layout | None, Iterator[pl.DataFrame]]:
     require_polars("Reading a file")
     origin, layout = Origin(source.name, source.format()), None
     match origin.format:
         case Format.CSV:
             file = DelimitedFile(source)
             origin, layout = replace(origin, separator=file.dialect.separator), file.layout
-            frames = data_rows(file.frames(), layout)
+            frames = plain.rows_of(file) if plain else data_rows(file.frames(), layout)
         case Format.EXCEL:
             layout, cells = read_sheet(source)
             frames = data_rows([cells], layout)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from steelyard.cells.names import usable_names
 from steelyard.files.layout import Layout, is_numeric
 from steelyard.runtime.errors import note
 
@@ -25,7 +24,7 @@ _TOTAL = re.compile(
 
 def data_rows(frames: Iterable[pl.DataFrame], layout: Layout) -> Iterator[pl.DataFrame]:
     """The frames under their columns' names, holding data alone. There is at least one."""
-    names = usable_names(layout.names)
+    names = layout.usable_names
     held = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
     blank = repeated = 0
     alone = True
@@ -49,6 +48,16 @@ def data_rows(frames: Iterable[pl.DataFrame], layout: Layout) -> Iterator[pl.Dat
     yield without_blank_columns(held, layout) if alone and held.height else held
 
 
+def is_all_data(frame: pl.DataFrame, layout: Layout) -> bool:
+    """Whether `data_rows` would surely keep every row. Some columns, not all, may be numbers."""
+    strings = {at: cells for at, cells in enumerate(frame) if cells.dtype == pl.String}
+    last = (cells[-1] or "" for cells in strings.values())
+    if any(is_footer(cell) or _TOTAL.fullmatch(cell.strip()) for cell in last):
+        return False
+    repeats = _rows_where_all(_are(cells, layout.names[at]) for at, cells in strings.items())
+    return (repeats is None or not layout.has_header) and _blank_rows(frame) is None
+
+
 def without_blank_columns(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """Drop the columns with neither a name nor a value, such as a trailing separator leaves."""
     if frame.width < len(layout.names) or all(layout.names):
@@ -58,32 +67,44 @@ def without_blank_columns(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
 
 
 def _is_blank(cells: pl.Series) -> pl.Series:
+    if cells.dtype != pl.String:
+        return cells.is_null()
     return (cells.str.strip_chars() == "").fill_null(True)
 
 
-def _without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
+def _are(cells: pl.Series, text: str) -> pl.Series:
+    return (cells == text).fill_null(not text)
+
+
+def _rows_where_all(tests: Iterable[pl.Series]) -> pl.Series | None:
+    """None if there is no such row, which the first test mostly shows."""
+    rows = None
+    for passed in tests:
+        rows = passed if rows is None else rows & passed
+        if not rows.any():
+            return None
+    return rows
+
+
+def _blank_rows(frame: pl.DataFrame) -> pl.Series | None:
     # Comparing is quicker than stripping, and shows that most blocks have no blank row.
     first = frame.to_series()
-    if ((first >= "!") & (first < "~")).all(ignore_nulls=False):
-        return frame
-    blank = pl.repeat(True, frame.height, eager=True)
-    for cells in frame:
-        blank &= _is_blank(cells)
-        if not blank.any():
-            return frame
-    return frame.filter(~blank)
+    if first.dtype == pl.String and ((first >= "!") & (first < "~")).all(ignore_nulls=False):
+        return None
+    return _rows_where_all(_is_blank(frame.to_series(at)) for at in range(frame.width))
+
+
+def _without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    blank = _blank_rows(frame)
+    return frame if blank is None else frame.filter(~blank)
 
 
 def _without_header(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     """Files joined end to end bring their headers along."""
     if len(names) < 2 or all(map(is_numeric, names)):
         return frame
-    same = pl.repeat(True, frame.height, eager=True)
-    for cells, name in zip(frame, names, strict=True):
-        same &= cells.fill_null("") == name
-        if not same.any():
-            return frame
-    return frame.filter(~same)
+    same = _rows_where_all(_are(frame.to_series(at), name) for at, name in enumerate(names))
+    return frame if same is None else frame.filter(~same)
 
 
 def is_footer(cell: str) -> bool:

@@ -13,6 +13,7 @@ from typing import IO, Any
 import polars as pl
 
 from steelyard.cells.frames import without_extension
+from steelyard.cells.table import Table
 from steelyard.files.formulas import guarded
 from steelyard.files.parquet import UNTYPED_MARK, type_without_names
 from steelyard.files.source import COMPRESSORS
@@ -39,14 +40,16 @@ def check_table_output(path: PathLike | None, inputs: Iterable[PathLike] = ()) -
 
 
 def write_table(
-    frames: Iterable[pl.DataFrame], path: PathLike | None, untyped: bool = False
+    parts: Iterable[pl.DataFrame | Table], path: PathLike | None, untyped: bool = False
 ) -> None:
-    """Write frames of one schema in the format that the name ends in; None or - is stdout.
+    """Write parts of one schema in the format that the name ends in; None or - is stdout.
 
     ``untyped`` says that strings are the cells of a text file, and may stand for numbers.
     """
+    tables = (it if isinstance(it, Table) else Table.of_frame(it) for it in parts)
+    frames = (table.cells for table in tables)
     if path is None or str(path) == "-":
-        _write_delimited(frames, sys.stdout.buffer, ",", on_screen=sys.stdout.isatty())
+        _write_delimited(tables, sys.stdout.buffer, ",", on_screen=sys.stdout.isatty())
         sys.stdout.buffer.flush()
         return
     ending, packing = _endings(path)
@@ -58,12 +61,12 @@ def write_table(
                 COMPRESSORS[packing](stream, "wb", **_LEVELS.get(packing, {}))
             )
         if ending in _SEPARATORS:
-            _write_delimited(frames, stream, _SEPARATORS[ending])
+            _write_delimited(tables, stream, _SEPARATORS[ending])
         elif ending in _JSON_LINES:
             for frame in frames:
                 stream.write(_without_bytes(frame).write_ndjson().encode())
         elif ending in _PARQUET:
-            _write_parquet(iter(frames), stream, UNTYPED_MARK if untyped else None)
+            _write_parquet(frames, stream, UNTYPED_MARK if untyped else None)
         else:
             _write_workbook(frames, stream, untyped)
 
@@ -107,14 +110,14 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _write_delimited(
-    frames: Iterable[pl.DataFrame], stream: IO[bytes], separator: str, on_screen: bool = False
+    tables: Iterable[Table], stream: IO[bytes], separator: str, on_screen: bool = False
 ) -> None:
-    for number, frame in enumerate(frames):
-        header = [] if number else [pl.DataFrame([frame.columns], orient="row")]
-        for part in (*header, _flat(frame)):
+    for number, table in enumerate(tables):
+        header = [] if number else [guarded(pl.DataFrame([table.cells.columns], orient="row"))]
+        for part in (*header, guarded(_flat(table.cells), table.plain)):
             # Through Python, so that a full disk is an ordinary OSError.
             buffer = io.BytesIO()
-            guarded(part).write_csv(buffer, include_header=False, separator=separator)
+            part.write_csv(buffer, include_header=False, separator=separator)
             if on_screen:
                 lines = buffer.getvalue().decode().split("\n")
                 buffer = io.BytesIO("\n".join(map(printable, lines)).encode())

@@ -1,6 +1,8 @@
 """A training file as typed columns, labels and the columns that steer validation."""
 
+import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,9 +19,10 @@ from steelyard.cells.label_column import (
     note_joined_labels,
     read_labels,
 )
-from steelyard.cells.labels import MeasurementError, encode_labels
+from steelyard.cells.labels import FEW_CLASSES, MeasurementError, encode_labels
 from steelyard.cells.levels import tidied
-from steelyard.cells.numbers import parse_numbers
+from steelyard.cells.names import picked
+from steelyard.cells.numbers import parse_numbers, showing_mark
 from steelyard.cells.options import DecimalMark, Format, ReadOptions
 from steelyard.cells.reader import ColumnReader, read_numbers
 from steelyard.cells.roles import Role, checked_roles
@@ -28,6 +31,7 @@ from steelyard.features.parsed import Parsed
 from steelyard.features.parsing import parse
 from steelyard.features.tables import parse_typed, schema_of
 from steelyard.files import corpus, libsvm
+from steelyard.files.layout import SAMPLE_ROWS
 from steelyard.files.reading import DEFAULTS, read_table
 from steelyard.runtime.errors import InputError, note
 from steelyard.runtime.output import PathLike
@@ -35,6 +39,8 @@ from steelyard.sampling.provenance_columns import synthetic_rows
 
 if TYPE_CHECKING:
     from steelyard.features.text.vectorizer import TextVectorizer
+
+_HAS_MARK = re.compile("[.,]")
 
 
 @dataclass(frozen=True)
@@ -53,8 +59,8 @@ class Dataset:
     synthetic: NDArray[np.bool_]
     """Which rows `steelyard balance` made."""
 
-    table: Table
-    """The same rows, with every column as written."""
+    as_read: Table
+    """The same rows with every column, of which plain ones may have been parsed as numbers."""
 
     unlabelled: int
     """How many rows were left out for want of a label."""
@@ -62,6 +68,11 @@ class Dataset:
     conventions: Conventions
     stated: frozenset[str] = frozenset()
     """The columns whose roles the user gave."""
+
+    @cached_property
+    def table(self) -> Table:
+        """With every column as written."""
+        return self.as_read.as_written()
 
     def parsed(self, vectorizer: "TextVectorizer | None" = None, n_jobs: int | None = -1) -> Parsed:
         """X with the file's conventions, which a model that is fitted on it keeps."""
@@ -77,14 +88,14 @@ class Dataset:
             return self
         if self.synthetic.all():
             raise InputError(
-                f"Every row of {self.table.origin.name} is synthetic. Use the real rows."
+                f"Every row of {self.as_read.origin.name} is synthetic. Use the real rows."
             )
         real = np.flatnonzero(~self.synthetic)
         names = "X", "y", "groups", "time", "weights", "synthetic"
         taken = {
             name: getattr(self, name)[real] for name in names if getattr(self, name) is not None
         }
-        return replace(self, table=self.table.take(real), **taken)
+        return replace(self, as_read=self.as_read.take(real), **taken)
 
 
 def load_dataset(
@@ -106,7 +117,10 @@ def load_dataset(
 
 
 def read_for_training(path: PathLike, label: str | None, options: ReadOptions) -> Table:
-    return read_table(path, replace(options, expected=(label,)) if label else options)
+    """A table for `dataset_of`. A label is guessed, and markers are found, in cells as written."""
+    if not label:
+        return read_table(path, options)
+    return read_table(path, replace(options, expected=(label,)), parse_numbers=not options.missing)
 
 
 def dataset_of(
@@ -124,7 +138,10 @@ def dataset_of(
     steering = {whole.find(name) for name in (group, time, weight) if name}
     label = whole.find(label) if label else choose_label(whole, {*steering, *_our_columns(whole)})
     _refuse_other_use([label], steering)
-    y, table = _labelled(whole, label, replace(options, roles=_given_roles(whole, options)))
+    given = _given_roles(whole, options)
+    not_numbers = [name for name, role in given.items() if role is not Role.NUMBER]
+    whole = whole.as_written([label, *steering, *not_numbers, *_our_columns(whole)])
+    y, table = _labelled(whole, label, replace(options, roles=given))
     dataset = dataset_beside(table, [label], y, options, group, time, weight)
     return replace(dataset, unlabelled=len(whole) - len(table))
 
@@ -214,8 +231,12 @@ def _labelled(table: Table, label: str, options: ReadOptions) -> tuple[NDArray[A
     if len(y) < len(table):
         first = table.names()[int(np.argmin(labelled))]
         note(f"Left out {len(table) - len(y):,} row(s) with no label, such as row {first!r}.")
-        table = table.take(labelled)
-    note_joined_labels(label, y)
+        table = _with_marks_shown(table.take(labelled))
+    classes = set(y.tolist()) if y.dtype == object else set()
+    note_joined_labels(label, np.array(list(classes), object))
+    # A few words cannot be measurements or IDs.
+    if 0 < len(classes) <= FEW_CLASSES and not any(map(_HAS_MARK.search, classes)):
+        return y, table
     try:
         encode_labels(
             y if options.roles.get(label) == Role.CATEGORY else _as_measured(table, label, y)
@@ -226,6 +247,15 @@ def _labelled(table: Table, label: str, options: ReadOptions) -> tuple[NDArray[A
     except InputError as error:
         raise InputError(f"Column {label!r} cannot be the label. {error}") from None
     return y, table
+
+
+def _with_marks_shown(table: Table) -> Table:
+    """Only rows that are kept can show a decimal mark. Columns that lose theirs are read anew."""
+    if not table.text:
+        return table
+    floats = [name for name, dtype in table.cells.schema.items() if dtype.is_float()]
+    top = picked(table.head(SAMPLE_ROWS).as_written(floats).cells, floats)
+    return table.as_written(set(floats).difference(showing_mark(top, table.text.decimal)))
 
 
 def _as_measured(table: Table, label: str, y: NDArray[Any]) -> Any:

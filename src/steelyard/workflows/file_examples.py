@@ -56,8 +56,9 @@ def examples_of(
     parsed = replace(parsed, stated=dataset.stated)
     examples = Examples.of(parsed, dataset.y, dataset.weights, dataset.groups, dataset.time)
     ids = [name for name, role in dataset.roles.items() if role is Role.ID]
-    keys = {name: name_keys(dataset.table, name) for name in ids}
-    written = {name: dataset.table.cells[name] for name in ids}
+    table = dataset.as_read.as_written(ids)
+    keys = {name: name_keys(table, name) for name in ids}
+    written = {name: table.cells[name] for name in ids}
     return replace(examples, identifiers=keys, written_ids=written)
 
 
@@ -69,7 +70,7 @@ def file_examples(
     embeddings: str | None = None,
 ) -> tuple[Examples, FileFacts]:
     """The real rows. Each method balances its own training part."""
-    real, name = dataset.without_synthetic(), dataset.table.origin.name
+    real, name = dataset.without_synthetic(), dataset.as_read.origin.name
     if n_synthetic := int(dataset.synthetic.sum()):
         note(f"Left out {n_synthetic:,} synthetic row(s): training balances within its own split.")
     examples = examples_of(real, vectorizer, n_jobs, embeddings)

@@ -1,6 +1,8 @@
 """What a file holds, and what in it could mislead a model, before any is trained."""
 
+import math
 import shlex
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -98,24 +100,31 @@ def inspect_file(path: PathLike, label: str | None, options: ReadOptions) -> Ins
         note(str(error))
         X, roles = read_features(table, options)
         command = ["inspect", str(path), "--label", "COLUMN", *options.flags()]
-        return _described(table, X, roles, command)
-    with progress.task("Checking for leaks"):
-        return _with_classes(dataset, path, options)
+        return replace(_described(table, X, roles), next_command=_joined(command))
+    # The leak check keeps only one core busy.
+    with progress.task("Checking for leaks"), ThreadPoolExecutor(1) as pool:
+        described = pool.submit(_described, dataset.as_read, dataset.X, dataset.roles)
+        return _with_classes(dataset, path, options, described)
 
 
-def _described(table: Table, X: Any, roles: dict[str, Role], command: list[str]) -> Inspection:
+def _described(table: Table, X: Any, roles: dict[str, Role]) -> Inspection:
     return Inspection(
         table.origin.name,
         str(table.origin.format),
         len(table),
         X.shape[1],
         _column_facts(X, roles) if roles else {},
-        shlex.join(["steelyard", *command]),
+        next_command="",
     )
 
 
+def _joined(command: list[str]) -> str:
+    return shlex.join(["steelyard", *command])
+
+
 def _column_facts(X: pl.DataFrame, roles: dict[str, Role]) -> dict[str, ColumnFacts]:
-    X = X.fill_nan(None)
+    floats = (column for column in X if column.dtype.is_float())
+    X = X.with_columns(column.fill_nan(None) for column in floats if math.isnan(column.sum()))
     present = pl.all().drop_nulls()
     distinct, examples = X.select(present.n_unique()).row(0), X.select(present.first()).row(0)
     return {
@@ -129,7 +138,9 @@ def _column_facts(X: pl.DataFrame, roles: dict[str, Role]) -> dict[str, ColumnFa
     }
 
 
-def _with_classes(dataset: Dataset, path: PathLike, options: ReadOptions) -> Inspection:
+def _with_classes(
+    dataset: Dataset, path: PathLike, options: ReadOptions, described: Future[Inspection]
+) -> Inspection:
     classes, codes = encode_labels(dataset.y)
     counts = np.bincount(codes)
     shares, gains = counts / len(codes), gains_of(counts)
@@ -141,13 +152,14 @@ def _with_classes(dataset: Dataset, path: PathLike, options: ReadOptions) -> Ins
             real = examples_of(dataset.without_synthetic())
         real = real.checked()
         keys = real.check.keys if real.check and len(real) == len(codes) else examples.X.row_keys()
-        duplicates = _duplicates(dataset.table, keys, classes, codes)
+        duplicates = _duplicates(dataset.as_read, keys, classes, codes)
         giveaways, leaks = real.leaky_columns, real.leaks
         if real.check:
             entities = [name for name in real.check.entities if name not in real.check.prefixed]
     command = _training_command(dataset, path, options, list(giveaways), entities[:1])
     return replace(
-        _described(dataset.table, dataset.X, dataset.roles, command),
+        described.result(),
+        next_command=_joined(command),
         label=dataset.label,
         unlabelled_rows=dataset.unlabelled,
         synthetic_rows=int(dataset.synthetic.sum()),
@@ -194,7 +206,7 @@ def _training_command(
     ]
     if left:
         options = replace(options, roles={**options.roles, **dict.fromkeys(giveaways, "id")})
-    label = [] if dataset.label == dataset.table.origin.label else ["--label", dataset.label]
+    label = [] if dataset.label == dataset.as_read.origin.label else ["--label", dataset.label]
     stem = Path(path).resolve().name.partition(".")[0].lstrip("-") or "model"
     group = ["--group", *entities] if entities and set(left) - set(entities) else []
     return ["train", str(path), *label, *group, *options.flags(), "-o", f"{stem}.steelyard"]

@@ -22,7 +22,7 @@ from steelyard.workflows.file_evaluation import (
     FileEvaluator,
     at_prevalence,
 )
-from steelyard.workflows.model_inputs import batches_for, schema_of_model
+from steelyard.workflows.model_inputs import batches_for, parsed_batch, schema_of_model
 from steelyard.workflows.row_screen import RowScreen
 
 _SCORES_AT_ONCE = 2**21
@@ -101,7 +101,7 @@ def judge_model(
         if not len(rows):
             continue
         table = table.take(rows)
-        parsed = model.encoder_.parse(X if len(rows) == X.shape[0] else X[rows])
+        parsed = parsed_batch(model, X if len(rows) == X.shape[0] else X[rows])
         fair, groups = screen.fair_rows(as_learned(parsed, model.encoder_), truth, table)
         for block in blocks(len(fair), _SCORES_AT_ONCE // len(model.classes_)):
             own = fair[block]

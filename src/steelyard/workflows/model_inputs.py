@@ -1,5 +1,6 @@
 """New files, read as a model's training file was, whatever their own format and style."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,10 @@ from steelyard.cells.options import Format, ReadOptions
 from steelyard.cells.reader import ColumnReader
 from steelyard.cells.roles import Role
 from steelyard.cells.table import Table
+from steelyard.features.encoder import Encoder
+from steelyard.features.parsed import Parsed
 from steelyard.features.schema import Schema
+from steelyard.features.tables import parse_typed
 from steelyard.files import corpus, libsvm
 from steelyard.files.reading import read_batches
 from steelyard.runtime.errors import InputError, note, quoted
@@ -41,10 +45,17 @@ def batches_for(
         note("--role has no effect here: a model reads each column in the role that it learned.")
     most_rows = _BATCH_PROBABILITIES // max(len(model.classes_), 16)
     for table in source if isinstance(source, Iterator) else read_batches(source, inputs.options):
-        table = inputs.with_trained_names(table)
-        X = inputs.of(table)
+        table, X = inputs.of(inputs.with_trained_names(table))
         for part in blocks(len(table), most_rows):
             yield replace(table, cells=table.cells[part], rows=table.rows[part]), X[part]
+
+
+def parsed_batch(model: Any, X: Any) -> Parsed:
+    """An X of `batches_for`, whose cells are read already and need not be read again."""
+    encoder: Encoder = model.encoder_
+    if not (encoder.roles and isinstance(X, pl.DataFrame)):
+        return encoder.parse(X)
+    return encoder.with_unseen_noted(parse_typed(X, encoder.schema, encoder.n_jobs))
 
 
 class _ModelInputs:
@@ -78,16 +89,25 @@ class _ModelInputs:
             )
         return table
 
-    def of(self, table: Table) -> Any:
+    def of(self, table: Table) -> tuple[Table, Any]:
+        """The table with its plain columns marked, and the model's X."""
         if table.origin.format is Format.LIBSVM:
-            return self._aligned(libsvm.sparse_matrix(table), table.origin.name)
+            return table, self._aligned(libsvm.sparse_matrix(table), table.origin.name)
         if self.file.first_index is not None:
             raise InputError(f"The model learned from LIBSVM, which {table.origin.name} is not.")
         sources = self._sources(table)
         roles = self.schema.needed_roles or dict.fromkeys(sources, Role.NUMBER)
         # Styles and messages go by the model's names.
         cells = pl.DataFrame({name: table.cells[source] for name, source in sources.items()})
-        return self.reader.as_trained(replace(table, cells=cells), roles)
+        X = self.reader.as_trained(replace(table, cells=cells), roles)
+        plain = frozenset(
+            sources[name]
+            for name, numbers in self.reader.plain.items()
+            # A word for a missing value, or -nan, is no bare number.
+            if numbers.null_count() == cells.get_column(name).null_count()
+            and not (numbers.dtype.is_float() and math.isnan(numbers.sum()))
+        )
+        return replace(table, plain=plain), X
 
     def _sources(self, table: Table) -> dict[str, str]:
         """The file's column for each one that the model takes."""

@@ -1,7 +1,7 @@
 """A saved model's answers for each row of a file, a batch at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, count
 from typing import Any
 
@@ -22,7 +22,7 @@ from steelyard.monitoring.drift import InputCheck
 from steelyard.runtime.errors import note
 from steelyard.runtime.output import PathLike
 from steelyard.runtime.threads import one_ahead
-from steelyard.workflows.model_inputs import batches_for
+from steelyard.workflows.model_inputs import batches_for, parsed_batch
 from steelyard.workflows.shap_columns import set_background_from_file, shap_columns
 
 
@@ -64,19 +64,19 @@ def predict_file(
     n_rows = n_abstained = 0
     check = InputCheck(model)
 
-    def frames() -> Iterator[pl.DataFrame]:
+    def answered() -> Iterator[Table]:
         nonlocal n_rows, n_abstained
         for table, X in batches:
-            rows = model.encoder_.parse(X)
+            rows = parsed_batch(model, X)
             check.add(rows)
             answers = answers_for(model, rows, extras)
             n_rows += answers.height
             n_abstained += answers["prediction"].null_count()
             carried = _carried(table)
             answers.columns = unused_names(answers.columns, carried.columns)
-            yield carried.hstack(answers)
+            yield replace(table, cells=carried.hstack(answers))
 
-    write_table(one_ahead(frames()), output, untyped)
+    write_table(one_ahead(answered()), output, untyped)
     check.report()
     note_abstentions(n_abstained, n_rows)
     return n_rows

@@ -14,7 +14,7 @@ from steelyard.runtime.errors import InputError, quoted
 from steelyard.runtime.limits import check_limit
 from steelyard.runtime.output import PathLike
 from steelyard.runtime.threads import blocks
-from steelyard.workflows.model_inputs import batches_for
+from steelyard.workflows.model_inputs import batches_for, parsed_batch
 
 _VALUES_AT_ONCE = 2**24
 _MOST_SPARSE_COLUMNS = 1_000
@@ -23,7 +23,8 @@ _MOST_SPARSE_COLUMNS = 1_000
 def set_background_from_file(model: Any, path: PathLike, options: ReadOptions) -> None:
     """Give the model a background from an even sample of a file, which may exceed memory."""
     rng = np.random.default_rng(0)
-    batches = (model.encoder_.transform(X) for _, X in batches_for(model, path, options))
+    parsed = (parsed_batch(model, X) for _, X in batches_for(model, path, options))
+    batches = map(model.encoder_.transform, parsed)
     model.set_background(reduce(merged_samples, ((rng.random(len(it)), it) for it in batches))[1])
 
 

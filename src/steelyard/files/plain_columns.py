@@ -1,0 +1,163 @@
+"""A CSV file's plain columns, parsed as numbers while it is read.
+
+That is quicker than making strings and converting them, and gives what `numbers.plain_columns`
+would. The first rows suggest the columns, and each block must prove them. A column that fails in
+any block is read as strings throughout, for `ColumnReader` to judge.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+import polars as pl
+
+from steelyard.cells import numbers
+from steelyard.cells.names import match_names, picked
+from steelyard.cells.options import DecimalMark
+from steelyard.cells.table import NumberText
+from steelyard.files.delimited import (
+    BYTES_IN_CACHE,
+    Block,
+    DelimitedFile,
+    count_bytes,
+    count_in_strings,
+)
+from steelyard.files.rows import data_rows, is_all_data
+from steelyard.runtime.limits import check_dense_size
+
+Types = dict[str, type[pl.DataType]]
+
+_WHOLE = r"[-+]?(?:0|[1-9][0-9]{0,17})"
+
+
+class PlainColumns:
+    text: NumberText | None = None
+    """Set once the rows have been read, if some column was parsed."""
+
+    def rows_of(self, file: DelimitedFile) -> Iterator[pl.DataFrame]:
+        """As `data_rows`."""
+        names = file.layout.usable_names
+        self._decimal, self._types = _suggested_types(file)
+        if not self._types:
+            yield from data_rows(file.frames(), file.layout)
+            return
+        self._schema = dict.fromkeys(map(str, range(file.width)), pl.String)
+        self._positions = dict(zip(names, self._schema, strict=True))
+        self._written: list[Block | pl.DataFrame] = []
+        frames, n_rows = [], 0
+        for frame, block in file.blocks(self._read):
+            check_dense_size(n_rows := n_rows + frame.height, frame.width)
+            parsed = bool(self._types) and frame[next(iter(self._types))].dtype != pl.String
+            self._written.append(block if block and parsed else frame)
+            frames.append(frame if parsed else self._converted(frame))
+        if n_rows and self._types:
+            whole = pl.concat(self._reverted(frames))
+            if is_all_data(whole, file.layout):
+                whole.columns, self.text = names, NumberText(self._decimal, self._strings)
+                yield whole
+                return
+        self._types = {}
+        yield from data_rows(self._reverted(frames), file.layout)
+
+    def _read(self, block: Block) -> pl.DataFrame:
+        """With numbers if Polars has read no cell more leniently than a conversion would."""
+        comma = self._decimal is DecimalMark.COMMA
+        if self._types and not (block.quoting and count_bytes(block.text, '"') % 2):
+            with suppress(pl.exceptions.PolarsError):
+                frame = block.read(self._schema | self._types, comma)
+                # What the text has beyond what its strings have is in the numbers.
+                starts = rf'(?:^|[\n"\x{ord(block.separator):02x}])(?:0[0-9]|[ \t])'
+                padded = _count_padded(block)
+                points = count_bytes(block.text, ".") if comma and b"." in block.text else 0
+                if (not padded or padded == count_in_strings(frame, starts)) and (
+                    not points or points == count_in_strings(frame, ".", literal=True)
+                ):
+                    return frame
+        return block.read()
+
+    def _converted(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """A block of strings with the columns that are still plain as numbers."""
+        if not frame.height:
+            return frame.cast(self._types)  # type: ignore[arg-type]
+        plain: dict[str, pl.Series] = {}
+        for dtype, decimal in ((pl.Int64, None), (pl.Float64, self._decimal)):
+            columns = picked(frame, (name for name, it in self._types.items() if it is dtype))
+            plain |= numbers.plain_columns(columns, decimal)
+        self._types = {name: dtype for name, dtype in self._types.items() if name in plain}
+        return frame.with_columns(plain.values())
+
+    def _reverted(self, frames: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """The frames with strings again in the columns that have failed since."""
+        for frame, written in zip(frames, self._written, strict=True):
+            others = (name for name in self._schema if name not in self._types)
+            failed = [name for name in others if frame.get_column(name).dtype != pl.String]
+            yield frame.with_columns(_columns(written, failed)) if failed else frame
+
+    def _strings(self, names: list[str], n_rows: int) -> pl.DataFrame:
+        parts = []
+        for written in self._written:
+            parts.append(_columns(written, [self._positions[name] for name in names]))
+            if (n_rows := n_rows - parts[-1].height) <= 0:
+                break
+        frame = pl.concat(parts)
+        frame.columns = names
+        return frame
+
+
+def _columns(written: Block | pl.DataFrame, positions: list[str]) -> pl.DataFrame:
+    frame = written.read(columns=positions) if isinstance(written, Block) else written
+    return picked(frame, positions)
+
+
+def _suggested_types(file: DelimitedFile) -> tuple[DecimalMark, Types]:
+    """By position. Columns that the options name are left as strings, and at least one is."""
+    options, names = file.source.options, file.layout.usable_names
+    named = match_names([*options.expected, *options.roles], names).values()
+    rows = [row for row in file.first_rows if len(row) == file.width]
+    columns = {
+        str(at): cells
+        for at, column in enumerate(zip(*rows, strict=True))
+        if (cells := frozenset(column) - {""}) and names[at] not in named
+    }
+    is_whole = re.compile(_WHOLE).fullmatch
+    types: Types = {at: pl.Int64 for at, cells in columns.items() if all(map(is_whole, cells))}
+    fractions = {
+        mark: [at for at, cells in columns.items() if at not in types and _are_floats(cells, mark)]
+        for mark in DecimalMark
+        if options.decimal in (None, mark)
+        and (mark is DecimalMark.POINT or file.dialect.separator != ",")
+    }
+    decimal = max(fractions, key=lambda mark: len(fractions[mark]), default=DecimalMark.POINT)
+    types |= dict.fromkeys(fractions.get(decimal, ()), pl.Float64)
+    if len(types) == file.width:
+        types.popitem()
+    return decimal, types
+
+
+def _are_floats(cells: frozenset[str], decimal: DecimalMark) -> bool:
+    marked, thousands = numbers.mark_patterns(decimal)
+    is_float = re.compile(rf"{_WHOLE}(?:{marked}+)?(?:[eE][-+]?[0-9]+)?", re.ASCII).fullmatch
+    return all(map(is_float, cells)) and any(
+        re.search(marked, cell) and not re.search(thousands, cell) for cell in cells
+    )
+
+
+def _count_padded(block: Block) -> int:
+    """How often a space or a zero, as in 007, may pad the start of a cell. Polars skips them."""
+    text = np.frombuffer(block.text, np.uint8)
+    bounds = [block.separator, *'"' * (b'"' in block.text)]
+    spaces = [it for it in " \t" if it != block.separator and it.encode() in block.text]
+    count = 0
+    for start in range(0, len(text) - 2, BYTES_IN_CACHE):
+        part = text[start : start + BYTES_IN_CACHE + 2]
+        before, first, second = part[:-2], part[1:-1], part[2:]
+        starts, pads = before == ord("\n"), first == ord("0")
+        pads &= second - ord("0") < 10
+        for bound in bounds:
+            starts |= before == ord(bound)
+        for space in spaces:
+            pads |= first == ord(space)
+        pads &= starts
+        count += int(np.count_nonzero(pads))
+    return count
