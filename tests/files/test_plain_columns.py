@@ -18,13 +18,15 @@ ODD_CELLS = [
     *["1E5", " 1E5", "1e-05", "1.234", "1,234", "1,5", "2.5", "12%", "5 kg", "10:30", "1/2/2024"],
     *["9007199254740993", " 9007199254740993", "9223372036854775808", '"7"', '"007"', '""', '"1'],
 ]
-WORDS = ["red", "blue", "a, 01", "0700", "two\nlines", ' say "01"', "x.y"]
+WORDS = ["red", "blue", "a, 01", "0700", "two\nlines", ' say "01"', "x.y", "\t\t"]
 KINDS = {
     "count": lambda rng, row: str(rng.randint(-3, 30)),
     "id": lambda rng, row: str(row + 1),
     "user_id": lambda rng, row: f"{row * 7}.0",
     "date": lambda rng, row: str(20240101 + row % 28),
     "amount": lambda rng, row: f"{rng.uniform(-50, 50):.2f}",
+    "gaps": lambda rng, row: rng.choice(["NA", "4", "12"]),
+    "dashes": lambda rng, row: rng.choice(["-", "", "0.25", "1.5"]),
     "rare": lambda rng, row: "0.50" if row == 2 else "3",
     "grouped": lambda rng, row: f"{rng.randint(1, 9)}.{rng.randint(100, 999)}",
     "word": lambda rng, row: rng.choice(WORDS),

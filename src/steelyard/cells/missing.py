@@ -32,8 +32,10 @@ def first_unread(cells: pl.Series, parsed: pl.Series) -> int | None:
     if parsed.null_count() == cells.null_count():
         return None
     unparsed = (parsed.is_null() & cells.is_not_null()).arg_true()
-    unread = unparsed.filter(~spelled_missing(cells.gather(unparsed)))
-    return int(unread[0]) if len(unread) else None
+    words = cells.gather(unparsed)
+    if spelled_missing(words.unique()).all():
+        return None
+    return int(unparsed.filter(~spelled_missing(words))[0])
 
 
 def missing_levels(levels: pl.Series) -> list[str]:

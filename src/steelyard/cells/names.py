@@ -11,13 +11,19 @@ from steelyard.runtime.errors import note
 
 
 def picked(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
-    """The named columns. Polars' own selection takes a name such as * for a pattern."""
-    return pl.DataFrame({name: frame.get_column(name) for name in names})
+    """The named columns. `select` would take a name such as * for a pattern."""
+    chosen = list(dict.fromkeys(names))
+    return frame[chosen] if chosen else pl.DataFrame()
+
+
+def each_column(frame: pl.DataFrame, expression: pl.Expr) -> pl.DataFrame:
+    """As `select`. On many columns, the default engine takes nearly twice as long."""
+    return frame.lazy().select(expression).collect(engine="in-memory")
 
 
 def columns_where(frame: pl.DataFrame, test: pl.Expr) -> pl.DataFrame:
     """``test`` gives one boolean for each column. One query is quicker than one for each."""
-    passed = frame.select(test).row(0) if frame.width else ()
+    passed = each_column(frame, test).row(0) if frame.width else ()
     return picked(frame, compress(frame.columns, passed))
 
 

@@ -1,10 +1,11 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, (12), 12-, 5%, $3 and 70 kg."""
 
-import numpy as np
+from itertools import compress
+
 import polars as pl
 
 from steelyard.cells.missing import first_unread, spelled_missing
-from steelyard.cells.names import columns_where, picked
+from steelyard.cells.names import columns_where, each_column, picked
 from steelyard.cells.options import DecimalMark
 
 _CURRENCY = "[$€£¥₹₩₽]"
@@ -53,11 +54,11 @@ def plain_columns(
     # A trial on a few rows, all in one column, rules most other columns out.
     top = pl.concat(frame.head(_TRIAL_ROWS).get_columns(), rechunk=True)
     fails = top.to_frame().select(conversion).to_series().is_null() & ~spelled_missing(top)
-    passed = np.flatnonzero(fails.to_numpy().reshape(frame.width, -1).sum(axis=1) == 0)
-    if not len(passed):
+    passed = ~fails.to_numpy().reshape(frame.width, -1).any(axis=1)
+    if not passed.any():
         return {}
-    frame = pl.DataFrame([frame.to_series(place) for place in passed.tolist()])
-    numbers = frame.select(conversion)
+    frame = picked(frame, compress(frame.columns, passed))
+    numbers = each_column(frame, conversion)
     padded = _padded_columns(frame, numbers) if may_be_codes else ()
     return {
         after.name: after

@@ -16,6 +16,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
+from steelyard.cells.names import each_column
 from steelyard.files.dialect import (
     SPACES,
     Dialect,
@@ -39,7 +40,6 @@ _SAMPLE_CHARACTERS = 2**20
 _SAMPLE_CELLS, _FEWEST_WIDE_ROWS = 50_000, 40
 # A program that quotes cells would have quoted one with a quote inside it.
 _BARE_QUOTE = re.compile(r'(?:^|\t)(?! *")[^\t"]*"')
-_LONE_RETURN = re.compile(rb"\r(?!\n)")
 _ONE_LINE_END = re.compile(rb"[^\r\n]+\r?\n")
 
 
@@ -50,13 +50,21 @@ def count_bytes(block: bytes, character: str) -> int:
     return sum(int(np.count_nonzero(text[part] == ord(character))) for part in parts)
 
 
+def _has_lone_return(block: bytes) -> bool:
+    text = np.frombuffer(block, np.uint8)
+    return block.endswith(b"\r") or any(
+        ((text[:-1][part] == ord("\r")) & (text[1:][part] != ord("\n"))).any()
+        for part in blocks(len(text) - 1, BYTES_IN_CACHE)
+    )
+
+
 def _lines_of(block: bytes) -> list[str]:
     return io.StringIO(block.decode(), newline="").readlines()
 
 
-def count_in_strings(frame: pl.DataFrame, pattern: str, literal: bool = False) -> int:
-    counts = frame.select(pl.col(pl.String).str.count_matches(pattern, literal=literal).sum())
-    return sum(counts.row(0))
+def count_in_strings(frame: pl.DataFrame, text: str) -> int:
+    counts = pl.col(pl.String).str.count_matches(text, literal=True).sum()
+    return sum(each_column(frame, counts).row(0))
 
 
 @dataclass(frozen=True)
@@ -74,6 +82,7 @@ class Block:
         self,
         schema: Mapping[str, type[pl.DataType]] | None = None,
         decimal_comma: bool = False,
+        null_values: dict[str, str] | None = None,
         columns: list[str] | None = None,
     ) -> pl.DataFrame:
         """Cells are strings, unless ``schema`` gives each column's type."""
@@ -85,6 +94,7 @@ class Block:
             schema=schema,
             infer_schema=False,
             decimal_comma=decimal_comma,
+            null_values=null_values,
         )
 
 
@@ -192,7 +202,7 @@ class DelimitedFile:
 
     def _for_polars(self, block: bytes) -> Block | None:
         separator, quoted = self.dialect.separator, b'"' in block
-        if self.dialect.padded or (b"\r" in block and _LONE_RETURN.search(block)):
+        if self.dialect.padded or (b"\r" in block and _has_lone_return(block)):
             return None
         if separator == SPACES:
             if quoted:
@@ -223,7 +233,7 @@ class DelimitedFile:
         separator = self.dialect.separator
         between = count_bytes(block, separator) - (self.width - 1)
         if b'"' in block:
-            between -= count_in_strings(frame, separator, literal=True)
+            between -= count_in_strings(frame, separator)
         blank = len(re.findall(rb"\n(?=\r?\n)", block)) if b'"' not in block else 0
         return between != (frame.height - blank) * (self.width - 1)
 

@@ -13,7 +13,8 @@ import numpy as np
 import polars as pl
 
 from steelyard.cells import numbers
-from steelyard.cells.names import match_names, picked
+from steelyard.cells.missing import is_missing_spelling
+from steelyard.cells.names import each_column, match_names, picked
 from steelyard.cells.options import DecimalMark
 from steelyard.cells.table import NumberText
 from steelyard.files.delimited import (
@@ -38,14 +39,15 @@ class PlainColumns:
     def rows_of(self, file: DelimitedFile) -> Iterator[pl.DataFrame]:
         """As `data_rows`."""
         names = file.layout.usable_names
-        self._decimal, self._types = _suggested_types(file)
+        columns, self._gaps = _first_cells(file)
+        self._decimal, self._types = _suggested_types(columns, file)
         if not self._types:
             yield from data_rows(file.frames(), file.layout)
             return
         self._schema = dict.fromkeys(map(str, range(file.width)), pl.String)
         self._positions = dict(zip(names, self._schema, strict=True))
         self._written: list[Block | pl.DataFrame] = []
-        frames, n_rows = [], 0
+        frames, n_rows, self._parses = [], 0, True
         for frame, block in file.blocks(self._read):
             check_dense_size(n_rows := n_rows + frame.height, frame.width)
             parsed = bool(self._types) and frame[next(iter(self._types))].dtype != pl.String
@@ -63,16 +65,18 @@ class PlainColumns:
     def _read(self, block: Block) -> pl.DataFrame:
         """With numbers if Polars has read no cell more leniently than a conversion would."""
         comma = self._decimal is DecimalMark.COMMA
-        if self._types and not (block.quoting and count_bytes(block.text, '"') % 2):
+        if (
+            self._parses
+            and self._types
+            and not (block.quoting and count_bytes(block.text, '"') % 2)
+        ):
+            gaps = {name: gap for name, gap in self._gaps.items() if name in self._types}
             with suppress(pl.exceptions.PolarsError):
-                frame = block.read(self._schema | self._types, comma)
-                # What the text has beyond what its strings have is in the numbers.
-                starts = rf'(?:^|[\n"\x{ord(block.separator):02x}])(?:0[0-9]|[ \t])'
-                padded = _count_padded(block)
+                frame = block.read(self._schema | self._types, comma, gaps or None)
+                # With decimal commas, Polars takes a point for one too.
                 points = count_bytes(block.text, ".") if comma and b"." in block.text else 0
-                if (not padded or padded == count_in_strings(frame, starts)) and (
-                    not points or points == count_in_strings(frame, ".", literal=True)
-                ):
+                no_points = not points or points == count_in_strings(frame, ".")
+                if no_points and not _may_have_padded_numbers(block, frame):
                     return frame
         return block.read()
 
@@ -84,6 +88,8 @@ class PlainColumns:
         for dtype, decimal in ((pl.Int64, None), (pl.Float64, self._decimal)):
             columns = picked(frame, (name for name, it in self._types.items() if it is dtype))
             plain |= numbers.plain_columns(columns, decimal)
+        # If no column is at fault, later blocks would be parsed in vain too.
+        self._parses &= len(plain) < len(self._types)
         self._types = {name: dtype for name, dtype in self._types.items() if name in plain}
         return frame.with_columns(plain.values())
 
@@ -110,22 +116,34 @@ def _columns(written: Block | pl.DataFrame, positions: list[str]) -> pl.DataFram
     return picked(frame, positions)
 
 
-def _suggested_types(file: DelimitedFile) -> tuple[DecimalMark, Types]:
-    """By position. Columns that the options name are left as strings, and at least one is."""
+def _first_cells(file: DelimitedFile) -> tuple[dict[str, set[str]], dict[str, str]]:
+    """By position, each column's values, and its spelling of a gap. Named columns are left out."""
     options, names = file.source.options, file.layout.usable_names
     named = match_names([*options.expected, *options.roles], names).values()
     rows = [row for row in file.first_rows if len(row) == file.width]
-    columns = {
-        str(at): cells
-        for at, column in enumerate(zip(*rows, strict=True))
-        if (cells := frozenset(column) - {""}) and names[at] not in named
-    }
+    columns, gaps = {}, {}
+    for at, column in enumerate(zip(*rows, strict=True)):
+        cells = set(column) - {""}
+        # Among floats, NaN is a value.
+        spellings = [it for it in cells if is_missing_spelling(it) and it.lower() != "nan"]
+        if len(spellings) == 1:
+            gaps[str(at)] = spellings[0]
+            cells.remove(spellings[0])
+        if cells and names[at] not in named:
+            columns[str(at)] = cells
+    return columns, gaps
+
+
+def _suggested_types(
+    columns: dict[str, set[str]], file: DelimitedFile
+) -> tuple[DecimalMark, Types]:
+    """At least one column is left as strings, to tell a repeated header by."""
     is_whole = re.compile(_WHOLE).fullmatch
     types: Types = {at: pl.Int64 for at, cells in columns.items() if all(map(is_whole, cells))}
     fractions = {
         mark: [at for at, cells in columns.items() if at not in types and _are_floats(cells, mark)]
         for mark in DecimalMark
-        if options.decimal in (None, mark)
+        if file.source.options.decimal in (None, mark)
         and (mark is DecimalMark.POINT or file.dialect.separator != ",")
     }
     decimal = max(fractions, key=lambda mark: len(fractions[mark]), default=DecimalMark.POINT)
@@ -135,7 +153,7 @@ def _suggested_types(file: DelimitedFile) -> tuple[DecimalMark, Types]:
     return decimal, types
 
 
-def _are_floats(cells: frozenset[str], decimal: DecimalMark) -> bool:
+def _are_floats(cells: set[str], decimal: DecimalMark) -> bool:
     marked, thousands = numbers.mark_patterns(decimal)
     is_float = re.compile(rf"{_WHOLE}(?:{marked}+)?(?:[eE][-+]?[0-9]+)?", re.ASCII).fullmatch
     return all(map(is_float, cells)) and any(
@@ -143,8 +161,24 @@ def _are_floats(cells: frozenset[str], decimal: DecimalMark) -> bool:
     )
 
 
+def _may_have_padded_numbers(block: Block, frame: pl.DataFrame) -> bool:
+    """Polars skips a number's leading spaces, and the zeros of 007.
+
+    The numbers have none if the strings account for all that the text has.
+    """
+    if not (count := _count_padded(block)):
+        return False
+    cells = pl.col(pl.String)
+    zeros = (cells >= "00") & (cells < "0:")
+    usual = zeros + cells.str.count_matches(f"{block.separator} ", literal=True)
+    separator = rf"\x{ord(block.separator):02x}"
+    every = cells.str.count_matches(rf'(?:^|[\n"{separator}])(?:0[0-9]|[ \t--{separator}])')
+    counts = (zeros, usual, every)  # Each takes longer than the one before.
+    return all(sum(each_column(frame, it.sum()).row(0)) < count for it in counts)
+
+
 def _count_padded(block: Block) -> int:
-    """How often a space or a zero, as in 007, may pad the start of a cell. Polars skips them."""
+    """How often a space or a zero and a digit follow what may start a cell."""
     text = np.frombuffer(block.text, np.uint8)
     bounds = [block.separator, *'"' * (b'"' in block.text)]
     spaces = [it for it in " \t" if it != block.separator and it.encode() in block.text]

@@ -96,6 +96,8 @@ def _without_bytes(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     """With strings in place of the types that a spreadsheet has no cell for."""
+    if all(it == pl.String or it.is_numeric() for it in set(frame.dtypes)):
+        return frame
     frame, spelled = _without_bytes(frame), []
     for name, dtype in frame.schema.items():
         if dtype.is_nested():

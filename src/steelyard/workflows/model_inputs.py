@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from steelyard.cells.conventions import TrainingFile
-from steelyard.cells.names import match_names
+from steelyard.cells.names import match_names, picked
 from steelyard.cells.options import Format, ReadOptions
 from steelyard.cells.reader import ColumnReader
 from steelyard.cells.roles import Role
@@ -46,6 +46,9 @@ def batches_for(
     most_rows = _BATCH_PROBABILITIES // max(len(model.classes_), 16)
     for table in source if isinstance(source, Iterator) else read_batches(source, inputs.options):
         table, X = inputs.of(inputs.with_trained_names(table))
+        if 0 < len(table) <= most_rows:
+            yield table, X
+            continue
         for part in blocks(len(table), most_rows):
             yield replace(table, cells=table.cells[part], rows=table.rows[part]), X[part]
 
@@ -98,7 +101,8 @@ class _ModelInputs:
         sources = self._sources(table)
         roles = self.schema.needed_roles or dict.fromkeys(sources, Role.NUMBER)
         # Styles and messages go by the model's names.
-        cells = pl.DataFrame({name: table.cells[source] for name, source in sources.items()})
+        cells = picked(table.cells, sources.values())
+        cells.columns = list(sources)
         X = self.reader.as_trained(replace(table, cells=cells), roles)
         plain = frozenset(
             sources[name]
