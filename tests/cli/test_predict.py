@@ -182,3 +182,18 @@ def test_altered_facts_of_the_training_file_are_refused(tmp_path, change):
     forest().fit(replace(dataset, conventions=altered).parsed(), dataset.y).save(tmp_path / "model")
     with pytest.raises(InputError, match="damaged"):
         run(tmp_path / "model", tmp_path / "train.csv")
+
+
+@pytest.mark.parametrize(
+    ("amounts", "options", "written"),
+    [
+        (["007", "-1.50", "+1", "1E5"], [], ["007", "-1.50", "+1", "1E5"]),
+        (["-1.50", "-nan"], [], ["-1.50", "'-nan"]),
+        (["-1.50", "=A1"], ["--missing", "=A1"], ["-1.50", "'=A1"]),
+    ],
+)
+def test_numbers_are_copied_as_written_and_formulas_among_them_guarded(
+    model, tmp_path, amounts, options, written
+):
+    FRAME.head(len(amounts)).with_columns(amount=pl.Series(amounts)).write_csv(tmp_path / "new.csv")
+    assert predict(model[0], tmp_path / "new.csv", *options)["amount"].to_list() == written

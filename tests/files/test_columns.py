@@ -221,3 +221,16 @@ def test_steering_columns_are_typed_and_are_not_features(load):
     assert dataset.synthetic.tolist() == [True] * 4
     with pytest.raises(InputError, match=r"'w' .* no weight .* row 2"):
         load(columns | {"w": ["1", "-1", "1", "1"]}, steering=steering)
+
+
+@pytest.mark.parametrize(
+    "cell", ["31JAN2024:15:05:00", "31/Jan/2024:15:05:00", "Wed Jan 31 15:05:00 2024"]
+)
+def test_times_as_programs_log_them(saved, cell):
+    X = load_dataset(saved(f"when,label\n{cell},a\n{cell},b\n"), "label").X
+    assert str(X["when"][0]) == "2024-01-31 15:05:00"
+
+
+def test_the_dash_of_accounts_is_zero(saved):
+    X = load_dataset(saved("paid,label\n $12.50 ,a\n $-   ,b\n $(3.25),a\n"), "label").X
+    assert X["paid"].to_list() == [12.5, 0, -3.25]

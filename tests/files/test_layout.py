@@ -37,6 +37,13 @@ VARIATIONS = {
     "details": "Exported:,2024-01-31\nBy:,Ana\n\n" + CLEAN,
     "comments": "# made by a script\n# do not edit\n" + CLEAN,
     "group names": "facts,facts,truth\n" + CLEAN,
+    "rule": CLEAN.replace("\n", "\n----,----,-----\n", 1),
+    "markdown": each_line(lambda line: f"|{line.replace(',', '|')}|").replace(
+        "\n", "\n|---|:--|--:|\n", 1
+    ),
+    "ctrl-z": CLEAN.strip() + "\x1a",
+    "header again, with its mark": CLEAN + '\ufeff"size","city","label"\n',
+    "header again, in capitals": CLEAN + "SIZE, CITY, LABEL\n",
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": CLEAN.replace("\n3.5", "\n\n,,\n   \n3.5") + ",,\n\n",
     "trailing separator": each_line(lambda line: line + ","),
@@ -113,6 +120,26 @@ def test_a_value_is_not_taken_for_the_expected_name(saved):
 )
 def test_layouts_that_could_be_taken_for_others(saved, text, row):
     assert read_table(saved(text)).cells.to_dicts() == [row] * 9
+
+
+def test_files_joined_in_another_order_of_columns_are_refused(saved):
+    with pytest.raises(InputError, match="header in another order: 'city', 'size', 'label'"):
+        read_table(saved(CLEAN + "city,size,label\nOslo,1.5,ok\n"))
+
+
+def test_values_that_are_names_too_are_not_headers(saved):
+    text = "home,away\n" + "away,home\nHome,Away\nhome,draw\n"
+    assert len(read_table(saved(text), ReadOptions(header=True))) == 3
+
+
+@pytest.mark.parametrize("last", ["72.0,Total,12", "6.0,Average,"])
+def test_totals_are_checked_against_every_block(saved, small_blocks, last):
+    with pytest.warns(Note, match="holds totals"):
+        assert read_table(saved(f"{CLEAN}{last}\n")).cells.rows() == ROWS
+
+
+def test_a_last_level_called_average_is_kept(saved):
+    assert len(read_table(saved(CLEAN + "3.5,Average,\n"))) == len(ROWS) + 1
 
 
 def test_short_rows_are_padded_on_request(saved):

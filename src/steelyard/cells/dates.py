@@ -18,6 +18,9 @@ _PLAIN_REWRITES = {
     rf"^(\d{{4}})\s?[-/.年년]\s?(\d{{1,2}})\s?[-/.月월]\s?(\d{{1,2}})[日일]?{_END}": "$1-$2-$3 ",
     rf"^{_DAY}[-/ ]?{_MONTH}[-/, ]*(\d{{4}}|\d\d){_END}": "$3-$2-$1 ",
     rf"^{_MONTH}[-/ ]{_DAY}[-/, ]+(\d{{4}}){_END}": "$3-$1-$2 ",
+    # As SAS and web servers write them, and C's ctime.
+    rf"^{_DAY}/?{_MONTH}/?(\d{{4}}):": "$3-$2-$1 ",
+    rf"^{_MONTH} +{_DAY} (\d\d:\d\d:\d\d) (\d{{4}})$": "$4-$1-$2 $3",
     # A month is read as its first day.
     rf"^{_MONTH}[-/, ]+((?:19|20)\d\d)$": "$2-$1-01 ",
     r"^((?:19|20)\d\d)[-/](0[1-9]|1[0-2])$": "$1-$2-01 ",

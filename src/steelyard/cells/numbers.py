@@ -93,6 +93,8 @@ def parse_numbers(cells: pl.Series, decimal: DecimalMark, unit: str = "") -> pl.
 def _parse_styled(cells: pl.Series, decimal: DecimalMark, unit: str) -> pl.Series:
     point, group = _MARKS[decimal]
     text = cells.str.normalize("NFKC").str.strip_chars().str.strip_suffix(unit)
+    # A spreadsheet's accounting format writes zero as a dash beside the currency sign.
+    text = text.str.replace(rf"^{_CURRENCY}\s*-$|^-\s*{_CURRENCY}$", "0")
     # Amounts in several currencies are not on one scale.
     if text.str.extract(f"({_CURRENCY})").drop_nulls().n_unique() == 1:
         text = text.str.replace(rf"\s*{_CURRENCY}\s*", "")

@@ -198,7 +198,8 @@ class DelimitedFile:
             parts.append(line)
             quotes += line.count(b'"')
             extra += len(line)
-        return b"".join(parts)
+        # Windows' copy command ends a file with Ctrl-Z.
+        return b"".join(parts).removesuffix(b"\x1a")
 
     def _for_polars(self, block: bytes) -> Block | None:
         separator, quoted = self.dialect.separator, b'"' in block

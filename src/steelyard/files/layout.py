@@ -18,6 +18,8 @@ Row = Sequence[str]
 SAMPLE_ROWS = 200
 
 _NUMERIC = re.compile(r"[-+−($€£¥]*[.,]?\d[-\d.,:/'\sT]*([eE][-+]?\d+)?[)%$€£Z]?")
+# SQL clients and Markdown draw a line below the header.
+_RULE = re.compile(r"(?=.*(---|===))[-=+:| ]+")
 _COLUMNS_JUDGED = 200
 _WORDS_IN_PROSE = 5
 
@@ -48,7 +50,8 @@ def settle(rows: Sequence[Row], options: ReadOptions) -> Layout:
     )
     named = next((n for n in searched if _is_expected(rows[n], width, options.expected)), None)
     top = top if named is None else named
-    body = [rows[number] for number in filled if number > top]
+    is_ruled = top + 1 < len(rows) and _RULE.fullmatch(" ".join(rows[top + 1])) is not None
+    body = [rows[number] for number in filled if number > top + is_ruled]
     has_header = options.header
     if has_header is None:
         has_header = top == named or _is_header(rows[top], body)
@@ -64,7 +67,7 @@ def settle(rows: Sequence[Row], options: ReadOptions) -> Layout:
         )
     if not has_header:
         return Layout([""] * width, top, has_header=False)
-    return Layout(_fitted(list(rows[top]), body), top + 1, has_header=True)
+    return Layout(_fitted(list(rows[top]), body), top + 1 + is_ruled, has_header=True)
 
 
 def usual_width(rows: Sequence[Row]) -> int:

@@ -42,7 +42,7 @@ class PlainColumns:
         columns, self._gaps = _first_cells(file)
         self._decimal, self._types = _suggested_types(columns, file)
         if not self._types:
-            yield from data_rows(file.frames(), file.layout)
+            yield from data_rows(file.frames(), file.layout, whole=True)
             return
         self._schema = dict.fromkeys(map(str, range(file.width)), pl.String)
         self._positions = dict(zip(names, self._schema, strict=True))
@@ -60,7 +60,7 @@ class PlainColumns:
                 yield whole
                 return
         self._types = {}
-        yield from data_rows(self._reverted(frames), file.layout)
+        yield from data_rows(self._reverted(frames), file.layout, whole=True)
 
     def _read(self, block: Block) -> pl.DataFrame:
         """With numbers if Polars has read no cell more leniently than a conversion would."""

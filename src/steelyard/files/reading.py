@@ -74,10 +74,10 @@ def _open(
         case Format.CSV:
             file = DelimitedFile(source)
             origin, layout = replace(origin, separator=file.dialect.separator), file.layout
-            frames = plain.rows_of(file) if plain else data_rows(file.frames(), layout)
+            frames = plain.rows_of(file) if plain else data_rows(file.frames(), layout, whole)
         case Format.EXCEL:
             layout, cells = read_sheet(source)
-            frames = data_rows([cells], layout)
+            frames = data_rows([cells], layout, whole)
         case Format.PARQUET:
             origin = replace(origin, untyped=is_untyped_parquet(source))
             frames = parquet_frames(source, whole)

@@ -6,10 +6,13 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from steelyard.files.layout import Layout, is_numeric
-from steelyard.runtime.errors import note
+from steelyard.runtime.errors import InputError, note, quoted
+from steelyard.runtime.limits import check_dense_size
 
 MOST_FOOTER_ROWS = 10
 
+# A byte-order mark before a quoted name keeps the quotes from being read as such.
+_AROUND_NAMES = ' \t"\ufeff'
 _ROWS_FOR_TOTALS = 3
 _ROWS_HELD = 2 * _ROWS_FOR_TOTALS
 _FOOTER = re.compile(
@@ -18,12 +21,19 @@ _FOOTER = re.compile(
     re.IGNORECASE,
 )
 _TOTAL = re.compile(
-    r"((grand |sub)?totals?|sum|summe|gesamt|合计|总计|合計|總計)\s*[:：]?", re.IGNORECASE
+    r"((grand |sub)?totals?|sum|summe|gesamt|合计|总计|合計|總計"
+    r"|(?P<mean>average|avg|mean|平均值?))\s*[:：]?",
+    re.IGNORECASE,
 )
 
 
-def data_rows(frames: Iterable[pl.DataFrame], layout: Layout) -> Iterator[pl.DataFrame]:
-    """The frames under their columns' names, holding data alone. There is at least one."""
+def data_rows(
+    frames: Iterable[pl.DataFrame], layout: Layout, whole: bool
+) -> Iterator[pl.DataFrame]:
+    """The frames under their columns' names, holding data alone. There is at least one.
+
+    With ``whole`` there is just one, so that a row of totals is checked against all the rows.
+    """
     names = layout.usable_names
     held = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
     blank = repeated = 0
@@ -34,12 +44,13 @@ def data_rows(frames: Iterable[pl.DataFrame], layout: Layout) -> Iterator[pl.Dat
         data = _without_header(filled, layout.names) if layout.has_header else filled
         blank += frame.height - filled.height
         repeated += filled.height - data.height
-        if held.height >= _ROWS_HELD and data.height:
+        if not whole and held.height >= _ROWS_HELD and data.height:
             # A row of totals is known by the rows above it, so a few wait for the next block.
             waiting = max(0, _ROWS_HELD - data.height)
             yield held[: held.height - waiting]
             held, alone = held.tail(waiting), False
         held = pl.concat([held, data]) if held.height else data
+        check_dense_size(*held.shape)
     if blank:
         note(f"Skipped {blank:,} empty row(s).")
     if repeated:
@@ -50,12 +61,13 @@ def data_rows(frames: Iterable[pl.DataFrame], layout: Layout) -> Iterator[pl.Dat
 
 def is_all_data(frame: pl.DataFrame, layout: Layout) -> bool:
     """Whether `data_rows` would surely keep every row. Some columns, not all, may be numbers."""
-    strings = {at: cells for at, cells in enumerate(frame) if cells.dtype == pl.String}
-    last = (cells[-1] or "" for cells in strings.values())
+    strings = frame.select(pl.col(pl.String))
+    last = (cell or "" for cell in strings.row(-1))
     if any(is_footer(cell) or _TOTAL.fullmatch(cell.strip()) for cell in last):
         return False
-    repeats = _rows_where_all(_are(cells, layout.names[at]) for at, cells in strings.items())
-    return (repeats is None or not layout.has_header) and _blank_rows(frame) is None
+    if layout.has_header and _rows_among(strings, _spellings(layout.names)) is not None:
+        return False
+    return _blank_rows(frame) is None
 
 
 def without_blank_columns(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
@@ -70,10 +82,6 @@ def _is_blank(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String:
         return cells.is_null()
     return (cells.str.strip_chars() == "").fill_null(True)
-
-
-def _are(cells: pl.Series, text: str) -> pl.Series:
-    return (cells == text).fill_null(not text)
 
 
 def _rows_where_all(tests: Iterable[pl.Series]) -> pl.Series | None:
@@ -103,8 +111,43 @@ def _without_header(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     """Files joined end to end bring their headers along."""
     if len(names) < 2 or all(map(is_numeric, names)):
         return frame
-    same = _rows_where_all(_are(frame.to_series(at), name) for at, name in enumerate(names))
-    return frame if same is None else frame.filter(~same)
+    spellings = _spellings(names)
+    if (named := _rows_among(frame, spellings)) is None:
+        return frame
+    # Where the names are values too, as A and B may be, only an exact copy is a header.
+    others = frame.filter(~named)
+    is_exact = max(map(len, names)) < 2 or any(
+        _are_among(cells.drop_nulls(), spellings).any() for cells in others
+    )
+    keys, headers = [name.strip(_AROUND_NAMES).lower() for name in names], []
+    for at, row in zip(named.arg_true(), frame.filter(named).iter_rows(), strict=True):
+        cells = [cell or "" for cell in row]
+        found = [cell.strip(_AROUND_NAMES).lower() for cell in cells]
+        if not is_exact and found != keys and sorted(found) == sorted(keys):
+            raise InputError(
+                f"A row repeats the header in another order: {quoted(cells)}. Files whose columns "
+                "differ in order were joined. Give them one order, and join them again."
+            )
+        if cells == names if is_exact else found == keys:
+            headers.append(at)
+    return frame.filter(pl.repeat(True, frame.height, eager=True).scatter(headers, False))
+
+
+def _spellings(names: list[str]) -> pl.Series:
+    """Listing the usual cases of each name is quicker than changing the case of each cell."""
+    bare = [name.strip(_AROUND_NAMES) for name in names]
+    return pl.Series(
+        [case(name) for name in bare for case in (str, str.lower, str.upper, str.title)]
+    )
+
+
+def _rows_among(frame: pl.DataFrame, spellings: pl.Series) -> pl.Series | None:
+    return _rows_where_all(_are_among(cells, spellings) for cells in frame.iter_columns())
+
+
+def _are_among(cells: pl.Series, spellings: pl.Series) -> pl.Series:
+    bare = cells.str.strip_chars(_AROUND_NAMES)
+    return bare.is_in(spellings.implode()).fill_null("" in spellings)
 
 
 def is_footer(cell: str) -> bool:
@@ -138,18 +181,22 @@ def _without_totals(frame: pl.DataFrame) -> pl.DataFrame:
         return frame
     last = [(cell or "").strip() for cell in frame.row(-1)]
     words = [at for at, cell in enumerate(last) if cell and not is_numeric(cell)]
-    if len(words) != 1 or not _TOTAL.fullmatch(word := last[words[0]]):
+    if len(words) != 1 or not (total := _TOTAL.fullmatch(word := last[words[0]])):
         return frame
     above = frame.head(-1)
     if (above[:, words[0]] == word).any() or not any(map(is_numeric, last)):
         return frame
-    if all(last) and not any(map(_ends_in_its_sum, frame)):
+    # "Average" may well be a level, so such a row must prove itself even if it has gaps.
+    is_mean = bool(total["mean"])
+    if (all(last) or is_mean) and not any(_ends_in_its_total(it, is_mean) for it in frame):
         return frame
     note(f"Skipped the last row, which holds totals ({word!r}).")
     return above
 
 
-def _ends_in_its_sum(cells: pl.Series) -> bool:
+def _ends_in_its_total(cells: pl.Series, is_mean: bool) -> bool:
     numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    total = numbers[-1]
-    return bool(total and abs(numbers.head(-1).sum() - total) <= 1e-3 * abs(total))
+    above, total = numbers.head(-1), numbers[-1]
+    if not total or (is_mean and above.drop_nulls().n_unique() < 3):
+        return False
+    return bool(abs(above.sum() / (above.count() if is_mean else 1) - total) <= 1e-3 * abs(total))
