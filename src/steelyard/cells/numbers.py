@@ -39,7 +39,7 @@ def _plain_floats(cells: pl.Expr, decimal: DecimalMark) -> pl.Expr:
     return cells.cast(pl.Float64, strict=False)
 
 
-def plain_columns(
+def bare_numbers(
     frame: pl.DataFrame, decimal: DecimalMark | None, may_be_codes: bool = True
 ) -> dict[str, pl.Series]:
     """The columns of strings whose every value is a bare number, converted all at once.
@@ -54,10 +54,10 @@ def plain_columns(
     # A trial on a few rows, all in one column, rules most other columns out.
     top = pl.concat(frame.head(_TRIAL_ROWS).get_columns(), rechunk=True)
     fails = top.to_frame().select(conversion).to_series().is_null() & ~spelled_missing(top)
-    passed = ~fails.to_numpy().reshape(frame.width, -1).any(axis=1)
+    passed = fails.to_numpy().reshape(frame.width, -1).sum(axis=1) == 0
     if not passed.any():
         return {}
-    frame = picked(frame, compress(frame.columns, passed))
+    frame = picked(frame, compress(frame.columns, passed.tolist()))
     numbers = each_column(frame, conversion)
     padded = _padded_columns(frame, numbers) if may_be_codes else ()
     return {

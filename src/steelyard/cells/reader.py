@@ -111,7 +111,7 @@ class ColumnReader:
             frame = pl.DataFrame([self.cells(table, name) for name in texts])
         else:
             frame = picked(table.cells, texts)
-        found |= numbers.plain_columns(frame, None, may_be_codes)
+        found |= numbers.bare_numbers(frame, None, may_be_codes)
         for mark in DecimalMark:
             left = [
                 name
@@ -122,7 +122,7 @@ class ColumnReader:
             unsettled = picked(frame, (name for name in left if not self.styles[name].decimal))
             shown = {*numbers.showing_mark(unsettled, mark)}
             marked = picked(frame, (it for it in left if it in shown or self.styles[it].decimal))
-            for name, column in numbers.plain_columns(marked, mark, may_be_codes).items():
+            for name, column in numbers.bare_numbers(marked, mark, may_be_codes).items():
                 found[name], self.styles[name].decimal = self._without_markers(column), mark
         return found
 

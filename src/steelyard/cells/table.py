@@ -56,7 +56,7 @@ class Table:
     origin: Origin
 
     text: NumberText | None = None
-    """Set if `read_table` was let parse numbers, and did. `as_written` undoes that."""
+    """Set if some of a text file's columns are numbers here. `as_written` gives their strings."""
 
     plain: frozenset[str] = frozenset()
     """Columns of strings that are known to hold nothing but bare numbers."""

@@ -1,6 +1,6 @@
 """A CSV file's plain columns, parsed as numbers while it is read.
 
-That is quicker than making strings and converting them, and gives what `numbers.plain_columns`
+That is quicker than making strings and converting them, and gives what `numbers.bare_numbers`
 would. The first rows suggest the columns, and each block must prove them. A column that fails in
 any block is read as strings throughout, for `ColumnReader` to judge.
 """
@@ -33,34 +33,32 @@ _WHOLE = r"[-+]?(?:0|[1-9][0-9]{0,17})"
 
 
 class PlainColumns:
-    text: NumberText | None = None
-    """Set once the rows have been read, if some column was parsed."""
+    """Reads one file whole. Until that is done, columns go by position."""
 
-    def rows_of(self, file: DelimitedFile) -> Iterator[pl.DataFrame]:
-        """As `data_rows`."""
-        names = file.layout.usable_names
+    def __init__(self, file: DelimitedFile) -> None:
+        self._file = file
+        self._schema = dict.fromkeys(map(str, range(file.width)), pl.String)
+        self._positions = dict(zip(file.layout.usable_names, self._schema, strict=True))
         columns, self._gaps = _first_cells(file)
         self._decimal, self._types = _suggested_types(columns, file)
-        if not self._types:
-            yield from data_rows(file.frames(), file.layout, whole=True)
-            return
-        self._schema = dict.fromkeys(map(str, range(file.width)), pl.String)
-        self._positions = dict(zip(names, self._schema, strict=True))
+        self._parses = True
         self._written: list[Block | pl.DataFrame] = []
-        frames, n_rows, self._parses = [], 0, True
-        for frame, block in file.blocks(self._read):
+
+    def rows(self) -> tuple[Iterator[pl.DataFrame], NumberText | None]:
+        """What `data_rows` gives; and if some columns are numbers, how they were written."""
+        layout, frames, n_rows = self._file.layout, [], 0
+        for frame, block in self._file.blocks(self._read):
             check_dense_size(n_rows := n_rows + frame.height, frame.width)
-            parsed = bool(self._types) and frame[next(iter(self._types))].dtype != pl.String
+            parsed = set(frame.dtypes) != {pl.String}
             self._written.append(block if block and parsed else frame)
             frames.append(frame if parsed else self._converted(frame))
         if n_rows and self._types:
             whole = pl.concat(self._reverted(frames))
-            if is_all_data(whole, file.layout):
-                whole.columns, self.text = names, NumberText(self._decimal, self._strings)
-                yield whole
-                return
+            if is_all_data(whole, layout):
+                whole.columns = layout.usable_names
+                return iter([whole]), NumberText(self._decimal, self._strings)
         self._types = {}
-        yield from data_rows(self._reverted(frames), file.layout, whole=True)
+        return data_rows(self._reverted(frames), layout, whole=True), None
 
     def _read(self, block: Block) -> pl.DataFrame:
         """With numbers if Polars has read no cell more leniently than a conversion would."""
@@ -87,7 +85,7 @@ class PlainColumns:
         plain: dict[str, pl.Series] = {}
         for dtype, decimal in ((pl.Int64, None), (pl.Float64, self._decimal)):
             columns = picked(frame, (name for name, it in self._types.items() if it is dtype))
-            plain |= numbers.plain_columns(columns, decimal)
+            plain |= numbers.bare_numbers(columns, decimal)
         # If no column is at fault, later blocks would be parsed in vain too.
         self._parses &= len(plain) < len(self._types)
         self._types = {name: dtype for name, dtype in self._types.items() if name in plain}

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from steelyard.cells.options import Format, ReadOptions
-from steelyard.cells.table import Origin, Table
+from steelyard.cells.table import NumberText, Origin, Table
 from steelyard.files import corpus, libsvm
 from steelyard.files.arff import ArffFile
 from steelyard.files.delimited import DelimitedFile
@@ -37,8 +38,7 @@ def read_table(
     With ``parse_numbers``, a CSV file's plain columns come as numbers, which is quicker.
     """
     with open_source(path, options) as source, progress.task(f"Reading {source.name}"):
-        plain = PlainColumns() if parse_numbers else None
-        origin, layout, frames = _open(source, whole=True, plain=plain)
+        origin, layout, frames, text = _open(source, whole=True, parse_numbers=parse_numbers)
         parts, n_rows = [], 0
         for frame in frames:
             n_rows += frame.height
@@ -49,13 +49,13 @@ def read_table(
     cells = pl.concat(parts)
     if layout:
         cells = without_blank_columns(cells, layout)
-    return Table(cells, np.arange(1, n_rows + 1), origin, plain.text if plain else None)
+    return Table(cells, np.arange(1, n_rows + 1), origin, text)
 
 
 def read_batches(path: PathLike, options: ReadOptions = DEFAULTS) -> Iterator[Table]:
     """The same rows in order, a few megabytes at a time. A workbook is one batch."""
     with open_source(path, options) as source:
-        origin, _, frames = _open(source, whole=False)
+        origin, _, frames, _ = _open(source, whole=False)
         n_rows = 0
         for frame in one_ahead(frames):
             if frame.height:
@@ -65,16 +65,24 @@ def read_batches(path: PathLike, options: ReadOptions = DEFAULTS) -> Iterator[Ta
         raise _no_rows(origin)
 
 
-def _open(
-    source: Source, whole: bool, plain: PlainColumns | None = None
-) -> tuple[Origin, Layout | None, Iterator[pl.DataFrame]]:
+class _Opened(NamedTuple):
+    origin: Origin
+    layout: Layout | None
+    frames: Iterator[pl.DataFrame]
+    text: NumberText | None
+
+
+def _open(source: Source, whole: bool, parse_numbers: bool = False) -> _Opened:
     require_polars("Reading a file")
-    origin, layout = Origin(source.name, source.format()), None
+    origin, layout, text = Origin(source.name, source.format()), None, None
     match origin.format:
         case Format.CSV:
             file = DelimitedFile(source)
             origin, layout = replace(origin, separator=file.dialect.separator), file.layout
-            frames = plain.rows_of(file) if plain else data_rows(file.frames(), layout, whole)
+            if parse_numbers:
+                frames, text = PlainColumns(file).rows()
+            else:
+                frames = data_rows(file.frames(), layout, whole)
         case Format.EXCEL:
             layout, cells = read_sheet(source)
             frames = data_rows([cells], layout, whole)
@@ -95,7 +103,7 @@ def _open(
     if layout:
         unnamed = layout.has_header and not layout.names[0]
         origin = replace(origin, has_header=layout.has_header, unnamed_first=unnamed)
-    return origin, layout, frames
+    return _Opened(origin, layout, frames, text)
 
 
 def _no_rows(origin: Origin) -> InputError:
