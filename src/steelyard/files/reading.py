@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from steelyard.cells.options import Format, ReadOptions
-from steelyard.cells.table import Origin, Table
+from steelyard.cells.table import NumberText, Origin, Table
 from steelyard.files import corpus, libsvm
 from steelyard.files.arff import ArffFile
 from steelyard.files.delimited import DelimitedFile
@@ -16,6 +17,7 @@ from steelyard.files.fasttext import fasttext_frames
 from steelyard.files.json_lines import json_frames
 from steelyard.files.layout import Layout
 from steelyard.files.parquet import is_untyped_parquet, parquet_frames
+from steelyard.files.plain_columns import PlainColumns
 from steelyard.files.rows import data_rows, without_blank_columns
 from steelyard.files.source import Source, open_source
 from steelyard.runtime import progress
@@ -28,10 +30,15 @@ from steelyard.runtime.threads import one_ahead
 DEFAULTS = ReadOptions()
 
 
-def read_table(path: PathLike, options: ReadOptions = DEFAULTS) -> Table:
-    """All of a file or folder, which must have rows."""
+def read_table(
+    path: PathLike, options: ReadOptions = DEFAULTS, parse_numbers: bool = False
+) -> Table:
+    """All of a file or folder, which must have rows.
+
+    With ``parse_numbers``, a CSV file's plain columns come as numbers, which is quicker.
+    """
     with open_source(path, options) as source, progress.task(f"Reading {source.name}"):
-        origin, layout, frames = _open(source, whole=True)
+        origin, layout, frames, text = _open(source, whole=True, parse_numbers=parse_numbers)
         parts, n_rows = [], 0
         for frame in frames:
             n_rows += frame.height
@@ -42,13 +49,13 @@ def read_table(path: PathLike, options: ReadOptions = DEFAULTS) -> Table:
     cells = pl.concat(parts)
     if layout:
         cells = without_blank_columns(cells, layout)
-    return Table(cells, np.arange(1, n_rows + 1), origin)
+    return Table(cells, np.arange(1, n_rows + 1), origin, text)
 
 
 def read_batches(path: PathLike, options: ReadOptions = DEFAULTS) -> Iterator[Table]:
     """The same rows in order, a few megabytes at a time. A workbook is one batch."""
     with open_source(path, options) as source:
-        origin, _, frames = _open(source, whole=False)
+        origin, _, frames, _ = _open(source, whole=False)
         n_rows = 0
         for frame in one_ahead(frames):
             if frame.height:
@@ -58,17 +65,27 @@ def read_batches(path: PathLike, options: ReadOptions = DEFAULTS) -> Iterator[Ta
         raise _no_rows(origin)
 
 
-def _open(source: Source, whole: bool) -> tuple[Origin, Layout | None, Iterator[pl.DataFrame]]:
+class _Opened(NamedTuple):
+    origin: Origin
+    layout: Layout | None
+    frames: Iterator[pl.DataFrame]
+    text: NumberText | None
+
+
+def _open(source: Source, whole: bool, parse_numbers: bool = False) -> _Opened:
     require_polars("Reading a file")
-    origin, layout = Origin(source.name, source.format()), None
+    origin, layout, text = Origin(source.name, source.format()), None, None
     match origin.format:
         case Format.CSV:
             file = DelimitedFile(source)
             origin, layout = replace(origin, separator=file.dialect.separator), file.layout
-            frames = data_rows(file.frames(), layout)
+            if parse_numbers:
+                frames, text = PlainColumns(file).rows()
+            else:
+                frames = data_rows(file.frames(), layout, whole)
         case Format.EXCEL:
             layout, cells = read_sheet(source)
-            frames = data_rows([cells], layout)
+            frames = data_rows([cells], layout, whole)
         case Format.PARQUET:
             origin = replace(origin, untyped=is_untyped_parquet(source))
             frames = parquet_frames(source, whole)
@@ -86,7 +103,7 @@ def _open(source: Source, whole: bool) -> tuple[Origin, Layout | None, Iterator[
     if layout:
         unnamed = layout.has_header and not layout.names[0]
         origin = replace(origin, has_header=layout.has_header, unnamed_first=unnamed)
-    return origin, layout, frames
+    return _Opened(origin, layout, frames, text)
 
 
 def _no_rows(origin: Origin) -> InputError:
