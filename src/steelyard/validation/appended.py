@@ -5,13 +5,13 @@ between its earlier rows no more often than those lie between each other.
 """
 
 from dataclasses import dataclass
+from math import comb
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.cells.roles import Role
 from steelyard.runtime.arrays import Floats, Integers, run_starts
-from steelyard.validation.by_class import rows_by_class
 from steelyard.validation.columns import Column
 
 _FEWEST_REAL = 4
@@ -73,14 +73,14 @@ def find_appended(columns: list[Column], codes: Integers, sizes: Integers) -> ND
     if not any(len(it.sample) >= _FEWEST_VALUES for it in numbers):
         return found
     categories = [it for it in columns if it.role is Role.CATEGORY][:_MOST_COLUMNS]
-    members, starts = rows_by_class(codes), run_starts(codes)
+    starts = run_starts(codes)
     seen: set[int] = set()
     # A sampler adds one run for each class, so the runs are read from the end.
     for start in starts[::-1][: len(sizes)]:
         if (code := codes[start]) in seen or (len(seen) == _MOST_CLASSES and not found.any()):
             break
         seen.add(code)
-        rows = members[code]
+        rows = np.flatnonzero(codes == code)
         n_before = int(rows.searchsorted(start))
         is_large = sizes >= 0.98 * sizes.max()
         is_levelled = bool(is_large[code] and is_large.sum() > 1)
@@ -140,8 +140,8 @@ def _count_real(points: _Class, n_before: int, is_levelled: bool) -> int:
     later, earlier = share(n_real, made), points.share_between(range(n_real), n_real, real)
     if later < _MOSTLY or 1 - later > (1 - earlier) / 3:
         return 0
-    from scipy.stats import hypergeom
-
+    # Fisher's exact test.
     hits = round(later * made)
-    chance = hypergeom.sf(hits - 1, made + real, hits + round(earlier * real), made)
-    return n_real if chance < _CHANCE else 0
+    total = hits + round(earlier * real)
+    ways = sum(comb(made, it) * comb(real, total - it) for it in range(hits, total + 1))
+    return n_real if ways / comb(made + real, total) < _CHANCE else 0

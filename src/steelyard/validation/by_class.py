@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from steelyard.runtime.arrays import Integers
 
 _FEWEST_KEPT = 3
+_FEWEST_SCREENED = 4000
 
 
 def rows_by_class(codes: Integers, n_classes: int = 0) -> list[NDArray[np.intp]]:
@@ -46,3 +47,9 @@ def thinned(
     wanted = np.minimum(sizes, max(class_cap(sizes, most), _FEWEST_KEPT))
     rows = draw_from(rows_by_class(codes), wanted, rng)
     return rows, (sizes / wanted.clip(1))[codes[rows]]
+
+
+def screening_rows(codes: Integers) -> NDArray[np.intp]:
+    """Enough rows of each class that, if a tenth have a twin, some hundred twins meet."""
+    most = max(_FEWEST_SCREENED, int(30 * len(codes) ** 0.5))
+    return thinned(codes, most, np.random.default_rng(0))[0]

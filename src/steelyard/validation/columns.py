@@ -71,7 +71,7 @@ def vector_columns(parsed: Parsed) -> dict[str, list[Column]]:
 
 
 def _sample_rows(n_rows: int) -> NDArray[np.intp]:
-    return np.sort(np.random.default_rng(0).permutation(n_rows)[:_SAMPLE_ROWS])
+    return np.sort(np.random.default_rng(0).choice(n_rows, min(n_rows, _SAMPLE_ROWS), False))
 
 
 def _has_levels(parsed: Parsed, place: int) -> bool:

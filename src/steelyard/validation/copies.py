@@ -13,8 +13,10 @@ from steelyard.features.matrices import number_features
 from steelyard.features.parsed import Parsed
 from steelyard.features.row_keys import Keys, row_keys
 from steelyard.runtime.arrays import Floats, Integers
+from steelyard.runtime.threads import blocks
 
 _SAMPLE_ROWS = 20_000
+_BLOCK_CELLS = 2**19
 _FEW_VALUES = 32
 _WIDEST_SPARSE = 500
 _COMMON_ROWS = 30
@@ -25,12 +27,21 @@ def portable_keys(parsed: Parsed) -> Keys:
     """Row keys that hold across files and batches, each of which numbers levels its own way."""
     if not parsed.levels:
         return parsed.row_keys()
-    dense = parsed.raw.dense.astype(np.float64)
-    for name, position in parsed.schema.category_positions.items():
-        spelled = [*(text_hash(level) >> 11 for level in parsed.levels[name]), np.nan]
-        places = np.fmin(dense[:, position], len(spelled) - 1).astype(np.intp)
-        dense[:, position] = np.array(spelled)[places]
-    return replace(parsed, raw=replace(parsed.raw, dense=dense)).row_keys()
+    hashes = {
+        position: np.array([*(text_hash(level) >> 11 for level in parsed.levels[name]), np.nan])
+        for name, position in parsed.schema.category_positions.items()
+    }
+    keys = np.empty(len(parsed), np.uint64)
+    # In blocks, since a hash needs a copy of its row in float64.
+    for rows in blocks(len(parsed), _BLOCK_CELLS // parsed.raw.dense.shape[1] + 1):
+        raw = parsed.raw.part(rows)
+        dense = raw.dense.astype(np.float64)
+        for position, spelled in hashes.items():
+            places = np.fmin(dense[:, position], len(spelled) - 1).astype(np.intp)
+            dense[:, position] = spelled[places]
+        texts = None if parsed.text_keys is None else parsed.text_keys[rows]
+        keys[rows] = replace(parsed, raw=replace(raw, dense=dense), text_keys=texts).row_keys()
+    return keys
 
 
 def as_learned(parsed: Parsed, encoder: Encoder) -> Parsed:

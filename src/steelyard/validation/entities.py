@@ -11,8 +11,20 @@ _FEWEST_ENTITIES = 15
 _MOST_COLLISION = 0.1
 _FEWEST_REPEATS = 0.1
 _AGREEMENT = 0.8
+_SCREENED_AGREEMENT = 0.6
 _BEYOND_NEIGHBOURS = 0.4
 _ROWS_TO_SCREEN = 20_000
+
+
+def may_name_entities(column: Column, codes: Integers, rows: Integers) -> bool:
+    """A quick and lenient test on some rows, which clears most columns."""
+    if len(column.sample) < _FEWEST_ENTITIES or column.collision * len(codes) < _FEWEST_REPEATS:
+        return False
+    values, codes = column.values[rows], codes[rows]
+    distinct, sizes = np.unique(values, return_counts=True)
+    named = np.flatnonzero(~np.isin(values, distinct[sizes > _MOST_COLLISION * len(rows)]))
+    left, right = (named[side] for side in pairs_within(values[named]))
+    return label_agreement(codes, left, right) >= _SCREENED_AGREEMENT
 
 
 def entity_groups(column: Column, codes: Integers, groups: Groups) -> Groups | None:
@@ -21,8 +33,6 @@ def entity_groups(column: Column, codes: Integers, groups: Groups) -> Groups | N
     A shop or a manager that only makes a label likelier does not reach the agreement.
     """
     values = column.values
-    if len(column.sample) < _FEWEST_ENTITIES or column.collision * len(values) < _FEWEST_REPEATS:
-        return None
     rows = np.flatnonzero(~np.isnan(values))
     if len(rows) > _ROWS_TO_SCREEN:
         # Whole entities are sampled, so that their rows still meet.

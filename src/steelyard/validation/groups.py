@@ -78,7 +78,13 @@ def linked(left: Integers, right: Integers, n_rows: int) -> Groups:
 
 def pairs_within(keys: NDArray[np.generic]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Each row with the one before it that has its key: the fewest pairs that link all."""
-    order = np.argsort(keys, kind="stable")
+    order = np.argsort(keys)
+    ordered = keys[order]
+    # A stable sort is several times slower, so it is left for the rows that have a twin.
+    twins = np.zeros(len(keys), bool)
+    same = np.flatnonzero(ordered[1:] == ordered[:-1])
+    twins[order[same]] = twins[order[same + 1]] = True
+    order = np.flatnonzero(twins)[np.argsort(keys[twins], kind="stable")]
     ordered = keys[order]
     same = np.flatnonzero(ordered[1:] == ordered[:-1])
     return order[same], order[same + 1]

@@ -14,8 +14,9 @@ from steelyard.features.row_keys import Keys
 from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.errors import quoted
 from steelyard.validation.appended import find_appended
+from steelyard.validation.by_class import screening_rows
 from steelyard.validation.columns import Column, column_of, columns_of, vector_columns
-from steelyard.validation.entities import entity_groups
+from steelyard.validation.entities import entity_groups, may_name_entities
 from steelyard.validation.groups import (
     Groups,
     apart,
@@ -236,6 +237,8 @@ def _find_recordings(check: LeakCheck, columns: list[Column], codes: Integers) -
 
 
 def _find_entities(check: LeakCheck, columns: list[Column], codes: Integers) -> None:
+    rows = screening_rows(codes)
+    columns = [it for it in columns if may_name_entities(it, codes, rows)]
     # Names come first, so that a patient is found before the patient's weight is.
     for column in sorted(columns, key=lambda it: it.role not in (Role.ID, Role.CATEGORY)):
         if (groups := _joined_by_entity(check, column, codes)) is None:

@@ -17,7 +17,7 @@ from steelyard.features.set_aside import dense_names
 from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.errors import quoted
 from steelyard.runtime.threads import blocks
-from steelyard.validation.by_class import rows_by_class
+from steelyard.validation.by_class import draw_from, rows_by_class
 from steelyard.validation.columns import Column, columns_of
 from steelyard.validation.leaks import Leak
 
@@ -141,11 +141,10 @@ def _pair(columns: list[Column], codes: Codes) -> dict[str, float]:
 def _sample(codes: Codes, records: Integers) -> NDArray[np.intp]:
     """Rows of each class that has enough, shuffled, and distinct unless few rows are."""
     rng = np.random.default_rng(0)
-    order = rng.permutation(len(codes))
-    by_class = [order[places] for places in rows_by_class(codes[order])]
+    by_class = rows_by_class(codes)
     most = max(100, _SAMPLE_ROWS // len(by_class))
-    chosen = [rows[:most] for rows in by_class if len(rows) >= _ROWS_TO_JUDGE]
-    rows = rng.permutation(np.concatenate([order[:0], *chosen]))
+    wanted = np.array([most if len(rows) >= _ROWS_TO_JUDGE else 0 for rows in by_class])
+    rows = rng.permutation(draw_from(by_class, wanted, rng))
     # A repeated row agrees with its copy in every column.
     distinct = np.sort(np.unique(records[rows], return_index=True)[1])
     enough = (

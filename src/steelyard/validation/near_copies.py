@@ -69,11 +69,10 @@ def _same_measurements(columns: list[Column], n_rows: int) -> Pairs:
     for start in range(0, len(measured), len(measured) // 8 + 1):
         run = measured[start:] + measured[:start]
         chances = np.cumprod([it.collision for it in run]) * n_rows
-        length = max(int(np.count_nonzero(chances > 1e-3)) + 1, 2)
-        if length > len(run):
+        if len(run) < 2 or chances[-1] > 1e-3:
             break
-        keys = _keys(run[:length])
-        if _n_repeats(keys):
+        keys = _keys(run[: max(np.count_nonzero(chances > min(1e-3, 2 / n_rows)) + 1, 2)])
+        if _n_repeats(keys) >= _FEWEST_ROWS / 4:
             left, right = pairs_within(keys)
             same = np.mean([~_differ(it, left, right) for it in measured], axis=0) >= 0.5
             found.append(np.array([left[same], right[same]]))

@@ -15,6 +15,7 @@ from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.threads import blocks
 from steelyard.validation.by_class import rows_by_class
 from steelyard.validation.columns import Column
+from steelyard.validation.neighbours import nearest_others
 from steelyard.validation.parents import explained_beyond_chance, with_parents
 
 _MOST_COLUMNS = 48
@@ -78,24 +79,7 @@ class _Points:
 
     def neighbours(self, rows: Integers) -> NDArray[np.intp]:
         """For each of these rows its nearest others, nearest first."""
-        values, k = self.values, min(_NEIGHBOURS + 1, len(self.values))
-        if len(rows) > _MORE_PROBES and len(values) > _ROWS_FOR_BRUTE_FORCE:
-            from scipy.spatial import KDTree
-
-            # A projection keeps segments straight, and a tree is quick only in few dimensions.
-            if values.shape[1] > _TREE_DIMENSIONS:
-                shape = values.shape[1], _TREE_DIMENSIONS
-                values = values @ np.linalg.qr(np.random.default_rng(0).normal(size=shape))[0]
-            found = KDTree(values).query(values[rows], k)[1]
-        else:
-            halves, parts = np.einsum("ij,ij->i", values, values) / 2, []
-            for part in blocks(len(rows), 2**21 // len(values) + 1):
-                distances = halves - values[rows[part]] @ values.T
-                parts.append(np.argpartition(distances, k - 1, axis=1)[:, :k].copy())
-            found = np.concatenate(parts)
-        lengths = [self.lengths(rows[part], found[part]) for part in blocks(len(rows), 2000)]
-        order = np.argsort(np.where(found == rows[:, None], -1, np.concatenate(lengths)), axis=1)
-        return np.take_along_axis(found, order, axis=1)[:, 1:]
+        return nearest_others(self.values, rows, _NEIGHBOURS)[0]
 
     def lengths(self, rows: Integers, neighbours: Integers) -> Floats:
         return np.asarray(np.linalg.norm(self.values[neighbours] - self.values[rows, None], axis=2))
@@ -108,7 +92,7 @@ class _Points:
         As a control, each row can be ``displaced`` a little, which takes it off its segment.
         """
         tolerance = np.linalg.norm(self.steps)
-        legs = self.values[neighbours] - self.values[rows, None]
+        legs = self.values[neighbours].astype(np.float64) - self.values[rows, None]
         if displaced:
             away = self.values[np.roll(rows, 1)] - self.values[rows]
             legs += (
@@ -180,18 +164,18 @@ def _classes(columns: list[Column], codes: Integers) -> Iterator[tuple[Integers,
     for code in np.random.default_rng(0).permutation(len(members)):
         if len(rows := members[code]) < _FEWEST_ROWS:
             continue
-        values = np.empty((len(rows), len(scaled)), order="F")
+        values = np.empty((len(rows), len(scaled)), np.float32, "F")
         for place, (column, scale, _) in enumerate(scaled):
-            values[:, place] = column.values[rows]
-            values[:, place] -= column.sample[len(column.sample) // 2]
-            values[:, place] /= scale
+            centred = column.values.take(rows) - column.sample[len(column.sample) // 2]
+            values[:, place] = centred / centred.dtype.type(scale)
         values[~np.isfinite(values)] = 0
         yield rows, _Points(values, steps, np.array([scale for _, scale, _ in scaled]))
 
 
 def _probe(points: _Points) -> tuple[bool, float]:
     """Whether the class is interpolated; and the jump that marks its noisy copies, or 0."""
-    order = np.random.default_rng(0).permutation(len(points.values))
+    n_rows = len(points.values)
+    order = np.random.default_rng(0).choice(n_rows, min(n_rows, _MORE_PROBES), replace=False)
     for count, leniency in ((_PROBES, 0.6), (_MORE_PROBES, 1)):
         rows = order[:count]
         neighbours = points.neighbours(rows)

@@ -34,6 +34,8 @@ def find_serials(parsed: Parsed, codes: Integers) -> list[str]:
     spread = np.sort(dense[np.random.default_rng(0).choice(len(dense), _ROWS_TO_SCREEN)], axis=0)
     whole = ((spread == np.floor(spread)) | np.isnan(spread)).all(axis=0)
     varied = (spread[1:] > spread[:-1]).sum(axis=0) >= min(_ROWS_TO_SCREEN, len(dense)) / 4
+    # A counter may start again in each class, and still spans many numbers.
+    varied &= np.fmax.reduce(spread) - spread[0] >= len(dense) / (codes.max() + 1) / 10
     found = [
         name
         for place in np.flatnonzero(whole & varied & (parsed.raw.levels == 0))
