@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 import steelyard as sy
 from steelyard.cli.app import app
+from steelyard.runtime.arrays import take_rows
 from steelyard.runtime.errors import Note
 from steelyard.validation.examples import Examples
 from steelyard.validation.sketch import MOST_ROWS, RowSketch
@@ -59,6 +60,10 @@ def leaky(kind, rng):
         X = frame(rng.normal(size=X.shape), who=[f"P{row}" for row in rows])
     elif kind == "numbered":
         X = frame(rng.normal(size=X.shape), who=1000 + rows)
+    elif kind == "two columns":
+        X = frame(rng.normal(size=X.shape), site=[f"S{it}" for it in rows // 20], no=rows % 20)
+    elif kind == "attributes":
+        X = np.c_[rng.integers(25, size=(300, 5))[rows], rng.normal(size=(n, 6))]
     elif kind == "set aside":
         rows = np.repeat(np.arange(450), 2)[:-200]
         rows = np.append(rows, 1000 + np.arange(200))
@@ -73,10 +78,13 @@ def leaky(kind, rng):
         *((kind, "copies") for kind in ("join", "join of flags", "join of one column")),
         *((kind, "near_copies") for kind in ("stamp", "edited cell", "jitter", "signature")),
         *((kind, "entity") for kind in ("named", "numbered", "set aside")),
+        *((kind, "entity") for kind in ("two columns", "attributes")),
     ],
 )
 def test_the_rows_of_a_record_become_one_group(kind, found, rng):
     X, y, records = leaky(kind, rng)
+    order = rng.permutation(len(y))
+    X, y, records = take_rows(X, order), y[order], records[order]
     checked = Examples.of(X, y).checked()
     assert checked.leaks[0].kind == found
     n_pairs = len(set(zip(records, checked.groups, strict=True)))
@@ -114,7 +122,7 @@ def test_real_rows_stay_when_interpolated_ones_are_shuffled_among_them(width, de
 @pytest.mark.parametrize(("width", "decimals"), [(2, 3), (3, 2), (8, 1)])
 def test_shuffled_and_coarsely_rounded_interpolation_is_found(width, decimals, rng):
     real, made = shuffled_smote(rng, width, decimals)
-    assert real.mean() < 0.6
+    assert real.mean() < 0.2
     assert made.mean() > 0.8
 
 

@@ -106,6 +106,19 @@ def test_a_test_file_is_judged_with_and_without_the_entity(new_entities, rng, tm
     assert result["macro_f1_known_entities"] > 0.6
 
 
+def test_a_test_files_names_are_matched_by_their_start(rng, tmp_path):
+    who = np.repeat(np.arange(80), 5)
+    files = [f"P{it}_{row}.png" for row, it in enumerate(who)]
+    rows = noise(rng, file=files, label=rng.integers(2, size=80)[who])
+    tested = (np.arange(N) % 5 == 0) | (who >= 60)
+    paths = [str(tmp_path / name) for name in ("train.csv", "test.csv")]
+    for path, part in zip(paths, (~tested, tested), strict=True):
+        rows.filter(part).write_csv(path)
+    command = ["train", paths[0], "--test", paths[1], "--method", "forest", "--json"]
+    result = json.loads(CliRunner().invoke(app, command, catch_exceptions=False).stdout)
+    assert result["evaluation"]["rows"] == 100
+
+
 @pytest.mark.parametrize("slow", [True, False])
 def test_runs_of_slowly_moving_rows_stay_together(slow, rng):
     steps = rng.normal(size=(900, 6))

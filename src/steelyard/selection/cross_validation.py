@@ -127,7 +127,7 @@ def note_leaks(leaks: list[Leak]) -> None:
 
 
 def describe(validation: Validation, examples: Examples, n_scored: int) -> str:
-    grouped = examples.grouped or bool(examples.check and examples.check.entities)
+    grouped = examples.grouped or bool(examples.check and examples.check.columns("entity"))
     share = n_scored / validation.repeats / len(examples)
     # A row or two of rounding is not worth a word.
     is_off = abs(share - validation.test_size) * len(examples) > len(examples.classes)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 
 from steelyard.cells.roles import Role
 from steelyard.features.parsed import Parsed
@@ -15,18 +17,20 @@ from steelyard.spark.blocks import Block
 from steelyard.spark.frame_columns import Labels
 from steelyard.spark.groups import looked_up
 from steelyard.spark.parquet import ROW, ParquetFolder
-from steelyard.spark.tasks import in_one_task
+from steelyard.spark.tasks import column, in_one_task
 from steelyard.validation.copies import portable_keys
 from steelyard.validation.examples import Examples
 from steelyard.validation.groups import first_rows, numbered
 from steelyard.validation.leaks import Leak
 from steelyard.validation.leaky_columns import without_columns
+from steelyard.validation.prefixes import prefix_pattern
 from steelyard.validation.schemes import Validation
 from steelyard.validation.sketch import RowSketch
 from steelyard.workflows.file_examples import name_keys
 
 SAMPLE_ROWS = 50_000
 _SAMPLE_CELLS = 5_000_000
+_ENTITY = "steelyard entity"
 _ON_A_SAMPLE = "The check was on a sample of the rows."
 
 
@@ -35,6 +39,9 @@ class SampleCheck:
     leaks: list[Leak]
     entity_names: list[str]
     """The entity columns that the model sets aside."""
+
+    prefixed: dict[str, int]
+    """As in `LeakCheck`."""
 
     natural: bool
     """Whether the columns allow so few rows that identical ones are no leak."""
@@ -74,7 +81,8 @@ class SampleCheck:
             ids = {name: name_keys(table, name) for name in parsed.schema.having(Role.ID)}
             named = numbered(name_keys(table, group)) if group else None
             examples = Examples(parsed, labels.classes, codes, named_groups=named, identifiers=ids)
-            examples = examples.checked(validation)
+            written = {name: table.cells[name] for name in ids}
+            examples = replace(examples, written_ids=written).checked(validation)
             found = (examples.with_entities or examples).check
             assert found is not None
             keys, leaks = found.keys, examples.leaks
@@ -89,6 +97,7 @@ class SampleCheck:
                     for name in found.entities
                     if name in parsed.schema.needed and name not in kept
                 ],
+                found.prefixed,
                 bool(found.natural.all()),
                 whole,
                 np.unique(keys[found.natural]),
@@ -104,23 +113,35 @@ class SampleCheck:
     def columns(self, kind: str) -> list[str]:
         return [name for leak in self.leaks if leak.kind == kind for name in leak.columns]
 
-    def group_column(self, group: str | None, texts: list[str]) -> str | None:
-        """The column to group by. Refuses what a sample shows but cannot mend in the other rows."""
+    def grouped(
+        self, frame: DataFrame, group: str | None, texts: list[str]
+    ) -> tuple[DataFrame, str | None]:
+        """With the column to group by. Refuses what a sample shows but cannot mend in the rest."""
         if self.whole:
-            return group
+            return frame, group
         if len(self.interpolated):
             raise InputError(
-                "Some rows lie between two others of their class, as SMOTE makes them, so any "
+                "Some rows were made from others of their class, as SMOTE makes them, so any "
                 "held-out figure would flatter. Train on the rows from before the oversampling."
             )
-        group = group or next(iter(self.columns("entity")), None)
+        entities = [leak.columns for leak in self.leaks if leak.kind == "entity"]
+        if entities and not group:
+            frame, group = frame.withColumn(_ENTITY, self._entity(entities[-1])), _ENTITY
         for leak in self.leaks:
             if leak.kind == "near_copies" and not (group or set(leak.columns) - set(texts)):
                 raise InputError(
                     "Many rows are near copies of others, which Spark cannot trace in this many "
                     "rows. Name a column that they share with --group, or train without --spark."
                 )
-        return group
+        return frame, group
+
+    def _entity(self, names: list[str]) -> Column:
+        if len(names) > 1:
+            return F.xxhash64(F.to_json(F.struct(*map(column, names))))
+        if not (n_parts := self.prefixed.get(names[0])):
+            return column(names[0])
+        start = F.regexp_extract(column(names[0]), "(?U)" + prefix_pattern(n_parts), 0)
+        return F.nullif(start, F.lit(""))
 
     def applied(self, block: Block) -> Block:
         """Without its interpolated rows, and with equal keys for the rows that belong together."""

@@ -95,10 +95,10 @@ def train_folder(
 
     with progress.task("Checking a sample for leaks"):
         check = SampleCheck.of(folder, read, labels, label, group, validation)
-    group = check.group_column(group, schema.having(Role.TEXT))
+    frame, group = check.grouped(folder.frame, group, schema.having(Role.TEXT))
     megabytes = float(spark.conf.get(MEMORY_SETTING, None) or TASK_MEGABYTES)
     with stored_blocks(
-        folder.frame,
+        frame,
         [*names, ROW],
         lambda batch: set_aside(read(batch), check.columns("serial_numbers")),
         labels,

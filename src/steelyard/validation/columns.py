@@ -7,11 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.cells.roles import Role
+from steelyard.features.matrices import number_features
 from steelyard.features.parsed import Parsed
+from steelyard.features.row_keys import Keys, row_keys
 from steelyard.features.set_aside import dense_names
-from steelyard.runtime.arrays import Floats
+from steelyard.runtime.arrays import Floats, Integers
 
 _SAMPLE_ROWS = 4000
+_MEASURED = 0.02
 _PER_VECTOR = 32
 _WIDEST_SPARSE = 200
 _MOST_SPARSE_CELLS = 10_000_000
@@ -32,6 +35,29 @@ class Column:
 
     nearly_unique: bool
 
+    @property
+    def is_measured(self) -> bool:
+        return self.role is Role.NUMBER and self.collision < _MEASURED
+
+    @cached_property
+    def deviation(self) -> float:
+        """The standard deviation of some rows, or of the distinct values if those are all alike."""
+        values = self.values[:: len(self.values) // _SAMPLE_ROWS + 1]
+        values = values[np.isfinite(values)]
+        spread = values.std(dtype=np.float64) if len(values) else 0
+        return float(spread or self.sample.std(dtype=np.float64))
+
+    def differs(self, left: Integers, right: Integers) -> NDArray[np.bool_]:
+        first, second = self.values[left], self.values[right]
+        return np.asarray((first != second) & ~(np.isnan(first) & np.isnan(second)))
+
+    def standardised(self, out: Floats, rows: Integers | slice = slice(None)) -> None:
+        """Write the distances from a middle value, in standard deviations. A missing one is 0."""
+        with np.errstate(over="ignore"):
+            np.subtract(self.values[rows], self.sample[len(self.sample) // 2], out)
+            out /= self.deviation
+        out[~(np.abs(out) < 1e15)] = 0
+
     @cached_property
     def step(self) -> float:
         """The last decimal place that is used, or else the sixth significant digit."""
@@ -50,7 +76,7 @@ def columns_of(parsed: Parsed) -> list[Column]:
     narrow = sparse.shape[1] <= min(_WIDEST_SPARSE, _MOST_SPARSE_CELLS / len(parsed))
     if not names and not parsed.raw.terms and narrow:
         dense, names = sparse.toarray(), [str(place) for place in range(sparse.shape[1])]
-    rows = _sample_rows(len(dense))
+    rows = sample_rows(len(dense))
     found: dict[str, Column] = {}
     roles = parsed.roles
     for place, name in enumerate(names):
@@ -65,12 +91,17 @@ def vector_columns(parsed: Parsed) -> dict[str, list[Column]]:
     schema, found = parsed.schema, {}
     for name, width in schema.vector_widths.items():
         numbers = parsed.raw.dense[:, schema.vector_spans[name]].T[:: width // _PER_VECTOR + 1]
-        rows = _sample_rows(len(parsed))
+        rows = sample_rows(len(parsed))
         found[name] = [column_of(name, Role.NUMBER, values, rows) for values in numbers]
     return found
 
 
-def _sample_rows(n_rows: int) -> NDArray[np.intp]:
+def keys_of(columns: list[Column], rows: Integers | slice = slice(None)) -> Keys:
+    """Equal for rows that agree in these columns."""
+    return row_keys(number_features(np.array([it.values[rows] for it in columns]).T), 1)
+
+
+def sample_rows(n_rows: int) -> NDArray[np.intp]:
     return np.sort(np.random.default_rng(0).choice(n_rows, min(n_rows, _SAMPLE_ROWS), False))
 
 
@@ -78,7 +109,7 @@ def _has_levels(parsed: Parsed, place: int) -> bool:
     return place < len(parsed.raw.levels) and bool(parsed.raw.levels[place])
 
 
-def column_of(name: str, role: Role, values: Floats, rows: NDArray[np.intp] | slice) -> Column:
+def column_of(name: str, role: Role, values: Floats, rows: Integers | slice) -> Column:
     distinct, counts = np.unique(values[rows], return_counts=True)
     size = float(counts.sum())
     collision = (counts @ (counts - 1.0) + 1) / max(size * (size - 1), 1)

@@ -4,10 +4,22 @@ import numpy as np
 
 from steelyard.cells.roles import Role
 from steelyard.runtime.arrays import Integers
-from steelyard.validation.columns import Column
-from steelyard.validation.groups import Groups, apart, label_agreement, numbered, pairs_within
+from steelyard.validation.columns import Column, column_of, keys_of
+from steelyard.validation.groups import (
+    Groups,
+    apart,
+    first_rows,
+    label_agreement,
+    numbered,
+    pairs_within,
+)
 
 _FEWEST_ENTITIES = 15
+_FEWEST_COMBINATIONS = 30
+_MOST_ROWS_EACH = 200
+_LEAST_BEYOND = 0.12
+_UNRELATED = 0.22
+_MOSTLY = 0.6
 _MOST_COLLISION = 0.1
 _FEWEST_REPEATS = 0.1
 _AGREEMENT = 0.8
@@ -53,6 +65,11 @@ def entity_groups(column: Column, codes: Integers, groups: Groups) -> Groups | N
     agreement = label_agreement(codes, left, right)
     if agreement < _AGREEMENT:
         return None
+    if column.role is Role.NUMBER and (column.sample % 1).any():
+        # A measurement that repeats in one class alone is coarser there, as round amounts are.
+        repeats = np.bincount(codes[left], minlength=codes.max() + 1) / np.bincount(codes).clip(1)
+        if np.sort(repeats)[-2] < 0.2 * repeats.max():
+            return None
     if column.role in (Role.NUMBER, Role.DATE):
         # A measurement that predicts well also agrees with the values next to it.
         firsts = rows[np.unique(values[rows], return_index=True)[1]]
@@ -61,3 +78,46 @@ def entity_groups(column: Column, codes: Integers, groups: Groups) -> Groups | N
         if differ.mean() <= (1 - agreement + _BEYOND_NEIGHBOURS) * (1 - shares @ shares):
             return None
     return apart(numbered(values), np.isin(values, stock))
+
+
+def combined_entities(
+    columns: list[Column], codes: Integers, groups: Groups, screened: Integers
+) -> Groups | None:
+    """A number for each combination of these columns' values, if those name entities."""
+    left, right = pairs_within(keys_of(columns, screened))
+    if (agreement := label_agreement(codes[screened], left, right)) < _SCREENED_AGREEMENT:
+        return None
+    most = agreement - np.clip(10 * (1 - agreement), _LEAST_BEYOND, _BEYOND_NEIGHBOURS)
+    # Two columns may have been proposed only for their labels, so they need more proof.
+    most = _UNRELATED if len(columns) == 2 else most
+    if _neighbours_agree(columns, codes, screened, most):
+        return None
+    entities = numbered(keys_of(columns))
+    sizes = np.bincount(entities)
+    own = sizes[entities[screened]]
+    is_usual = np.mean((own > 1) & (own <= _MOST_ROWS_EACH)) >= _MOSTLY
+    if not is_usual or np.count_nonzero(sizes > 1) < _FEWEST_COMBINATIONS:
+        return None
+    column = column_of("", Role.ID, entities.astype(np.float64), screened)
+    return entity_groups(column, codes, groups)
+
+
+def _neighbours_agree(columns: list[Column], codes: Integers, rows: Integers, most: float) -> bool:
+    """Whether the next combination, in the order of some column, tends to have the same label.
+
+    That is so of columns that predict well together, and not of a name.
+    """
+    entities = numbered(keys_of(columns, rows))
+    firsts = first_rows(entities)
+    # The order of a category's levels may follow a pattern, and means nothing.
+    values = [
+        keys_of([it], rows[firsts]) if it.role is Role.CATEGORY else it.values[rows[firsts]]
+        for it in columns
+    ]
+    following = np.empty_like(firsts)
+    for last in range(0, len(values), len(values) // 12 + 1):
+        order = np.lexsort(values[last:] + values[:last])
+        following[order] = np.roll(firsts[order], -1)
+        if label_agreement(codes[rows], np.arange(len(rows)), following[entities]) > most:
+            return True
+    return False

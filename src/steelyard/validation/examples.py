@@ -9,20 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.cells.labels import Codes, encode_labels
-from steelyard.cells.roles import Role
 from steelyard.features.blocks import Features
 from steelyard.features.embedding import embeddings_of
 from steelyard.features.parsed import Parsed
 from steelyard.features.parsing import parse
 from steelyard.features.row_keys import Keys
 from steelyard.features.set_aside import set_aside
-from steelyard.runtime.arrays import Floats, Integers, take_rows
-from steelyard.runtime.containers import is_frame
-from steelyard.runtime.errors import InputError, note, quoted
+from steelyard.runtime.arrays import Integers, take_rows
+from steelyard.runtime.errors import InputError, note
 from steelyard.validation.copies import chance_of_repeat, portable_keys
 from steelyard.validation.groups import Groups, find_copies, group_numbers, joined
 from steelyard.validation.held_out import HeldOut
-from steelyard.validation.serials import find_serials, with_zeros
+from steelyard.validation.serials import find_serials, id_columns, with_zeros
 from steelyard.validation.sketch import RowSketch
 from steelyard.validation.times import checked_times, periods
 
@@ -101,7 +99,7 @@ class Examples:
             check_weights(sample_weight, len(codes)),
             None if groups is None else group_numbers(groups, len(codes)),
             None if time is None else checked_times(time, len(codes)),
-            identifiers=_identifiers(given, X) if isinstance(X, Parsed) else {},
+            identifiers=id_columns(given, X) if isinstance(X, Parsed) else {},
         )
 
     def __len__(self) -> int:
@@ -151,40 +149,31 @@ class Examples:
 
         If X is parsed, serial numbers and the names of entities are set aside as IDs.
         """
-        from steelyard.validation.leaks import check_leaks, entities_to_set_aside, serial_leak
+        from steelyard.validation import identifiers
+        from steelyard.validation.leaks import check_leaks
 
-        if self.known_groups is not None or self._parsed is None or self._keys is None:
+        if self.known_groups is not None or self._parsed is None:
             return self
         is_ours = self._parsed is self.X and self.encoded is None
-        ids = self.identifiers if self._parsed is self.X else _identifiers(self.X, self._parsed)
+        ids = self.identifiers if self._parsed is self.X else id_columns(self.X, self._parsed)
         serials = find_serials(self._parsed, self.codes) if self.encoded is None else []
         parsed = set_aside(self._parsed, serials)
+        keys = portable_keys(parsed) if serials or self._keys is None else self._keys
+        known = bool(validation and validation.known_entities)
+        numbers = identifiers.as_numbers(ids)
         check = check_leaks(
-            parsed,
-            portable_keys(parsed) if serials else self._keys,
-            self.codes,
-            self.named_groups,
-            {name: _as_numbers(column) for name, column in ids.items()},
-            bool(validation and validation.known_entities),
-            self.written_ids or ids,
+            parsed, keys, self.codes, self.named_groups, numbers, known, self.written_ids or ids
         )
-        for remark in check.remarks:
-            note(remark)
         if serials:
-            check.leaks.insert(0, serial_leak(serials, is_ours))
-            note(check.leaks[0].message)
+            check.leaks.insert(0, identifiers.serial_leak(serials, is_ours))
+        for message in check.notes:
+            note(message)
         real = replace(self, X=parsed if is_ours else self.X, known_groups=check.groups)
         if check.interpolated.any():
             real = real.take(np.flatnonzero(~check.interpolated))
-            note(next(leak.message for leak in check.leaks if leak.kind == "interpolated"))
         real = replace(real, check=check)
-        if not is_ours or not (entities := entities_to_set_aside(parsed, check.entities)):
+        if not is_ours or not (entities := identifiers.entities_to_set_aside(parsed, check)):
             return real
-        note(
-            f"Set aside as IDs, since they name an entity whose rows share a label: "
-            f"{quoted(entities)}. If the same values will come again, pass --known-entities, "
-            "or Validation(known_entities=True)."
-        )
         # The sketch must hold the rows as the model will read them.
         check = replace(check, keys=portable_keys(set_aside(parsed, entities)))
         return replace(real, X=set_aside(real.X, entities), check=check, with_entities=real)
@@ -310,21 +299,6 @@ def takes_parsed(estimator: Any) -> bool:
 def is_frozen(estimator: Any) -> bool:
     """Whether it is scikit-learn's FrozenEstimator, whose clone is itself, fitted."""
     return any(kind.__name__ == "FrozenEstimator" for kind in type(estimator).__mro__)
-
-
-def _identifiers(X: Any, parsed: Parsed) -> dict[str, Any]:
-    names = parsed.schema.having(Role.ID)
-    if not names or parsed.schema.naming != "strings" or not is_frame(X):
-        return {}
-    return {name: X[name] for name in names if hasattr(X, "shape")}
-
-
-def _as_numbers(column: Any) -> Floats:
-    try:
-        return group_numbers(column, len(column)).astype(np.float64)
-    except (InputError, TypeError):
-        # Lists and the like name no entity.
-        return np.arange(len(column), dtype=np.float64)
 
 
 def check_length(name: str, length: int, n_rows: int) -> None:

@@ -15,26 +15,28 @@ from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.errors import quoted
 from steelyard.validation.appended import find_appended
 from steelyard.validation.by_class import screening_rows
-from steelyard.validation.columns import Column, column_of, columns_of, vector_columns
-from steelyard.validation.entities import entity_groups, may_name_entities
+from steelyard.validation.columns import Column, column_of, columns_of, sample_rows
+from steelyard.validation.combinations import likely_combinations
+from steelyard.validation.distinct import Distinct
+from steelyard.validation.entities import combined_entities, entity_groups, may_name_entities
 from steelyard.validation.groups import (
     Groups,
-    apart,
     find_copies,
     first_rows,
     joined,
     linked,
     numbered,
 )
-from steelyard.validation.near_copies import near_rows, near_texts
+from steelyard.validation.near_copies import near_rows
+from steelyard.validation.off_grid import find_off_grid
 from steelyard.validation.oversampled import find_oversampled
 from steelyard.validation.prefixes import name_classes, prefixes_of
-from steelyard.validation.recordings import recordings
-from steelyard.validation.serials import is_named_as_measure
+from steelyard.validation.recordings import label_runs, move_slowly
+from steelyard.validation.twins import Probes, find_twins
 
 _FEWEST_ROWS = 30
 _LONGEST_CHAIN = 0.5
-_LONG_VECTOR = 16
+_GAIN_FROM_RUNS = 0.1
 
 
 @dataclass(frozen=True)
@@ -81,15 +83,20 @@ class LeakCheck:
     remarks: list[str] = field(default_factory=list)
     """What is no leak, but decides how rows are split."""
 
-    prefixed: list[str] = field(default_factory=list)
-    """The entity columns in which only the start of each value names the entity."""
+    entities: list[str] = field(default_factory=list)
+    """The columns that each name an entity alone, and so could be given as the group."""
+
+    prefixed: dict[str, int] = field(default_factory=dict)
+    """The columns in which the start of a value names an entity, and how many parts that has."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What was done to the rows, which is said even where no findings are shown."""
+        changes = ("serial_numbers", "interpolated")
+        return self.remarks + [leak.message for leak in self.leaks if leak.kind in changes]
 
     def columns(self, kind: str) -> list[str]:
         return [name for leak in self.leaks if leak.kind == kind for name in leak.columns]
-
-    @property
-    def entities(self) -> list[str]:
-        return self.columns("entity")
 
 
 def check_leaks(
@@ -105,55 +112,30 @@ def check_leaks(
     copies, natural = find_copies(keys, codes, parsed, named)
     check = LeakCheck(keys, natural, copies, copies, np.zeros(len(codes), bool))
     _describe_copies(check)
-    columns = columns_of(parsed) if len(codes) >= _FEWEST_ROWS else []
-    firsts = first_rows(copies)
-    if len(firsts := firsts[~natural[firsts]]) >= _FEWEST_ROWS:
-        if len(firsts) == len(codes):
-            _find_derived(check, parsed, columns, codes, firsts)
-        else:
-            distinct = parsed.take(firsts)
-            _find_derived(check, distinct, columns_of(distinct), codes, firsts)
     if named is not None:
-        check.records = joined(named, check.records)
+        check.records = joined(named, copies)
     check.groups = check.records
+    if len(codes) < _FEWEST_ROWS:
+        return check
+    columns, firsts = columns_of(parsed), first_rows(copies)
+    distinct = Distinct(parsed, columns, codes, copies, np.arange(len(codes)))
+    distinct = distinct.at(firsts[~natural[firsts]])
+    if len(distinct.rows) >= _FEWEST_ROWS:
+        _find_made_rows(check, distinct)
+        distinct = distinct.at(np.flatnonzero(~check.interpolated[distinct.rows]))
+    if len(distinct.rows) >= _FEWEST_ROWS and (
+        near := near_rows(distinct.parsed, distinct.every_column, distinct.own_codes)
+    ):
+        but = quoted(near.columns) if near.columns else "a few cells"
+        _join(check, distinct.spread(near.groups), near.columns, f"repeat another in all but {but}")
     if not known_entities:
         given = (identifiers or {}).items()
-        columns = [column_of(name, Role.ID, ids, slice(None)) for name, ids in given] + columns
-        _find_entities(check, columns, codes)
-        if len(codes) >= _FEWEST_ROWS:
-            _find_prefixes(check, written or {}, codes)
-        if named is None:
-            _find_recordings(check, columns, codes)
+        ids = [column_of(name, Role.ID, it, sample_rows(len(it))) for name, it in given]
+        _find_entities(check, ids + columns, written or {}, codes)
+    if len(distinct.rows) >= _FEWEST_ROWS:
+        _find_twins(check, distinct, known_entities, named is None)
     check.leaks.reverse()
     return check
-
-
-def serial_leak(names: list[str], set_aside: bool) -> Leak:
-    subject = "Column {} numbers" if len(names) == 1 else "Columns {} number"
-    done = (
-        "Such a column is set aside as an ID. To learn from it, give it the role 'number'."
-        if set_aside
-        else "Such a column is blanked for cross-validation. Drop it before you fit."
-    )
-    message = f"{subject.format(quoted(names))} the rows, whose order follows the label. {done}"
-    return Leak("serial_numbers", names, message)
-
-
-def entities_to_set_aside(parsed: Parsed, entities: list[str]) -> list[str]:
-    """The names and whole numbers among them: a model learns those by heart, to no use on new ones.
-
-    A measurement or a date that marks an entity may still say something of a new one.
-    """
-    sources, dense = parsed.schema.sources, parsed.raw.dense
-    names = [
-        name
-        for name in entities
-        if name not in parsed.stated
-        and (role := parsed.roles.get(name)) in (Role.CATEGORY, Role.NUMBER)
-        and not (role is Role.NUMBER and is_named_as_measure(name))
-        and not np.nansum(dense[:, sources.index(name)] % 1)
-    ]
-    return names if len(names) < parsed.raw.n_features else []
 
 
 def _describe_copies(check: LeakCheck) -> None:
@@ -172,111 +154,119 @@ def _describe_copies(check: LeakCheck) -> None:
         )
 
 
-def _find_derived(
-    check: LeakCheck, distinct: Parsed, columns: list[Column], codes: Integers, rows: Integers
-) -> None:
-    """Near copies and interpolated rows, among the first ``rows`` of the sets of copies."""
-    all_codes, codes = codes, codes[rows]
-    copies, vectors = check.records, vector_columns(distinct)
-    long = [it for it in vectors.values() if len(it) >= _LONG_VECTOR]
-    columns = columns + [column for vector in vectors.values() for column in vector]
-
-    def join(sets: Groups, names: list[str], how: str) -> None:
-        among_all = np.full(copies.max() + 1, -1)
-        among_all[copies[rows]] = sets
-        records = joined(check.records, apart(among_all[copies], among_all[copies] < 0))
-        if count := int(check.records.max() - records.max()):
-            message = f"{count:,} row(s) repeat another {how}. Near copies are held out together."
-            check.leaks.append(Leak("near_copies", names, message))
-        check.records = records
-
-    jittered = np.empty((2, 0), np.intp)
-    if (appended := find_appended(columns, codes, np.bincount(all_codes))).any():
+def _find_made_rows(check: LeakCheck, distinct: Distinct) -> None:
+    codes, rows, sizes = distinct.own_codes, distinct.rows, np.bincount(distinct.codes)
+    if (appended := find_appended(distinct.every_column, codes, sizes)).any():
         # Later rows that were rounded back onto a real one go too.
-        starts = np.full(all_codes.max() + 1, len(all_codes))
+        starts = np.full(len(sizes), len(distinct.codes))
         np.minimum.at(starts, codes[appended], rows[appended])
-        check.interpolated = np.arange(len(all_codes)) >= starts[all_codes]
+        check.interpolated = np.arange(len(distinct.codes)) >= starts[distinct.codes]
     else:
-        # A long vector is also searched alone, since the columns beside it may differ freely.
-        parts = [columns, *(it for it in long if len(it) < len(columns))]
-        found = [find_oversampled(part, codes) for part in parts]
-        interpolated = np.any([it.interpolated for it in found], axis=0)
-        jittered = np.concatenate([it.jittered for it in found], axis=1)
-        if interpolated.any():
-            check.interpolated = np.isin(copies, copies[rows[interpolated]])
-    if check.interpolated.any():
-        message = (
-            f"{check.interpolated.sum():,} row(s) lie between two others of their class, as "
-            "SMOTE makes them. They are left out: oversample only inside a training part."
-        )
-        check.leaks.append(Leak("interpolated", [], message))
-    if near := near_rows(distinct, columns, codes):
-        but = quoted(near.columns) if near.columns else "a few cells"
-        join(near.groups, near.columns, f"in all but {but}")
-    if jittered.size:
-        join(linked(jittered[0], jittered[1], len(rows)), [], "but for small differences")
-    texts = distinct.term_counts() or ({"": distinct.raw.sparse} if distinct.raw.terms else {})
-    for name, counts in texts.items():
-        if (sets := near_texts(counts, codes)) is not None:
-            join(sets, [name] if name else [], "in nearly all the words of their text")
+        made = find_off_grid(distinct.columns, codes, sizes)
+        rest = distinct.at(np.flatnonzero(~made))
+        for part in rest.parts:
+            found = find_oversampled(part, rest.own_codes)
+            made[rows.searchsorted(rest.rows[found.made])] = True
+            if found.doubtful.size:
+                sets = rest.spread(linked(found.doubtful[0], found.doubtful[1], len(rest.rows)))
+                _join(check, sets, [], "may have been made from another")
+        if not made.any():
+            return
+        check.interpolated = np.isin(distinct.copies, distinct.copies[rows[made]])
+    message = (
+        f"{check.interpolated.sum():,} row(s) were made from others of their class, as "
+        "oversampling makes them. They are left out: oversample only inside a training part."
+    )
+    check.leaks.append(Leak("interpolated", [], message))
 
 
-def _find_recordings(check: LeakCheck, columns: list[Column], codes: Integers) -> None:
-    if check.interpolated.any() or (runs := recordings(columns, codes, check.groups)) is None:
-        return
-    groups = joined(check.groups, runs)
-    if np.bincount(groups).max() <= _LONGEST_CHAIN * len(codes):
-        check.records = joined(check.records, runs)
+def _join(check: LeakCheck, sets: Groups, names: list[str], how: str) -> None:
+    groups = joined(check.groups, sets)
+    count = int(check.groups.max() - groups.max())
+    if count and not _chains(check, groups):
+        check.records, check.groups = joined(check.records, sets), groups
+        message = f"{count:,} row(s) {how}. Near copies are held out together."
+        check.leaks.append(Leak("near_copies", names, message))
+
+
+def _chains(check: LeakCheck, groups: Groups) -> bool:
+    most = max(_LONGEST_CHAIN * len(groups), np.bincount(check.groups).max())
+    return bool(np.bincount(groups).max() > most)
+
+
+def _find_twins(check: LeakCheck, distinct: Distinct, known: bool, ungrouped: bool) -> None:
+    codes, rows = distinct.own_codes, distinct.rows
+    runs = label_runs(codes, check.groups[rows]) if ungrouped and not known else None
+    measured = [it for it in distinct.every_column if it.is_measured]
+    if not measured and not distinct.parsed.raw.terms:
+        # A designed experiment lists its settings in order, which also makes runs of like rows.
+        runs = None
+    if runs is not None and move_slowly(measured, codes, runs):
+        _join_runs(check, distinct, runs)
+        runs = None
+    for names, space in distinct.spaces():
+        probes = Probes.of(space, codes)
+        # The fewer the runs, the more a gain may be luck.
+        if runs is not None and probes.gain_from(runs, check.groups[rows]) >= max(
+            _GAIN_FROM_RUNS, (runs[-1] + 1) ** -0.5
+        ):
+            _join_runs(check, distinct, runs)
+            runs = None
+        if (sets := find_twins(space, probes, codes, check.groups[rows], known)) is not None:
+            how = "share much of their text with another" if names else "are very close to another"
+            _join(check, distinct.spread(sets), names, f"{how}, and share its label")
+
+
+def _join_runs(check: LeakCheck, distinct: Distinct, runs: Groups) -> None:
+    how = (
+        f"follow a like row of the same label, in {runs[-1] + 1:,} runs, as in a recording. If a "
+        "column names the recording, pass it as --group"
+    )
+    _join(check, distinct.spread(runs), [], how)
+
+
+def _find_entities(
+    check: LeakCheck, columns: list[Column], written: Mapping[str, Any], codes: Integers
+) -> None:
+    real = np.flatnonzero(~check.interpolated) if check.interpolated.any() else slice(None)
+    columns, own = [replace(it, values=it.values[real]) for it in columns], codes[real]
+    screened = screening_rows(own)
+
+    def join(found: Groups | None, names: list[str], subject: str, advice: str = "") -> bool:
+        if found is None:
+            return False
+        entities = -1 - np.arange(len(codes))
+        entities[real] = found
+        if _chains(check, groups := joined(check.groups, numbered(entities))):
+            return False
         check.groups = groups
         message = (
-            f"The rows come in {runs.max() + 1:,} runs of one label, in which each row is close to "
-            "the one before, as in a recording. Each run is held out whole. If a column names the "
-            "recording, pass it as --group."
+            f"Rows {subject} share a label, so they are held out together, and the figures are for "
+            f"new values of it. Pass {advice}--known-entities if the same values will come again."
         )
-        check.leaks.append(Leak("near_copies", [], message))
+        check.leaks.append(Leak("entity", names, message))
+        return True
 
+    def named_by(column: Column) -> Groups | None:
+        if not may_name_entities(column, own, screened):
+            return None
+        return entity_groups(column, own, check.groups[real])
 
-def _find_entities(check: LeakCheck, columns: list[Column], codes: Integers) -> None:
-    rows = screening_rows(codes)
-    columns = [it for it in columns if may_name_entities(it, codes, rows)]
     # Names come first, so that a patient is found before the patient's weight is.
     for column in sorted(columns, key=lambda it: it.role not in (Role.ID, Role.CATEGORY)):
-        if (groups := _joined_by_entity(check, column, codes)) is None:
-            continue
-        check.groups = groups
-        message = (
-            f"Rows with the same {column.name!r} share a label, so they are held out together, "
-            f"and the figures are for new values of it. Pass --group {shlex.quote(column.name)} "
-            "if that is the use, or --known-entities if the same values will come again."
-        )
-        check.leaks.append(Leak("entity", [column.name], message))
-
-
-def _find_prefixes(check: LeakCheck, written: Mapping[str, Any], codes: Integers) -> None:
+        advice = f"--group {shlex.quote(column.name)} if that is the use, or "
+        if join(named_by(column), [column.name], f"with the same {column.name!r}", advice):
+            check.entities.append(column.name)
     for name in [name for name in written if name not in check.entities]:
-        for example, prefixes in prefixes_of(written[name]):
-            column = column_of(name, Role.ID, prefixes, slice(None))
-            groups = _joined_by_entity(check, column, codes)
-            if groups is None or name_classes(groups, codes):
-                continue
-            check.groups = groups
-            check.prefixed.append(name)
-            message = (
-                f"Rows whose {name!r} starts alike, as with {example[-60:]!r}, share a label, so "
-                "they are held out together, and the figures are for new prefixes. Pass "
-                "--known-entities if the same ones will come again."
-            )
-            check.leaks.append(Leak("entity", [name], message))
+        for n_parts, example, prefixes in prefixes_of(written[name]):
+            found = named_by(column_of(name, Role.ID, prefixes[real], screened))
+            subject = f"with the same start of {name!r}, such as {example[-60:]!r},"
+            if found is not None and not name_classes(found, own) and join(found, [name], subject):
+                check.prefixed[name] = n_parts
+                break
+    # Where the columns allow few rows, any combination of them has repeats that agree.
+    for combination in likely_combinations(columns, own) if check.natural.mean() < 0.5 else ():
+        names = [it.name for it in combination]
+        found = combined_entities(combination, own, check.groups[real], screened)
+        if join(found, names, f"with the same combination of {quoted(names)}"):
             break
-
-
-def _joined_by_entity(check: LeakCheck, column: Column, codes: Integers) -> Groups | None:
-    real = np.flatnonzero(~check.interpolated) if check.interpolated.any() else slice(None)
-    own = replace(column, values=column.values[real])
-    if (found := entity_groups(own, codes[real], check.groups[real])) is None:
-        return None
-    entities = -1 - np.arange(len(codes))
-    entities[real] = found
-    groups = joined(check.groups, numbered(entities))
-    most = max(_LONGEST_CHAIN * len(codes), np.bincount(check.groups).max())
-    return groups if np.bincount(groups).max() <= most else None

@@ -17,14 +17,17 @@ from steelyard.features.set_aside import dense_names
 from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.errors import quoted
 from steelyard.runtime.threads import blocks
-from steelyard.validation.by_class import draw_from, rows_by_class
+from steelyard.validation.by_class import draw_from, rows_by_class, thinned
 from steelyard.validation.columns import Column, columns_of
 from steelyard.validation.leaks import Leak
 
+VOCABULARY_WIDTH = 1000
 _SAMPLE_ROWS = 6000
 _ROWS_TO_JUDGE = 5
 _NEARLY_ALWAYS = 0.97
 _BLOCK_CELLS = 2**21
+_WIDE = 100
+_SCREENED_ROWS = 40
 _MOST_FLAGS = 8
 _MOST_PAIRED = 24
 _FEW_LEVELS = 12
@@ -45,20 +48,26 @@ def find_leaky_columns(
     sample = parsed.take(rows)
     raw, schema, names = sample.raw, parsed.schema, dense_names(parsed)
     scores: list[tuple[str, float]] = []
-    for part in blocks(raw.dense.shape[1], _BLOCK_CELLS // len(rows) + 1):
+    places = np.arange(raw.dense.shape[1])
+    if len(places) > _WIDE:
+        few = thinned(codes, _SCREENED_ROWS * (int(codes.max()) + 1), np.random.default_rng(0))[0]
+        screened = _agreement(raw.dense[few], raw.levels > 0, codes[few])
+        places = np.flatnonzero((screened >= 0.8) | (raw.levels > 0))
+    for part in (places[it] for it in blocks(len(places), _BLOCK_CELLS // len(rows) + 1)):
         agreement = _agreement(raw.dense[:, part], raw.levels[part] > 0, codes)
-        scores += zip(names[part], agreement.tolist(), strict=True)
+        scores += zip([names[it] for it in part], agreement.tolist(), strict=True)
     texts = schema.having(Role.TEXT)
     if texts:
         width = raw.sparse.shape[1] // len(texts)
-        for name, part in zip(texts, blocks(raw.sparse.shape[1], width), strict=True):
-            scores.append((name, _marker_words(raw.sparse[:, part], codes)))
+        for name, terms in zip(texts, blocks(raw.sparse.shape[1], width), strict=True):
+            scores.append((name, _marker_words(raw.sparse[:, terms], codes)))
     found = {
         name: score
         for name, score in sorted(scores, key=lambda it: it[1])
         if score >= _NEARLY_ALWAYS and name not in entities
     }
-    if np.bincount(codes).min() < _ROWS_FOR_SETS:
+    # Among as many flags as a vocabulary has words, a few that mark a class are its keywords.
+    if np.bincount(codes).min() < _ROWS_FOR_SETS or raw.dense.shape[1] > VOCABULARY_WIDTH:
         return found
     others = [it for it in columns_of(sample) if it.name not in (*found, *entities)]
     return found | (_flags(others, codes) or _pair(others, codes))

@@ -1,23 +1,19 @@
-"""Rows that repeat a record in all but a few cells, and texts that do in all but a few words.
+"""Rows that repeat a record in all but a few cells.
 
-Both work on distinct rows, by sorting hashes. A pattern counts only if it is widespread and its
-rows share their labels, since clean data has a few close rows too.
+They are found among distinct rows, by sorting hashes. A pattern counts only if it is widespread
+and its rows share their labels, since clean data has a few close rows too.
 """
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse as sp
 
 from steelyard.cells.roles import Role
-from steelyard.features.matrices import number_features
 from steelyard.features.parsed import Parsed
-from steelyard.features.row_keys import Keys, row_keys
+from steelyard.features.row_keys import Keys
 from steelyard.runtime.arrays import Integers
-from steelyard.runtime.threads import blocks
-from steelyard.validation.columns import Column
+from steelyard.validation.columns import Column, keys_of
 from steelyard.validation.groups import Groups, label_agreement, linked, pairs_within
 
 _LARGEST_SET = 100
@@ -28,11 +24,6 @@ _FEWEST_ROWS = 20
 _MOST_COLUMNS = 48
 _MOST_STAMPS = 3
 _MEASURED = 0.01
-_HASHES = 12
-_FEWEST_TERMS = 8
-# By the similarity of texts, the share of them that must have a twin: paraphrases reach the lower.
-_SIMILAR = {0.6: 0.35, 0.85: _WIDESPREAD}
-_PAIRS_AT_ONCE = 20_000
 
 Pairs = tuple[Integers, Integers]
 
@@ -52,13 +43,8 @@ def near_rows(parsed: Parsed, columns: list[Column], codes: Integers) -> NearCop
     if found is None:
         return None
     left, right = pairs_within(found)
-    differing = list({it.name: 0 for it in columns if _differ(it, left, right).mean() > 0.25})
+    differing = list({it.name: 0 for it in columns if it.differs(left, right).mean() > 0.25})
     return NearCopies(found, differing if len(differing) <= _MOST_STAMPS else [])
-
-
-def _differ(column: Column, left: Integers, right: Integers) -> NDArray[np.bool_]:
-    first, second = column.values[left], column.values[right]
-    return np.asarray((first != second) & ~(np.isnan(first) & np.isnan(second)))
 
 
 def _same_measurements(columns: list[Column], n_rows: int) -> Pairs:
@@ -66,15 +52,15 @@ def _same_measurements(columns: list[Column], n_rows: int) -> Pairs:
     measured = [it for it in columns if it.role is Role.NUMBER and it.collision < _MEASURED]
     measured = measured[:: len(measured) // _MOST_COLUMNS + 1]
     found = [np.empty((2, 0), np.intp)]
-    for start in range(0, len(measured), len(measured) // 8 + 1):
+    for start in range(0, len(measured), len(measured) // (8 if n_rows < 200_000 else 3) + 1):
         run = measured[start:] + measured[:start]
         chances = np.cumprod([it.collision for it in run]) * n_rows
         if len(run) < 2 or chances[-1] > 1e-3:
             break
-        keys = _keys(run[: max(np.count_nonzero(chances > min(1e-3, 2 / n_rows)) + 1, 2)])
+        keys = keys_of(run[: max(int(np.sum(chances > min(1e-3, 2 / n_rows))) + 1, 2)])
         if _n_repeats(keys) >= _FEWEST_ROWS / 4:
             left, right = pairs_within(keys)
-            same = np.mean([~_differ(it, left, right) for it in measured], axis=0) >= 0.5
+            same = np.mean([~it.differs(left, right) for it in measured], axis=0) >= 0.5
             found.append(np.array([left[same], right[same]]))
     left, right = np.concatenate(found, axis=1)
     return left, right
@@ -89,15 +75,11 @@ def _same_but_for_stamps(parsed: Parsed, columns: list[Column]) -> Iterator[Pair
         rest = [it for it in columns if it.name not in names]
         chance = np.prod([it.collision for it in rest]) * len(parsed)
         if rest and chance < 0.5:
-            keys = _keys(rest)
+            keys = keys_of(rest)
             if parsed.text_keys is not None:
                 keys += parsed.text_keys.sum(axis=1)
             if _n_repeats(keys) >= _FEWEST_ROWS / 2:
                 yield pairs_within(keys)
-
-
-def _keys(columns: list[Column]) -> Keys:
-    return row_keys(number_features(np.array([it.values for it in columns]).T), 1)
 
 
 def _n_repeats(keys: Keys) -> int:
@@ -105,44 +87,7 @@ def _n_repeats(keys: Keys) -> int:
     return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
 
 
-def near_texts(counts: sp.csr_array, codes: Integers) -> Groups | None:
-    """Texts whose terms, weighted by rarity, mostly coincide. MinHash proposes the pairs."""
-    rows = np.flatnonzero(np.diff(counts.indptr) >= _FEWEST_TERMS)
-    if len(rows) < _FEWEST_ROWS:
-        return None
-    counts = counts if len(rows) == len(codes) else counts[rows]
-    frequencies = np.bincount(counts.indices)
-    used = np.flatnonzero(frequencies)
-    weights = np.zeros(len(frequencies), np.float32)
-    weights[used] = np.log((1 + len(rows)) / frequencies[used])
-    # A term of one text, such as a ticket's number, teaches a model nothing about its copy.
-    weights[frequencies == 1] /= 4
-    rng, draws = np.random.default_rng(0), np.zeros(len(weights), np.float32)
-    signatures = np.empty((_HASHES, len(rows)), np.float32)
-    for signature in signatures:
-        draws[used] = rng.standard_exponential(len(used)) / weights[used]
-        signature[:] = np.minimum.reduceat(draws.take(counts.indices), counts.indptr[:-1])
-    bits = signatures.view(np.uint32).astype(np.uint64)
-    bands = (bits << np.uint64(32)) | np.roll(bits, 1, axis=0)
-    left, right = np.concatenate([pairs_within(band) for band in bands], axis=1)
-    left, right = np.divmod(np.unique(left * len(rows) + right), len(rows))
-    likely = (signatures[:, left] == signatures[:, right]).sum(axis=0) >= _HASHES // 3
-    left, right = left[likely], right[likely]
-
-    stored = weights.take(counts.indices), counts.indices, counts.indptr
-    weighted = sp.csr_array(stored, shape=counts.shape)
-    totals, similar = weighted.sum(axis=1), np.zeros(len(left))
-    for part in blocks(len(left), _PAIRS_AT_ONCE):
-        shared = weighted[left[part]].minimum(weighted[right[part]]).sum(axis=1)
-        similar[part] = shared / (totals[left[part]] + totals[right[part]] - shared)
-    for least, share in _SIMILAR.items():
-        pairs = rows[left[similar >= least]], rows[right[similar >= least]]
-        if (sets := _accepted(pairs, codes, share)) is not None:
-            return sets
-    return None
-
-
-def _accepted(pairs: Pairs, codes: Integers, share: float = _WIDESPREAD) -> Groups | None:
+def _accepted(pairs: Pairs, codes: Integers) -> Groups | None:
     """The sets that the pairs link. A very large set is a template or a default, not a record."""
     left, right = pairs
     if 2 * len(left) < _FEWEST_ROWS:
@@ -154,7 +99,7 @@ def _accepted(pairs: Pairs, codes: Integers, share: float = _WIDESPREAD) -> Grou
     copied = np.bincount(codes, np.bincount(sets)[sets] > 1)
     in_class = (copied >= _FEWEST_ROWS) & (copied >= _WIDESPREAD_IN_CLASS * sizes)
     # Among many classes, one of formulaic rows does not move a mean.
-    matters = np.count_nonzero(in_class) >= share * np.count_nonzero(sizes)
-    if not matters and copied.sum() < share * len(codes):
+    matters = np.count_nonzero(in_class) >= _WIDESPREAD * np.count_nonzero(sizes)
+    if not matters and copied.sum() < _WIDESPREAD * len(codes):
         return None
     return sets if label_agreement(codes, *pairs_within(sets)) >= _AGREEMENT else None

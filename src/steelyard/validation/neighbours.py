@@ -14,34 +14,39 @@ _ROWS_FOR_BRUTE_FORCE = 30_000
 _TREE_DIMENSIONS = 6
 
 
-def nearest_others(values: Floats, rows: Integers, count: int) -> tuple[NDArray[np.intp], Floats]:
+def nearest_others(
+    values: Floats, rows: Integers, count: int, among: Integers | None = None
+) -> tuple[NDArray[np.intp], Floats]:
     """For each of these rows its nearest others, nearest first, and the distances to them."""
-    count, width = min(count + 1, len(values)), values.shape[1]
-    few = len(values) <= _ROWS_FOR_BRUTE_FORCE and width > _TREE_DIMENSIONS / 2
+    others = values if among is None else values[among]
+    count, width = min(count + 1, len(others)), values.shape[1]
+    few = len(others) <= _ROWS_FOR_BRUTE_FORCE and width > _TREE_DIMENSIONS / 2
     search = _by_brute_force if few or len(rows) <= MOST_PROBES else _by_tree
-    found = search(values, rows, count)
+    found = search(others, values[rows], count)
+    found = found if among is None else among[found]
     lengths = np.empty(found.shape)
     for part in blocks(len(rows), _BLOCK_CELLS // (count * width) + 1):
         legs = values[found[part]] - values[rows[part], None]
         lengths[part] = np.sqrt(np.einsum("ijk,ijk->ij", legs, legs))
-    order = np.argsort(np.where(found == rows[:, None], -1, lengths), axis=1)[:, 1:]
+    order = np.argsort(np.where(found == rows[:, None], np.inf, lengths), axis=1)[:, :-1]
     return np.take_along_axis(found, order, axis=1), np.take_along_axis(lengths, order, axis=1)
 
 
-def _by_tree(values: Floats, rows: Integers, count: int) -> NDArray[np.intp]:
+def _by_tree(values: Floats, probes: Floats, count: int) -> NDArray[np.intp]:
     from scipy.spatial import KDTree
 
     # A projection keeps segments straight, and a tree is quick only in few dimensions.
     if values.shape[1] > _TREE_DIMENSIONS:
         shape = values.shape[1], _TREE_DIMENSIONS
-        values = values @ np.linalg.qr(np.random.default_rng(0).normal(size=shape))[0]
-    return np.asarray(KDTree(values).query(values[rows], count)[1], np.intp)
+        axes = np.linalg.qr(np.random.default_rng(0).normal(size=shape))[0]
+        values, probes = values @ axes, probes @ axes
+    return np.asarray(KDTree(values).query(probes, count)[1], np.intp).reshape(-1, count)
 
 
-def _by_brute_force(values: Floats, rows: Integers, count: int) -> NDArray[np.intp]:
+def _by_brute_force(values: Floats, probes: Floats, count: int) -> NDArray[np.intp]:
     halves, found = np.einsum("ij,ij->i", values, values) / 2, []
-    for probes in blocks(len(rows), _BLOCK_CELLS // min(len(values), _BLOCK_ROWS)):
-        own, places, kept = -values[rows[probes]], [], []
+    for some in blocks(len(probes), _BLOCK_CELLS // min(len(values), _BLOCK_ROWS)):
+        own, places, kept = -probes[some], [], []
         for part in blocks(len(values), _BLOCK_ROWS):
             distances = own @ values[part].T
             distances += halves[part]

@@ -1,11 +1,12 @@
-"""Rows that a sampler made: on the segment between two classmates, or a classmate plus noise.
+"""Rows that a sampler made on the segment between two classmates.
 
 A few rows of each class are probed. Only a class in which they show a pattern is searched in full.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +17,17 @@ from steelyard.runtime.threads import blocks
 from steelyard.validation.by_class import rows_by_class
 from steelyard.validation.columns import Column
 from steelyard.validation.neighbours import nearest_others
-from steelyard.validation.parents import explained_beyond_chance, with_parents
+from steelyard.validation.parents import (
+    Segments,
+    are_a_samplers,
+    best_segments,
+    made_rows,
+    parallel_shares,
+    segments_of,
+)
 
 _MOST_COLUMNS = 48
-_FEWEST_VALUES = 20
+_FEWEST_VALUES = 12
 _FEWEST_ROWS = 20
 _NEIGHBOURS = 24
 _PROBES = 32
@@ -28,28 +36,29 @@ _MOST_CLASSES = 30
 _INTERPOLATED = 0.1
 _COARSELY_INTERPOLATED = 0.25
 _PROBING_CHANCE = 5e-3
-_PEELING_CHANCE = 0.04
-_FEWEST_TO_TRY = 100
-_MOST_FAILED_TRIES = 2
-_MOSTLY_MADE = 0.6
-_BEYOND_CHANCE = 0.45
-_FARTHEST_PARENT = 0.2
+_SURE = 1e-5
 _NATURAL = 0.4
-_WIDESPREAD = 0.1
+_FEWEST_TO_TRY = 100
+_RAISED = 0.45
+_NEVER_RAISED = 4
+_LEVELLED = 1.1
+_PATCHES = (250, 800)
+_MOST_TRIES = 2
+_MOST_CONTROLS = 4
+_MOSTLY_MADE = 0.45
+_MORE_KEPT = 1.8
 _MOST_PASSES = 12
-_ROWS_FOR_BRUTE_FORCE = 10_000
-_TREE_DIMENSIONS = 6
-# By the ratio between a row's distance to others and to its copies: the share that must have it.
-_ISOLATED = {3: 0.7, 8: 0.35}
+_MOST_EVIDENCE = 5000
+_LEFT_BY_A_PASS = 0.75
 
 
 class Oversampled(NamedTuple):
-    interpolated: NDArray[np.bool_]
-    jittered: NDArray[np.intp]
-    """Two rows of positions: pairs that differ only by a little noise."""
+    made: NDArray[np.bool_]
+    doubtful: NDArray[np.intp]
+    """Two rows of positions: rows that may have been made, each with its likely parent."""
 
 
-class _Segments(NamedTuple):
+class _Lines(NamedTuple):
     found: NDArray[np.bool_]
     """Whether each row lies on one."""
 
@@ -60,7 +69,7 @@ class _Segments(NamedTuple):
     @property
     def are_natural(self) -> bool:
         """Dependent columns make lines in few directions; counts make them at simple fractions."""
-        parallel = (np.abs(self.directions @ self.directions.T) > 0.9999).mean(axis=1).max()
+        parallel = parallel_shares(self.directions, 0.9999).max()
         multiples = self.places[np.abs(self.places - 0.5) > 1e-3, None] * np.arange(3, 25)
         simple = (np.abs(multiples - np.rint(multiples)) < 1e-3).any(axis=1)
         return bool(parallel > _NATURAL or simple.sum() > _NATURAL * len(simple))
@@ -77,16 +86,26 @@ class _Points:
     scales: Floats
     """Each column's standard deviation, in its own unit."""
 
-    def neighbours(self, rows: Integers) -> NDArray[np.intp]:
-        """For each of these rows its nearest others, nearest first."""
-        return nearest_others(self.values, rows, _NEIGHBOURS)[0]
+    @property
+    def spaces(self) -> list[Floats]:
+        """A sampler may have found its neighbours in scaled columns, or in their own units."""
+        return [self.values, self.values * (self.scales / self.scales.max()).astype(np.float32)]
 
-    def lengths(self, rows: Integers, neighbours: Integers) -> Floats:
-        return np.asarray(np.linalg.norm(self.values[neighbours] - self.values[rows, None], axis=2))
+    def segments(self, parents: Integers) -> Segments:
+        return segments_of(self.values / self.steps, self.spaces, parents)
+
+    def share_made(self, n_rows: int) -> float:
+        """Of the rows around one row, which tell as much as a whole class does."""
+        values = self.values
+        if len(values) > n_rows:
+            squares = np.einsum("ij,ij->i", *[values - values[len(values) // 2]] * 2)
+            values = values[np.argpartition(squares, n_rows)[:n_rows]]
+        segments = replace(self, values=values).segments(np.arange(len(values)))
+        return float(made_rows(segments, len(values)).mean())
 
     def between(
         self, rows: Integers, neighbours: Integers, chance: float, displaced: bool = False
-    ) -> _Segments:
+    ) -> _Lines:
         """The pairs of neighbours that lie more exactly opposite than chance allows.
 
         As a control, each row can be ``displaced`` a little, which takes it off its segment.
@@ -117,69 +136,70 @@ class _Points:
         near, far = np.sqrt(squares[row, first]), np.sqrt(squares[row, second])
         found = np.bincount(row, minlength=len(rows)) > 0
         once = np.unique(row, return_index=True)[1]
-        directions = legs[row[once], first[once]] / near[once, None]
-        return _Segments(found, directions, near / (near + far))
-
-    def n_copies(self, rows: Integers, neighbours: Integers, ratio: float) -> NDArray[np.intp]:
-        """How many neighbours come before a jump in distance by this ratio; 0 if none does."""
-        lengths = self.lengths(rows, neighbours)
-        jumps = (lengths[:, 1:] > ratio * lengths[:, :-1]) & (lengths[:, :-1] > 0)
-        return np.asarray((jumps * np.arange(1, lengths.shape[1])).max(axis=1))
+        directions = legs[row[once], first[once]]
+        return _Lines(found, directions, near / (near + far))
 
 
 def find_oversampled(columns: list[Column], codes: Integers) -> Oversampled:
     """The rows must be distinct."""
-    interpolated = np.zeros(len(codes), bool)
-    pairs: list[NDArray[Any]] = [np.empty((2, 0), np.intp)]
-    sizes, n_failed = np.bincount(codes), 0
-    for number, (rows, points) in enumerate(_classes(columns, codes)):
-        if number == _MOST_CLASSES and not interpolated.any() and len(pairs) == 1:
+    found, pairs = np.zeros(len(codes), bool), [np.empty((2, 0), np.intp)]
+    sizes, n_tried = np.bincount(codes), 0
+    members, points_of = rows_by_class(codes), _measured(columns)
+    if points_of is None:
+        return Oversampled(found, pairs[0])
+
+    @cache
+    def share(code: int, n_rows: int) -> float:
+        return points_of(members[code]).share_made(n_rows)
+
+    def stands_out(code: int, others: Integers) -> bool:
+        """Columns that depend on each other put rows on segments in every class."""
+        return all(share(code, size) >= _MOSTLY_MADE for size in _PATCHES) and any(
+            1 - share(it, _PATCHES[-1]) >= _MORE_KEPT * (1 - share(code, _PATCHES[-1]))
+            for it in others[:_MOST_CONTROLS]
+        )
+
+    large = np.flatnonzero(sizes >= _FEWEST_ROWS)
+    for number, code in enumerate(np.random.default_rng(0).permutation(large)):
+        if number == _MOST_CLASSES and not found.any():
             break
-        is_interpolated, ratio = _probe(points)
-        if is_interpolated:
-            interpolated[rows] = _peeled(points)
+        if sizes[code] > _NEVER_RAISED * (len(codes) - sizes[code]) > 0:
             continue
-        is_levelled = 0.75 <= len(rows) / np.delete(sizes, codes[rows[0]]).max(initial=1) <= 1.05
-        if is_levelled and n_failed < _MOST_FAILED_TRIES and _is_worth_trying(points):
-            interpolated[rows] = _peeled_if_explained(points)
-            n_failed += not interpolated[rows].any()
-        if ratio and not interpolated[rows].any():
-            pairs.append(rows[_jittered(points, ratio)])
-    # A sampler that adds noise does so to every small class, and not to one among many.
-    n_classes, n_pairs = len(pairs) - 1, sum(it.shape[1] for it in pairs)
-    widespread = max(n_classes / (codes.max() + 1), n_pairs / len(codes)) > _WIDESPREAD
-    return Oversampled(interpolated, np.concatenate(pairs if widespread else pairs[:1], axis=1))
+        rows, points = members[code], points_of(members[code])
+        others = large[(large != code) & (sizes[large] * _LEVELLED >= sizes[code])]
+        # Under coarse rounding no probe is sure, so a class of a sampler's size is tried anyway.
+        is_raised = len(others) > 0 and sizes[code] >= max(_FEWEST_TO_TRY, _RAISED * sizes.max())
+        is_suspect = is_raised and (n_tried < _MOST_TRIES or found.any())
+        n_tried += is_raised
+        if _is_interpolated(points) or (is_suspect and stands_out(code, others)):
+            found[rows], doubtful = _traced(points)
+            pairs.append(rows[doubtful])
+    return Oversampled(found, np.concatenate(pairs, axis=1))
 
 
-def _classes(columns: list[Column], codes: Integers) -> Iterator[tuple[Integers, _Points]]:
-    """Each class in the columns that are continuous, in random order."""
+def _measured(columns: list[Column]) -> Callable[[Integers], _Points] | None:
+    """What places rows in the columns that are continuous enough, if there are two."""
     numbers = [it for it in columns if it.role is Role.NUMBER and len(it.sample) >= _FEWEST_VALUES]
     numbers = numbers[:: len(numbers) // (2 * _MOST_COLUMNS) + 1]
-    scaled = [(it, it.sample.std(dtype=np.float64), it.step) for it in numbers]
-    scaled = [(it, scale, step / scale) for it, scale, step in scaled if step < 0.15 * scale]
-    scaled = sorted(scaled, key=lambda it: it[2])[:_MOST_COLUMNS]
-    if len(scaled) < 2:
-        return
-    steps, members = np.array([step for _, _, step in scaled]), rows_by_class(codes)
-    for code in np.random.default_rng(0).permutation(len(members)):
-        if len(rows := members[code]) < _FEWEST_ROWS:
-            continue
-        values = np.empty((len(rows), len(scaled)), np.float32, "F")
-        for place, (column, scale, _) in enumerate(scaled):
-            centred = column.values.take(rows) - column.sample[len(column.sample) // 2]
-            values[:, place] = centred / centred.dtype.type(scale)
-        values[~np.isfinite(values)] = 0
-        yield rows, _Points(values, steps, np.array([scale for _, scale, _ in scaled]))
+    numbers = sorted(numbers, key=lambda it: it.step / it.deviation)[:_MOST_COLUMNS]
+    scales = np.array([it.deviation for it in numbers])
+
+    def points_of(rows: Integers) -> _Points:
+        values = np.empty((len(numbers), len(rows)), np.float32)
+        for column, part in zip(numbers, values, strict=True):
+            column.standardised(part, rows)
+        return _Points(values.T, np.array([it.step for it in numbers]) / scales, scales)
+
+    return points_of if len(numbers) > 1 else None
 
 
-def _probe(points: _Points) -> tuple[bool, float]:
-    """Whether the class is interpolated; and the jump that marks its noisy copies, or 0."""
+def _is_interpolated(points: _Points) -> bool:
     n_rows = len(points.values)
     order = np.random.default_rng(0).choice(n_rows, min(n_rows, _MORE_PROBES), replace=False)
     for count, leniency in ((_PROBES, 0.6), (_MORE_PROBES, 1)):
         rows = order[:count]
-        neighbours = points.neighbours(rows)
-        segments = points.between(rows, neighbours, 1e-5)
+        neighbours = nearest_others(points.values, rows, _NEIGHBOURS)[0]
+        segments = points.between(rows, neighbours, _SURE)
         is_interpolated = segments.found.sum() >= leniency * max(_INTERPOLATED * len(rows), 3)
         if not is_interpolated:
             # After coarse rounding no one segment is beyond chance, but their number is.
@@ -187,73 +207,51 @@ def _probe(points: _Points) -> tuple[bool, float]:
             if (share := segments.found.mean()) >= leniency * _COARSELY_INTERPOLATED:
                 control = points.between(rows, neighbours, _PROBING_CHANCE, displaced=True)
                 is_interpolated = control.found.mean() < share / (2 * leniency)
-        ratios = [
-            ratio
-            for ratio, share in _ISOLATED.items()
-            if points.values.shape[1] > 2
-            and np.mean(points.n_copies(rows, neighbours, ratio) > 0) >= leniency * share
-        ]
-        if not (is_interpolated or ratios):
+        if not is_interpolated:
+            return False
+    return not segments.are_natural
+
+
+def _traced(points: _Points) -> Oversampled:
+    """Sure rows go first, since in a heavily oversampled class they hide the parents."""
+    made = ~np.isin(np.arange(len(points.values)), _peeled(points))
+    nothing = Oversampled(np.zeros_like(made), np.empty((2, 0), np.intp))
+    if made.all():
+        # The whole class lies on one line, so its columns are functions of each other.
+        return nothing
+    # Some of them stay as evidence of their parents.
+    sure = np.random.default_rng(0).permutation(np.flatnonzero(made))
+    rows = np.append(np.flatnonzero(~made), sure[:_MOST_EVIDENCE])
+    points, own = replace(points, values=points.values[rows]), made[rows]
+    for number in range(_MOST_PASSES):
+        segments = points.segments(np.flatnonzero(~own))
+        found = own | made_rows(segments, len(rows))
+        if number and np.count_nonzero(~found) > _LEFT_BY_A_PASS * np.count_nonzero(~own):
             break
-    if is_interpolated and segments.are_natural:
-        return False, 0
-    return bool(is_interpolated), min(ratios, default=0)
+        own = found
+    best = best_segments(segments, own)
+    if not are_a_samplers(best.take(own[best.rows]), points.values, points.steps):
+        return nothing
+    made[rows] = own
+    kept = best.take(~own[best.rows])
+    ends = np.array([kept.starts, kept.ends])
+    nearer = np.linalg.norm(points.values[ends] - points.values[kept.rows], axis=2).argmin(axis=0)
+    return Oversampled(made, rows[np.array([kept.rows, np.choose(nearer, ends)])])
 
 
-def _is_worth_trying(points: _Points) -> bool:
-    """Whether there is a hint of segments, too faint under coarse rounding to prove anything."""
-    if not _FEWEST_TO_TRY <= len(points.values) <= _ROWS_FOR_BRUTE_FORCE:
-        return False
-    rows = np.random.default_rng(0).permutation(len(points.values))[: _MORE_PROBES // 2]
-    neighbours = points.neighbours(rows)
-    segments = points.between(rows, neighbours, _PEELING_CHANCE)
-    if (share := segments.found.mean()) < _INTERPOLATED or segments.are_natural:
-        return False
-    control = points.between(rows, neighbours, _PEELING_CHANCE, displaced=True)
-    return bool(share > 1.1 * control.found.mean())
-
-
-def _peeled_if_explained(points: _Points) -> NDArray[np.bool_]:
-    """Peeling real rows also removes many, but those do not lie between the rows that are left."""
-    made = _peeled(points)
-    if made.mean() < _MOSTLY_MADE or np.count_nonzero(~made) < _FEWEST_ROWS:
-        return np.zeros_like(made)
-    excess = explained_beyond_chance(points.values, points.steps, points.scales, ~made)
-    return made if excess >= _BEYOND_CHANCE else np.zeros_like(made)
-
-
-def _peeled(points: _Points) -> NDArray[np.bool_]:
-    """Remove the rows that lie between two others, until only the segments' ends are left."""
+def _peeled(points: _Points) -> NDArray[np.intp]:
+    """The rows that are left when those that surely lie between two others are gone."""
     left, n_idle = np.arange(len(points.values)), 0
     for number in range(_MOST_PASSES):
         rest, rows = replace(points, values=points.values[left]), np.arange(len(left))
-        # The sampler may have found its neighbours in the columns' own units, or in scaled ones.
-        units = points.scales / points.scales.max() if number % 2 else 1
-        neighbours = replace(rest, values=rest.values * units).neighbours(rows)
+        neighbours = nearest_others(rest.spaces[number % 2], rows, _NEIGHBOURS)[0]
         parts = blocks(len(rows), 2000)
-        segments = (rest.between(rows[part], neighbours[part], _PEELING_CHANCE) for part in parts)
-        found = np.concatenate([it.found for it in segments])
+        found = np.concatenate(
+            [rest.between(rows[it], neighbours[it], _SURE).found for it in parts]
+        )
         left, n_idle = left[~found], 0 if found.any() else n_idle + 1
         if len(left) < 3:
-            # The whole class lies on one line, so its columns are functions of each other.
-            return np.zeros(len(points.values), bool)
+            return left[:0]
         if n_idle == 2:
             break
-    # A new row next to its parent has no direction that can be measured.
-    rest, rows = replace(points, values=points.values[left]), np.arange(len(left))
-    nearest, tolerance = rest.neighbours(rows)[:, :4], np.linalg.norm(rest.steps)
-    unsure = tolerance * _PEELING_CHANCE ** (-1 / min(len(rest.steps) - 1, 5))
-    reach = max(4 * tolerance, min(1.5 * unsure, _FARTHEST_PARENT))
-    left = left[~((rest.lengths(rows, nearest) <= reach) & (nearest < rows[:, None])).any(axis=1)]
-    real = np.bincount(left, minlength=len(points.values)) > 0
-    if len(points.steps) <= _TREE_DIMENSIONS or len(real) <= _ROWS_FOR_BRUTE_FORCE:
-        real = with_parents(points.values, points.steps, points.scales, real, reach)
-    return ~real
-
-
-def _jittered(points: _Points, ratio: float) -> NDArray[np.intp]:
-    rows = np.arange(len(points.values))
-    neighbours = points.neighbours(rows)
-    counts = [points.n_copies(rows[it], neighbours[it], ratio) for it in blocks(len(rows), 2000)]
-    row, rank = np.nonzero(np.arange(neighbours.shape[1]) < np.concatenate(counts)[:, None])
-    return np.array([row, neighbours[row, rank]])
+    return left

@@ -16,23 +16,28 @@ _FEWEST_REPEATS = 5
 _FEWEST_IN_A_CLASS = 3
 
 
-def prefixes_of(column: Any) -> Iterator[tuple[str, Floats]]:
-    """For each length at which they repeat, shortest first: an example, and a number for each."""
+def prefixes_of(column: Any) -> Iterator[tuple[int, str, Floats]]:
+    """For each count of parts that repeats, fewest first: it, an example, and their numbers."""
     head = column.head(100).to_list() if hasattr(column, "to_list") else np.asarray(column[:100])
     if not any(isinstance(it, str) for it in head):
         return
     rows = np.random.default_rng(0).permutation(len(column))[:_SAMPLE_ROWS]
     names, n_before = np.asarray(column, object), 0
     for n_parts in range(1, _MOST_PARTS + 1):
-        pattern = re.compile(rf"[\W_]*+(?:[^\W_]++[\W_]++){{{n_parts}}}")
+        pattern = re.compile(prefix_pattern(n_parts))
         sample = [it for it in _starts(pattern, names[rows]) if it]
         n_distinct = len(set(sample))
         if n_distinct > len(sample) - _FEWEST_REPEATS:
             return
         if n_distinct >= _FEWEST_PREFIXES and n_distinct != n_before:
             starts = np.array(_starts(pattern, names), object)
-            yield sample[0], group_numbers(starts, len(starts)).astype(np.float64)
+            yield n_parts, sample[0], group_numbers(starts, len(starts)).astype(np.float64)
         n_before = n_distinct
+
+
+def prefix_pattern(n_parts: int) -> str:
+    """A regular expression for Python and, with the flag (?U), for Java."""
+    return rf"^[\W_]*+(?:[^\W_]++[\W_]++){{{n_parts}}}"
 
 
 def name_classes(entities: Groups, codes: Integers) -> bool:

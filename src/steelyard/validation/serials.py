@@ -47,6 +47,14 @@ def find_serials(parsed: Parsed, codes: Integers) -> list[str]:
     return found if len(found) < parsed.raw.n_features else []
 
 
+def id_columns(X: Any, parsed: Parsed) -> dict[str, Any]:
+    """The columns of the user's frame that were set aside as IDs."""
+    names = parsed.schema.having(Role.ID)
+    if not names or parsed.schema.naming != "strings" or not is_frame(X):
+        return {}
+    return {name: X[name] for name in names if hasattr(X, "shape")}
+
+
 def is_named_as_measure(name: str) -> bool:
     """Whether it is named as a rank, a time, a distance or an amount."""
     return is_named_as_order(name) or _MEASURE_NAME.search(name) is not None

@@ -93,20 +93,18 @@ class TestFile:
                 f"The labels of {table.origin.name} are not of the training labels' kind, such as "
                 f"{quoted(examples.classes, 3)}. Spell them alike."
             )
-        ids = {
-            name: np.append(np.asarray(keys)[examples.positions], name_keys(table, name))
-            for name, keys in self._identifiers().items()
-            if name in table.cells
-        }
+        cells, ids, written = self.training.table, {}, {}
+        for name in [it for it in self.training.ids if it in table.cells] if cells else []:
+            assert cells is not None
+            parts = cells.take(examples.positions), table
+            ids[name] = np.concatenate([name_keys(part, name) for part in parts])
+            if all(part.cells[name].dtype == pl.String for part in parts):
+                written[name] = pl.concat([part.cells[name] for part in parts])
         both = Examples.of(
             stacked(examples.X, as_learned(X, model.encoder_)), labels, weights, groups
         )
-        both = replace(both, identifiers=ids).checked(validation)
+        both = replace(both, identifiers=ids, written_ids=written).checked(validation)
         return _without_overlap(table.origin.name, both, X, len(examples), examples.sketch())
-
-    def _identifiers(self) -> dict[str, Any]:
-        cells = self.training.table
-        return {name: name_keys(cells, name) for name in self.training.ids} if cells else {}
 
     def _rows(self, model: Any) -> tuple[Parsed, list[Any], Any, Table]:
         label = self.training.label
@@ -145,12 +143,12 @@ def _without_overlap(
     fair, fair_if_known = unseen(both.groups), unseen(both.check.records[both.positions])
     if not both.grouped and sketch.is_coincidence(len(X) - len(fair_if_known), len(X)):
         fair_if_known = np.flatnonzero(tested)
-        fair = fair if both.check.entities else fair_if_known
+        fair = fair if both.check.columns("entity") else fair_if_known
     if not len(fair_if_known):
         raise InputError(
             f"Every row of {name} repeats a training row, or shares its group. Test on new rows."
         )
-    leaks, entities = [], both.check.entities
+    leaks, entities = [], both.check.columns("entity")
     if count := len(X) - len(fair_if_known):
         message = (
             f"{count:,} row(s) of {name} repeat a training row, share its group, or were "

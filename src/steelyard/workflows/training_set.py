@@ -98,7 +98,7 @@ class LocalSet:
         return replace(self, examples=blanked, fitted=None)
 
     def of_known_entities(self) -> Self | None:
-        if not (self.examples.check and self.examples.check.entities):
+        if not (self.examples.check and self.examples.check.columns("entity")):
             return None
         if self.given and self.given.only_known:
             return replace(self, known=True)
