@@ -72,6 +72,13 @@ def test_rows_off_the_grid_of_the_other_class_are_left_out(sampler, width, rng):
     assert check.interpolated[order >= 600].mean() > 0.9
 
 
+def test_made_rows_that_fall_on_the_grid_by_chance_go_too(rng):
+    X = np.c_[rng.integers(10**5, size=3000), rng.normal(size=(3000, 6))]
+    X, y = sy.SMOTE(random_state=0).fit_resample(X, np.arange(3000) < 30)
+    order = rng.permutation(len(y))
+    assert 28 <= Examples.of(X[order], np.asarray(y)[order]).checked().codes.sum() <= 36
+
+
 def honest(kind, rng):
     levels = rng.integers(15, size=(1500, 5))
     if kind == "rule of two categories":
@@ -101,13 +108,11 @@ def test_structure_that_is_fair_to_learn_is_no_leak(kind, rng):
     assert [it.kind for it in leaks if it.kind != "copies"] == []
 
 
-@pytest.mark.parametrize(
-    ("n_rows", "width", "n_probes"), [(40_000, 5, 20), (600, 2, 600), (9, 4, 9)]
-)
-def test_neighbours_are_those_of_a_full_table_of_distances(n_rows, width, n_probes, rng):
+@pytest.mark.parametrize(("n_rows", "width", "count"), [(40_000, 5, 9), (600, 2, 600), (9, 4, 9)])
+def test_neighbours_are_those_of_a_full_table_of_distances(n_rows, width, count, rng):
     values = rng.normal(size=(n_rows, width))
-    found, lengths = nearest_others(values, np.arange(n_probes), 12)
-    distances = cdist(values[:n_probes], values)
+    found, lengths = nearest_others(values, np.arange(count), 12)
+    distances = cdist(values[:count], values)
     assert (found == np.argsort(distances, axis=1)[:, 1:13]).all()
     assert lengths == pytest.approx(np.sort(distances, axis=1)[:, 1:13])
 

@@ -53,9 +53,8 @@ class Column:
 
     def standardised(self, out: Floats, rows: Integers | slice = slice(None)) -> None:
         """Write the distances from a middle value, in standard deviations. A missing one is 0."""
-        with np.errstate(over="ignore"):
-            np.subtract(self.values[rows], self.sample[len(self.sample) // 2], out)
-            out /= self.deviation
+        np.subtract(self.values[rows], self.sample[len(self.sample) // 2], out)
+        out /= self.deviation
         out[~(np.abs(out) < 1e15)] = 0
 
     @cached_property

@@ -99,6 +99,8 @@ class LeakCheck:
         return [name for leak in self.leaks if leak.kind == kind for name in leak.columns]
 
 
+# Huge and infinite values are allowed in a table, and simply match no pattern.
+@np.errstate(over="ignore", invalid="ignore")
 def check_leaks(
     parsed: Parsed,
     keys: Keys,
@@ -163,9 +165,9 @@ def _find_made_rows(check: LeakCheck, distinct: Distinct) -> None:
         check.interpolated = np.arange(len(distinct.codes)) >= starts[distinct.codes]
     else:
         made = find_off_grid(distinct.columns, codes, sizes)
-        rest = distinct.at(np.flatnonzero(~made))
+        rest, raised = distinct.at(np.flatnonzero(~made)), np.unique(codes[made])
         for part in rest.parts:
-            found = find_oversampled(part, rest.own_codes)
+            found = find_oversampled(part, rest.own_codes, raised)
             made[rows.searchsorted(rest.rows[found.made])] = True
             if found.doubtful.size:
                 sets = rest.spread(linked(found.doubtful[0], found.doubtful[1], len(rest.rows)))

@@ -23,7 +23,7 @@ def nearest_others(
     few = len(others) <= _ROWS_FOR_BRUTE_FORCE and width > _TREE_DIMENSIONS / 2
     search = _by_brute_force if few or len(rows) <= MOST_PROBES else _by_tree
     found = search(others, values[rows], count)
-    found = found if among is None else among[found]
+    found = found if among is None else among[found].astype(np.intp)
     lengths = np.empty(found.shape)
     for part in blocks(len(rows), _BLOCK_CELLS // (count * width) + 1):
         legs = values[found[part]] - values[rows[part], None]

@@ -42,10 +42,11 @@ _FEWEST_TO_TRY = 100
 _RAISED = 0.45
 _NEVER_RAISED = 4
 _LEVELLED = 1.1
-_PATCHES = (250, 800)
+_PATCH = 800
 _MOST_TRIES = 2
 _MOST_CONTROLS = 4
 _MOSTLY_MADE = 0.45
+_GOOD = 4
 _MORE_KEPT = 1.8
 _MOST_PASSES = 12
 _MOST_EVIDENCE = 5000
@@ -91,17 +92,26 @@ class _Points:
         """A sampler may have found its neighbours in scaled columns, or in their own units."""
         return [self.values, self.values * (self.scales / self.scales.max()).astype(np.float32)]
 
-    def segments(self, parents: Integers) -> Segments:
-        return segments_of(self.values / self.steps, self.spaces, parents)
+    def segments(self, parents: Integers, stride: int = 1) -> Segments:
+        rows = np.arange(0, len(self.values), stride)
+        return segments_of(self.values / self.steps, self.spaces, rows, parents)
 
-    def share_made(self, n_rows: int) -> float:
-        """Of the rows around one row, which tell as much as a whole class does."""
-        values = self.values
-        if len(values) > n_rows:
-            squares = np.einsum("ij,ij->i", *[values - values[len(values) // 2]] * 2)
-            values = values[np.argpartition(squares, n_rows)[:n_rows]]
-        segments = replace(self, values=values).segments(np.arange(len(values)))
-        return float(made_rows(segments, len(values)).mean())
+    def patch(self, n_rows: int) -> "_Points":
+        """The rows around one row, which tell as much as a whole class does."""
+        if len(self.values) <= n_rows:
+            return self
+        legs = self.values - self.values[len(self.values) // 2]
+        nearest = np.argpartition(np.einsum("ij,ij->i", legs, legs), n_rows)[:n_rows]
+        return replace(self, values=self.values[nearest])
+
+    def share_on_segments(self) -> float:
+        """Of a few rows, so far quicker than `share_made`."""
+        rows, stride = np.arange(len(self.values)), len(self.values) // _PROBES + 1
+        found = self.segments(rows, stride)
+        return len(np.unique(found.rows[found.log_odds > _GOOD])) / len(rows[::stride])
+
+    def share_made(self) -> float:
+        return float(made_rows(self.segments(np.arange(len(self.values))), len(self.values)).mean())
 
     def between(
         self, rows: Integers, neighbours: Integers, chance: float, displaced: bool = False
@@ -140,8 +150,8 @@ class _Points:
         return _Lines(found, directions, near / (near + far))
 
 
-def find_oversampled(columns: list[Column], codes: Integers) -> Oversampled:
-    """The rows must be distinct."""
+def find_oversampled(columns: list[Column], codes: Integers, raised: Integers) -> Oversampled:
+    """The rows must be distinct. ``raised`` classes have already lost most of their made rows."""
     found, pairs = np.zeros(len(codes), bool), [np.empty((2, 0), np.intp)]
     sizes, n_tried = np.bincount(codes), 0
     members, points_of = rows_by_class(codes), _measured(columns)
@@ -149,14 +159,15 @@ def find_oversampled(columns: list[Column], codes: Integers) -> Oversampled:
         return Oversampled(found, pairs[0])
 
     @cache
-    def share(code: int, n_rows: int) -> float:
-        return points_of(members[code]).share_made(n_rows)
+    def kept(code: int) -> float:
+        return 1 - points_of(members[code]).patch(_PATCH).share_made()
 
-    def stands_out(code: int, others: Integers) -> bool:
+    def stands_out(code: int, points: _Points, others: Integers) -> bool:
         """Columns that depend on each other put rows on segments in every class."""
-        return all(share(code, size) >= _MOSTLY_MADE for size in _PATCHES) and any(
-            1 - share(it, _PATCHES[-1]) >= _MORE_KEPT * (1 - share(code, _PATCHES[-1]))
-            for it in others[:_MOST_CONTROLS]
+        return (
+            points.patch(_PATCH).share_on_segments() >= _MOSTLY_MADE
+            and 1 - kept(code) >= _MOSTLY_MADE
+            and any(kept(it) >= _MORE_KEPT * kept(code) for it in others[:_MOST_CONTROLS])
         )
 
     large = np.flatnonzero(sizes >= _FEWEST_ROWS)
@@ -168,10 +179,13 @@ def find_oversampled(columns: list[Column], codes: Integers) -> Oversampled:
         rows, points = members[code], points_of(members[code])
         others = large[(large != code) & (sizes[large] * _LEVELLED >= sizes[code])]
         # Under coarse rounding no probe is sure, so a class of a sampler's size is tried anyway.
-        is_raised = len(others) > 0 and sizes[code] >= max(_FEWEST_TO_TRY, _RAISED * sizes.max())
-        is_suspect = is_raised and (n_tried < _MOST_TRIES or found.any())
-        n_tried += is_raised
-        if _is_interpolated(points) or (is_suspect and stands_out(code, others)):
+        is_large = len(others) > 0 and sizes[code] >= max(_FEWEST_TO_TRY, _RAISED * sizes.max())
+        is_suspect = is_large and (n_tried < _MOST_TRIES or found.any())
+        n_tried += is_large
+        if code in raised:
+            left = _peeled(points)
+            found[np.delete(rows, left)] = len(left) > 0
+        elif _is_interpolated(points) or (is_suspect and stands_out(code, points, others)):
             found[rows], doubtful = _traced(points)
             pairs.append(rows[doubtful])
     return Oversampled(found, np.concatenate(pairs, axis=1))

@@ -43,9 +43,9 @@ class Segments(NamedTuple):
         return Segments(*(part[places] for part in self))
 
 
-def segments_of(grid: Floats, spaces: list[Floats], parents: Integers) -> Segments:
+def segments_of(grid: Floats, spaces: list[Floats], rows: Integers, parents: Integers) -> Segments:
     """``grid`` is in steps of rounding. A row's parents are near it in one of the ``spaces``."""
-    found, rows = [], np.arange(len(grid))
+    found = []
     for space in spaces:
         near = nearest_others(space, rows, _ENDS, parents)[0]
         near.sort(axis=1)
@@ -85,7 +85,8 @@ def made_rows(segments: Segments, n_rows: int) -> NDArray[np.bool_]:
     # A link joins a row to one possible parent, and carries the row's support for that parent.
     links, sides = np.unique(rows * n_rows + np.array([starts, ends]), return_inverse=True)
     (children, parents), sides = np.divmod(links, n_rows), sides.reshape(2, -1)
-    support, as_real = np.zeros(len(links)), np.zeros(n_rows)
+    support = np.zeros(len(links))
+    as_real: Floats = np.zeros(n_rows)
     as_made = np.bincount(rows, odds, n_rows) / 16
     for _ in range(_ROUNDS):
         against = np.log(as_made.clip(1e-300))[parents] - as_real[parents] + support
@@ -95,7 +96,7 @@ def made_rows(segments: Segments, n_rows: int) -> NDArray[np.bool_]:
         if_real = np.bincount(sides.ravel(), np.append(odds * end, odds * start), len(links))
         otherwise = (as_made[children] - is_real * if_real).clip(0) + np.exp(as_real)[children]
         support = (support + np.log1p(if_real / otherwise)) / 2
-        as_real = np.bincount(parents, support, n_rows).clip(max=200) - _COST
+        as_real = np.bincount(parents, support, n_rows).clip(max=200) - float(_COST)
     made = as_made > np.exp(as_real)
     return np.asarray(made & (np.bincount(rows, ~made[starts] & ~made[ends], n_rows) > 0))
 

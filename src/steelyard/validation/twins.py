@@ -112,7 +112,7 @@ def _show_twins(probes: Probes, codes: Integers, groups: Groups) -> bool:
     if weights @ (groups[probes.neighbours[:, 0]] == groups[probes.rows]) > 0.9:
         return False
     far = (np.bincount(codes)[codes[probes.rows]] // 10).clip(1, last)
-    if probes.gain(far) >= max(0.2, 2 * (weights @ ~probes.hits[:, 0])):
+    if probes.gain(far) >= max(0.2, 2 * float(weights @ ~probes.hits[:, 0])):
         return True
     lengths = probes.lengths.clip(1e-9, 1e9)
     jumps = np.where(np.isfinite(probes.lengths[:, 1:]), lengths[:, 1:] / lengths[:, :-1], 1)
