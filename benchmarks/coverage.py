@@ -1,4 +1,4 @@
-"""How often the 95% intervals hold the true figure: python -m benchmarks.coverage [TRIALS]."""
+"""How often the 95% intervals hold the truth: python -m benchmarks.coverage [TRIALS [KIND...]]."""
 
 import sys
 
@@ -7,7 +7,10 @@ import numpy as np
 from steelyard import evaluate
 from steelyard.validation.times import periods
 
-KINDS = ("independent", "grouped", "mixed groups", "copied", "weighted", "timed", "prevalence")
+KINDS = (
+    *("independent", "grouped", "mixed groups", "hard groups", "copied", "weighted"),
+    *("timed", "bursts", "prevalence"),
+)
 FIGURES = (
     *("macro_f1", "balanced_accuracy", "accuracy", "recall", "precision"),
     *("roc_auc", "average_precision", "log_loss"),
@@ -22,6 +25,11 @@ def drawn(kind: str, n_rows: int, rng: np.random.Generator) -> tuple[np.ndarray,
     if kind in ("grouped", "mixed groups"):
         y = y[groups] if kind == "grouped" else y
         noise, extras = (noise + rng.normal(size=n_rows)[groups]) / np.sqrt(2), {"groups": groups}
+    elif kind == "hard groups":
+        noise = (noise + (2 * y - 1) * rng.normal(size=n_rows)[groups]) / np.sqrt(2)
+        extras = {"groups": groups}
+    elif kind == "bursts":
+        y, extras = y[rows // 5], {"groups": periods(rows, rows)}
     elif kind == "copied":
         groups = np.repeat(rows, rng.integers(5, 20, n_rows))[:n_rows]
         y, noise, extras = y[groups], noise[groups], {"groups": groups}
@@ -51,6 +59,6 @@ def coverage(kind: str, trials: int, figures: tuple[str, ...] = FIGURES) -> dict
 
 if __name__ == "__main__":
     print("| Rows |", " | ".join(FIGURES), "|")
-    for kind in KINDS:
+    for kind in sys.argv[2:] or KINDS:
         shares = coverage(kind, int(sys.argv[1]) if sys.argv[1:] else 200).values()
         print(f"| {kind} |", " | ".join(f"{share:.1%}" for share in shares), "|", flush=True)

@@ -43,6 +43,17 @@ def test_intervals_cover_rows_that_err_together(timed):
     assert held >= 0.93 * 200
 
 
+@pytest.mark.parametrize("name", ["roc_auc", "balanced_accuracy"])
+def test_a_shift_of_a_groups_scores_widens_an_interval_less_than_its_difficulty(name):
+    rng, groups = np.random.default_rng(0), np.arange(4000) // 20
+    y, noise, effect = rng.random(4000) < 0.5, rng.normal(size=4000), rng.normal(size=200)[groups]
+    shifted, hard = (
+        sy.evaluate(y, scores=1 / (1 + np.exp(0.7 - it - 1.4 * y)), groups=groups).interval(name)
+        for it in (noise + effect, noise + effect * (2 * y - 1))
+    )
+    assert np.ptp(shifted) < (0.6 if name == "roc_auc" else 0.85) * np.ptp(hard)
+
+
 def test_batches_and_merges_keep_the_groups():
     y, scores = answers(600, np.random.default_rng(0))
     groups, parts = np.argsort(np.argsort(scores)) // 6, [sy.Evaluator(), sy.Evaluator()]

@@ -19,10 +19,32 @@ class DesignEffects(NamedTuple):
     """Per true class, the factor by which groups raise the variance of a figure."""
 
     within: Values
-    """Of figures that do not depend on the classes' shares, such as recall."""
+    """Of a class's hits, as in its recall."""
 
     overall: Values
+    """Enough for any sum over the classes, such as a cost."""
+
+    pooled: Values
+    """Of hits and false alarms together, as in precision, F1 and accuracy."""
+
+    ranked: Values
+    """Of the order of the scores, as in the ROC curve."""
+
+    scored: Values
+    """Of figures of the scores that depend on the classes' shares, such as log loss."""
+
     n_groups: int
+
+    def of(self, kind: str, free_of_shares: bool) -> Values:
+        """For a figure of "costs", or of what a metric needs."""
+        if kind in ("scores", "probabilities"):
+            return self.ranked if free_of_shares else self.scored
+        return self.within if free_of_shares else self.overall if kind == "costs" else self.pooled
+
+    def per_repeat(self, repeats: float) -> "DesignEffects":
+        """A row's repeats are in its group, so the effects count them already."""
+        names = self._fields[:-1]
+        return self._replace(**{it: (getattr(self, it) / repeats).clip(1) for it in names})
 
 
 class GroupSums:
@@ -34,7 +56,7 @@ class GroupSums:
     def add(
         self, keys: Any, truth: Integers, hits: Floats, scores: Floats, weights: Values | None
     ) -> None:
-        """``scores`` holds one score for each row."""
+        """``scores`` holds a score for each row, which is higher the more right the row is."""
         w = np.ones(len(truth)) if weights is None else weights
         terms = [w, w * w]
         for outcome in (hits, scores):
@@ -76,30 +98,51 @@ class GroupSums:
         independent = (1 - shares) ** 2 * squares + shares**2 * (squares.sum() - squares)
         of_shares = np.nan_to_num(ratio(apart, independent), nan=1)
 
-        within = np.ones(len(support))
-        for wx, wwx, wwxx in (outcomes[:3], outcomes[3:]):
+        # Too few misses, or hits, to measure their likeness by: assume that of the labels.
+        sides = by_class(outcomes[0] > 0), by_class(w - outcomes[0] > 1e-9 * w)
+        least = np.where(np.minimum(*sides) < _FEWEST_TO_TELL, np.minimum(of_shares, alike), 0)
+        least = np.where(n_groups < 3, alike, least)
+
+        def measured(wx: Values, wwx: Values, wwxx: Values) -> tuple[Values, float]:
+            """The effect within each class; and the factor by which classes add to or offset it."""
             means = np.nan_to_num(ratio(by_class(wx), support))[truth]
             residuals, spread = wx - means * w, wwxx - 2 * means * wwx + means**2 * ww
             spread = np.where(spread > 1e-12 * ww, spread, 0)
+            # A group may be hard in several classes, or shift scores for one and against another.
+            across = [
+                ratio(np.square(np.bincount(groups, it)).sum(), it @ it)
+                for it in (residuals, residuals / support[truth])
+            ]
             own = ratio(by_class(residuals**2), by_class(spread))
-            # A group may be hard in several classes at once.
-            for scaled in (residuals, residuals / support[truth]):
-                together = np.bincount(groups, scaled)
-                across = np.fmax(ratio(together @ together, scaled @ scaled), 1)
-                within = np.fmax(within, own * across)
-        # Too few misses, or hits, to measure their likeness by: assume that of the labels.
-        sides = by_class(outcomes[0] > 0), by_class(w - outcomes[0] > 1e-9 * w)
-        unsure = np.minimum(*sides) < _FEWEST_TO_TELL
-        within = np.where(unsure, np.fmax(within, np.minimum(of_shares, alike)), within)
-        within = np.where(n_groups < 3, np.fmax(within, alike), within)
+            return own, float(np.nan_to_num(np.max(across), nan=1))
+
+        def with_shares(effect: Values, part: Values | float) -> Values:
+            return np.asarray(effect + part * (of_shares - effect).clip(0))
+
+        (hit, across), (scored, across_scores) = measured(*outcomes[:3]), measured(*outcomes[3:])
+        within, pooled = np.fmax(hit * max(across, 1), least), np.fmax(hit * across, least)
+        ranked = np.fmax(scored * across_scores, least)
+        part = _part_due_to_shares(by_class(outcomes[0]), support)
+        effects = within, with_shares(within, 1), with_shares(pooled, part), ranked
+        effects_of_scores = with_shares(ranked, max(part, 0.5))
         # Student's t allows for the few groups that the variance was measured on.
         freedom = np.maximum(np.nan_to_num(ratio(support**2, by_class(w * w))) - 1, 2)
         widening = (stdtrit(freedom, 0.975) / ndtri(0.975)) ** 2 * (freedom + 1) / freedom
-        within, overall = (
+        within, overall, pooled, ranked, scored = (
             np.minimum(effect * widening, worst).clip(1)[order]
-            for effect in (within, np.fmax(within, of_shares))
+            for effect in (*effects, effects_of_scores)
         )
-        return DesignEffects(within, overall, len(of_group))
+        return DesignEffects(within, overall, pooled, ranked, scored, len(of_group))
+
+
+def _part_due_to_shares(hits: Values, support: Values) -> float:
+    """The most that the classes' counts add to the variance of accuracy or of a precision."""
+    misses, recalls = support - hits, np.nan_to_num(ratio(hits, support))
+    accuracy = hits.sum() / support.sum()
+    between = ratio(support @ (recalls - accuracy) ** 2, hits.sum() * (1 - accuracy))
+    alarms = (misses.sum() - misses) / max(np.count_nonzero(support) - 1, 1)
+    parts = np.append(recalls * ratio(alarms, alarms + hits), between)
+    return float(np.nan_to_num(parts).max())
 
 
 def group_keys(groups: Any, n_rows: int, first_row: int) -> NDArray[np.uint64]:
