@@ -18,6 +18,7 @@ _FEWEST_ENTITIES = 15
 _FEWEST_COMBINATIONS = 30
 _MOST_ROWS_EACH = 200
 _LEAST_BEYOND = 0.12
+_EXACT = 0.95
 _UNRELATED = 0.22
 _MOSTLY = 0.6
 _MOST_COLLISION = 0.1
@@ -99,7 +100,13 @@ def combined_entities(
     if not is_usual or np.count_nonzero(sizes > 1) < _FEWEST_COMBINATIONS:
         return None
     column = column_of("", Role.ID, entities.astype(np.float64), screened)
-    return entity_groups(column, codes, groups)
+    # Columns that combine freely, as shops and devices do, are a name only if labels hardly differ.
+    is_free = column.collision < 2 * np.prod([_collision(it, screened) for it in columns])
+    return None if is_free and agreement < _EXACT else entity_groups(column, codes, groups)
+
+
+def _collision(column: Column, rows: Integers) -> float:
+    return column_of(column.name, column.role, column.values, rows).collision
 
 
 def _neighbours_agree(columns: list[Column], codes: Integers, rows: Integers, most: float) -> bool:

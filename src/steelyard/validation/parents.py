@@ -87,12 +87,12 @@ def made_rows(segments: Segments, n_rows: int) -> NDArray[np.bool_]:
     (children, parents), sides = np.divmod(links, n_rows), sides.reshape(2, -1)
     support = np.zeros(len(links))
     as_real: Floats = np.zeros(n_rows)
-    as_made = np.bincount(rows, odds, n_rows) / 16
+    as_made: Floats = np.bincount(rows, odds, n_rows) / 16
     for _ in range(_ROUNDS):
         against = np.log(as_made.clip(1e-300))[parents] - as_real[parents] + support
         is_real = 1 / (1 + np.exp(against.clip(-60, 60)))
         start, end = is_real[sides]
-        as_made = np.bincount(rows, odds * start * end, n_rows)
+        as_made = np.bincount(rows, odds * start * end, n_rows).astype(np.float64)
         if_real = np.bincount(sides.ravel(), np.append(odds * end, odds * start), len(links))
         otherwise = (as_made[children] - is_real * if_real).clip(0) + np.exp(as_real)[children]
         support = (support + np.log1p(if_real / otherwise)) / 2
