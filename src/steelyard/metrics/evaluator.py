@@ -219,6 +219,7 @@ class Evaluator:
             own = hits = (truth == predicted).astype(np.float64)
             if scores is not None:
                 own = scores[np.arange(len(truth)), np.minimum(truth, scores.shape[1] - 1)]
+                own = np.where(truth == lone_owner, own, -own) if scores.shape[1] == 1 else own
             self._groups.add(keys, truth, hits, own, weights)
         powers = [(0, 0)]
         powers += [] if weights is None else [(1, 0), (2, 0)]

@@ -120,12 +120,11 @@ class Evaluation:
         """Per class: its rows, or as many evenly weighted rows as would say as much."""
         return np.nan_to_num(ratio(self.summary.support**2, self._squares(True).sum(1)))
 
-    def _squares(self, free_of_shares: bool = False) -> Values:
+    def _squares(self, free_of_shares: bool = False, of: str = "costs") -> Values:
         """The squared weights by cell, raised so that rows in groups count as fewer."""
         if self._effects is None:
             return self._row_squares
-        effects = self._effects.within if free_of_shares else self._effects.overall
-        return self._row_squares * effects[:, None]
+        return self._row_squares * self._effects.of(of, free_of_shares)[:, None]
 
     def factors_for(self, prevalence: Any) -> dict[Any, float]:
         """By class, the weight that would put these rows at a prevalence."""
@@ -200,10 +199,7 @@ class Evaluation:
     def counted_once(self, repeats: float) -> Self:
         """For rows each judged ``repeats`` times at a share of their weight: honest intervals."""
         squares, amounts, effects = self._row_squares * repeats, self._amounts, self._effects
-        if effects:
-            # A row's repeats are in its group, so the effects count them already.
-            within, overall = ((it / repeats).clip(1) for it in effects[:2])
-            effects = DesignEffects(within, overall, effects.n_groups)
+        effects = effects and effects.per_repeat(repeats)
         even = self.confusion is not None and np.allclose(squares, self.confusion)
         once = type(self)(
             self.classes,
@@ -293,7 +289,7 @@ class Evaluation:
 
     def _interval(self, metric: Metric, code: int | None, level: float) -> Interval:
         free = metric.name in _FREE_OF_SHARES
-        summary, squares = self.summary, self._squares(free)
+        summary, squares = self.summary, self._squares(free, metric.needs)
         row_weight = squares.sum() / summary.support.sum()
         if metric.needs == "scores":
             codes = tuple(summary.judged if code is None else [code])
@@ -306,7 +302,8 @@ class Evaluation:
         counts = summary.confusion
         assert counts is not None
         if self._bill is not None and metric.name == "expected_cost":
-            return intervals.cost_interval(self._bill, counts.sum() / row_weight, level)
+            n_rows = counts.sum() ** 2 / self._squares().sum()
+            return intervals.cost_interval(self._bill, n_rows, level)
         if metric.name == "accuracy":
             hits, total = counts.trace() / row_weight, counts.sum() / row_weight
             return Interval(*map(float, intervals.share_interval(hits, total, level)))
@@ -325,7 +322,7 @@ class Evaluation:
         free = name in _FREE_OF_SHARES
         if free or self.prevalence is None:
             counts = self.summary.confusion
-            return intervals.class_intervals(name, counts, self._squares(free), level)
+            return intervals.class_intervals(name, counts, self._squares(free, "labels"), level)
         # Hits and false alarms have other weights, so their share is no binomial one.
         unlucky, lucky = (
             np.nan_to_num(find_metric(name).per_class(it)) for it in self._tallies(free)
@@ -338,7 +335,7 @@ class Evaluation:
         assert self.summary.confusion is not None
         free = free_of_shares and self._effects is not None
         if free not in self._tally_draws:
-            squares = self._squares(free)
+            squares = self._squares(free, "labels")
             self._tally_draws[free] = intervals.simulated_tallies(self.summary.confusion, squares)
         return self._tally_draws[free]
 

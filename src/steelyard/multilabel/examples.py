@@ -14,7 +14,7 @@ from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError
 from steelyard.validation.examples import Examples
 from steelyard.validation.leaks import Leak
-from steelyard.validation.leaky_columns import find_leaky_columns, leak_of
+from steelyard.validation.leaky_columns import VOCABULARY_WIDTH, find_leaky_columns, leak_of
 from steelyard.validation.schemes import TrainTest, Validation
 
 _MOST_LABELS_SCREENED = 50
@@ -74,7 +74,8 @@ class MultiLabelExamples:
                 found.append(find_leaky_columns(self.rows.X, codes, records, check.entities))
         leaky = {name: share for one in found for name, share in one.items()}
         judged = found[: np.count_nonzero(self.sets.counts >= _FEWEST_TO_JUDGE)] or found
-        for name in self.rows.X.schema.having(Role.TEXT):
+        are_words = self.rows.X.raw.dense.shape[1] > VOCABULARY_WIDTH
+        for name in list(leaky) if are_words else self.rows.X.schema.having(Role.TEXT):
             if sum(name in one for one in judged) <= len(judged) / 2:
                 leaky.pop(name, None)
         return leak_of(leaky) + check.leaks

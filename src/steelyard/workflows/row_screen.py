@@ -91,7 +91,8 @@ class RowScreen:
     def _check(self, parsed: Parsed, keys: Keys, codes: Any, table: Table) -> LeakCheck:
         present = match_names(parsed.schema.having(Role.ID), table.cells.columns)
         ids = {name: name_keys(table, column) for name, column in present.items()}
-        check = check_leaks(parsed, keys, codes, identifiers=ids)
+        written = {name: table.cells[column] for name, column in present.items()}
+        check = check_leaks(parsed, keys, codes, identifiers=ids, written=written)
         if self.checks_all is None:
             grouped = check.groups.max() + 1 < (1 - _COPIES_THAT_MATTER) * len(keys)
             self.checks_all = bool(grouped or check.interpolated.any())
