@@ -17,14 +17,17 @@ from steelyard.features.set_aside import dense_names
 from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.errors import quoted
 from steelyard.runtime.threads import blocks
-from steelyard.validation.by_class import rows_by_class
+from steelyard.validation.by_class import draw_from, rows_by_class, thinned
 from steelyard.validation.columns import Column, columns_of
 from steelyard.validation.leaks import Leak
 
+VOCABULARY_WIDTH = 1000
 _SAMPLE_ROWS = 6000
 _ROWS_TO_JUDGE = 5
 _NEARLY_ALWAYS = 0.97
 _BLOCK_CELLS = 2**21
+_WIDE = 100
+_SCREENED_ROWS = 40
 _MOST_FLAGS = 8
 _MOST_PAIRED = 24
 _FEW_LEVELS = 12
@@ -45,20 +48,26 @@ def find_leaky_columns(
     sample = parsed.take(rows)
     raw, schema, names = sample.raw, parsed.schema, dense_names(parsed)
     scores: list[tuple[str, float]] = []
-    for part in blocks(raw.dense.shape[1], _BLOCK_CELLS // len(rows) + 1):
+    places = np.arange(raw.dense.shape[1])
+    if len(places) > _WIDE:
+        few = thinned(codes, _SCREENED_ROWS * (int(codes.max()) + 1), np.random.default_rng(0))[0]
+        screened = _agreement(raw.dense[few], raw.levels > 0, codes[few])
+        places = np.flatnonzero((screened >= 0.8) | (raw.levels > 0))
+    for part in (places[it] for it in blocks(len(places), _BLOCK_CELLS // len(rows) + 1)):
         agreement = _agreement(raw.dense[:, part], raw.levels[part] > 0, codes)
-        scores += zip(names[part], agreement.tolist(), strict=True)
+        scores += zip([names[it] for it in part], agreement.tolist(), strict=True)
     texts = schema.having(Role.TEXT)
     if texts:
         width = raw.sparse.shape[1] // len(texts)
-        for name, part in zip(texts, blocks(raw.sparse.shape[1], width), strict=True):
-            scores.append((name, _marker_words(raw.sparse[:, part], codes)))
+        for name, terms in zip(texts, blocks(raw.sparse.shape[1], width), strict=True):
+            scores.append((name, _marker_words(raw.sparse[:, terms], codes)))
     found = {
         name: score
         for name, score in sorted(scores, key=lambda it: it[1])
         if score >= _NEARLY_ALWAYS and name not in entities
     }
-    if np.bincount(codes).min() < _ROWS_FOR_SETS:
+    # Among as many flags as a vocabulary has words, a few that mark a class are its keywords.
+    if np.bincount(codes).min() < _ROWS_FOR_SETS or raw.dense.shape[1] > VOCABULARY_WIDTH:
         return found
     others = [it for it in columns_of(sample) if it.name not in (*found, *entities)]
     return found | (_flags(others, codes) or _pair(others, codes))
@@ -141,11 +150,10 @@ def _pair(columns: list[Column], codes: Codes) -> dict[str, float]:
 def _sample(codes: Codes, records: Integers) -> NDArray[np.intp]:
     """Rows of each class that has enough, shuffled, and distinct unless few rows are."""
     rng = np.random.default_rng(0)
-    order = rng.permutation(len(codes))
-    by_class = [order[places] for places in rows_by_class(codes[order])]
+    by_class = rows_by_class(codes)
     most = max(100, _SAMPLE_ROWS // len(by_class))
-    chosen = [rows[:most] for rows in by_class if len(rows) >= _ROWS_TO_JUDGE]
-    rows = rng.permutation(np.concatenate([order[:0], *chosen]))
+    wanted = np.array([most if len(rows) >= _ROWS_TO_JUDGE else 0 for rows in by_class])
+    rows = rng.permutation(draw_from(by_class, wanted, rng))
     # A repeated row agrees with its copy in every column.
     distinct = np.sort(np.unique(records[rows], return_index=True)[1])
     enough = (
