@@ -118,6 +118,10 @@ def counts_rows(column: "pl.Series") -> bool:
     return not _ORDER_NAME.search(column.name) and (steps == 1).sum() >= 0.9 * len(column)
 
 
+def is_named_as_id(name: str) -> bool:
+    return any(pattern.search(name) for pattern in (_ID_NAME, _SERIAL_NAME))
+
+
 def is_named_as_order(name: str) -> bool:
     return _ORDER_NAME.search(name) is not None
 
@@ -128,7 +132,7 @@ def is_pandas_index(name: str) -> bool:
 
 def are_padded_amounts(cells: "pl.Series") -> bool:
     """Whether digits such as 00348932 are numbers of a fixed width: codes would repeat."""
-    if any(name.search(cells.name) for name in (_ID_NAME, _SERIAL_NAME, _POSTCODE_NAME)):
+    if is_named_as_id(cells.name) or _POSTCODE_NAME.search(cells.name):
         return False
     return cells.count() >= _ROWS_TO_TELL_AN_ID and cells.n_unique() > cells.count() / 2
 

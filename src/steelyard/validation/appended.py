@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.cells.roles import Role
+from steelyard.features.matrices import number_features
+from steelyard.features.row_keys import row_keys
 from steelyard.runtime.arrays import Floats, Integers, run_starts
 from steelyard.validation.columns import Column
 
@@ -25,6 +27,7 @@ _NEIGHBOURS = 6
 _FIRST_PROBES = 12
 _PROBES = 200
 _MOSTLY = 0.75
+_NEARLY_ALL = 0.98
 _CHANCE = 1e-5
 
 
@@ -45,6 +48,11 @@ class _Class:
         """Of a spread of these rows, the share on a segment between two of the first ``n_real``."""
         probes = np.unique(np.linspace(rows[0], rows[-1], n_probes).astype(np.intp))
         return float(np.mean([self.is_between(row, n_real) for row in probes]))
+
+    def repeat_earlier(self, n_real: int) -> bool:
+        """Whether nearly all later rows have an earlier row's very numbers, as in a panel."""
+        keys = row_keys(number_features(self.space), 1)
+        return bool(np.isin(keys[n_real:], keys[:n_real]).mean() >= _NEARLY_ALL)
 
     def is_between(self, row: int, n_real: int) -> bool:
         distances = self._distances(np.array([row]), slice(n_real))[0]
@@ -89,7 +97,8 @@ def find_appended(columns: list[Column], codes: Integers, sizes: Integers) -> ND
             continue
         for scaled in (False, True):
             points = _class_of(numbers, categories, rows, scaled)
-            if n_real := _count_real(points, n_before, is_levelled):
+            n_real = _count_real(points, n_before, is_levelled)
+            if n_real and not points.repeat_earlier(n_real):
                 found[rows[n_real:]] = True
                 break
     return found

@@ -22,6 +22,7 @@ _EXACT = 0.95
 _UNRELATED = 0.22
 _MOSTLY = 0.6
 _MOST_COLLISION = 0.1
+_STANDS_OUT = 5
 _FEWEST_REPEATS = 0.1
 _AGREEMENT = 0.8
 _SCREENED_AGREEMENT = 0.6
@@ -56,7 +57,8 @@ def entity_groups(column: Column, codes: Integers, groups: Groups) -> Groups | N
     left, right = (rows[side] for side in pairs_within(values[rows]))
     distinct, sizes = np.unique(values[rows], return_counts=True)
     # A value that very many rows hold, such as 0 or "unknown", names no one.
-    stock = distinct[sizes > _MOST_COLLISION * len(rows)]
+    second = np.sort(sizes)[-2:].min(initial=len(rows))
+    stock = distinct[sizes > min(_MOST_COLLISION * len(rows), _STANDS_OUT * second)]
     new = (groups[left] != groups[right]) & ~np.isin(values[left], stock)
     left, right = left[new], right[new]
     if len(left) < _FEWEST_REPEATS * len(rows) or len(np.unique(values[left])) < _FEWEST_ENTITIES:

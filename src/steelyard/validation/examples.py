@@ -20,7 +20,7 @@ from steelyard.runtime.errors import InputError, note
 from steelyard.validation.copies import chance_of_repeat, portable_keys
 from steelyard.validation.groups import Groups, find_copies, group_numbers, joined
 from steelyard.validation.held_out import HeldOut
-from steelyard.validation.serials import find_serials, id_columns, with_zeros
+from steelyard.validation.serials import find_serials, id_columns, serial_values, with_zeros
 from steelyard.validation.sketch import RowSketch
 from steelyard.validation.times import checked_times, periods
 
@@ -160,7 +160,7 @@ class Examples:
         parsed = set_aside(self._parsed, serials)
         keys = portable_keys(parsed) if serials or self._keys is None else self._keys
         known = bool(validation and validation.known_entities)
-        numbers = identifiers.as_numbers(ids)
+        numbers = identifiers.as_numbers(ids) | serial_values(self._parsed, serials)
         check = check_leaks(
             parsed, keys, self.codes, self.named_groups, numbers, known, self.written_ids or ids
         )

@@ -31,8 +31,8 @@ def serial_leak(names: list[str], set_aside: bool) -> Leak:
         if set_aside
         else "Such a column is blanked for cross-validation. Drop it before you fit."
     )
-    message = f"{subject.format(quoted(names))} the rows, whose order follows the label. {done}"
-    return Leak("serial_numbers", names, message)
+    found = f"{subject.format(quoted(names))} the rows, in an order that follows the label."
+    return Leak("serial_numbers", names, f"{found} {done}")
 
 
 def entities_to_set_aside(parsed: Parsed, check: LeakCheck) -> list[str]:

@@ -21,6 +21,9 @@ _WIDESPREAD = 0.1
 _UNROUNDED = 0.6
 _PROBES = 200
 _NEARER = 0.75
+_MOST_RAISED = 1.5
+_MARGIN = 0.1
+_IN_RANGE = 0.75
 
 
 def find_off_grid(columns: list[Column], codes: Integers, sizes: Integers) -> NDArray[np.bool_]:
@@ -42,7 +45,9 @@ def find_off_grid(columns: list[Column], codes: Integers, sizes: Integers) -> ND
     for code in np.flatnonzero(enough & (n_real >= _FEWEST_REAL)):
         rows, real = (np.flatnonzero((codes == code) & it) for it in (off, ~off))
         is_levelled = abs(sizes[code] / largest_whole - 1) < 0.05 and len(rows) > len(real)
-        made[rows] = is_levelled or _stay_near(columns, rows, real)
+        # No sampler raises a class far past the largest.
+        if sizes[code] <= _MOST_RAISED * largest_whole and _stay_in_range(numbers, rows, real):
+            made[rows] = is_levelled or _stay_near(columns, rows, real)
     return made
 
 
@@ -66,6 +71,17 @@ def _is_off(values: Floats, decimals: int) -> NDArray[np.bool_]:
     with np.errstate(invalid="ignore", over="ignore"):
         shifted = values.astype(np.float64) * 10.0**decimals
         return np.asarray(np.abs(shifted - np.rint(shifted)) > 2e-7 * np.abs(shifted).clip(1))
+
+
+def _stay_in_range(numbers: list[Column], made: Integers, real: Integers) -> bool:
+    """Whether they keep to the real rows' range in every column, as measured rows would not."""
+    probes = made[:: len(made) // _PROBES + 1]
+    outside = np.zeros(len(probes), bool)
+    for column in numbers[:_MOST_COLUMNS]:
+        low, high = np.fmin.reduce(column.values[real]), np.fmax.reduce(column.values[real])
+        margin, values = _MARGIN * (high - low), column.values[probes]
+        outside |= (values < low - margin) | (values > high + margin)
+    return bool(1 - outside.mean() >= _IN_RANGE)
 
 
 def _stay_near(columns: list[Column], made: Integers, real: Integers) -> bool:

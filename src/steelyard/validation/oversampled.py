@@ -6,6 +6,7 @@ A few rows of each class are probed. Only a class in which they show a pattern i
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -195,7 +196,7 @@ def _measured(columns: list[Column]) -> Callable[[Integers], _Points] | None:
     """What places rows in the columns that are continuous enough, if there are two."""
     numbers = [it for it in columns if it.role is Role.NUMBER and len(it.sample) >= _FEWEST_VALUES]
     numbers = numbers[:: len(numbers) // (2 * _MOST_COLUMNS) + 1]
-    numbers = sorted(numbers, key=lambda it: it.step / it.deviation)[:_MOST_COLUMNS]
+    numbers = _independent(sorted(numbers, key=lambda it: it.step / it.deviation)[:_MOST_COLUMNS])
     scales = np.array([it.deviation for it in numbers])
 
     def points_of(rows: Integers) -> _Points:
@@ -205,6 +206,19 @@ def _measured(columns: list[Column]) -> Callable[[Integers], _Points] | None:
         return _Points(values.T, np.array([it.step for it in numbers]) / scales, scales)
 
     return points_of if len(numbers) > 1 else None
+
+
+def _independent(numbers: list[Column]) -> list[Column]:
+    """Less those that are sums of earlier ones, which would count as more proof of a segment."""
+    if len(numbers) < 3 or (n_rows := len(numbers[0].values)) < 2 * len(numbers):
+        return numbers
+    rows = np.arange(0, n_rows, n_rows // _MORE_PROBES + 1)
+    values = np.ones((len(numbers) + 1, len(rows)))
+    for column, part in zip(numbers, values[1:], strict=True):
+        column.standardised(part, rows)
+    residuals = np.abs(np.linalg.qr(values.T, "r").diagonal()[1:]) / np.sqrt(len(rows))
+    rounding = np.clip([0.6 * it.step / it.deviation for it in numbers], 1e-4, 0.02)
+    return list(compress(numbers, residuals > rounding))
 
 
 def _is_interpolated(points: _Points) -> bool:

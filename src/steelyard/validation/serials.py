@@ -1,4 +1,4 @@
-"""Columns that number the rows, in data whose order follows the label."""
+"""Columns that number the rows or their entities, in data whose order follows the label."""
 
 import re
 from collections.abc import Collection
@@ -7,7 +7,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from steelyard.cells.roles import Role, is_named_as_order
+from steelyard.cells.roles import Role, is_named_as_id, is_named_as_order
 from steelyard.features.parsed import Parsed
 from steelyard.features.set_aside import dense_names
 from steelyard.runtime.arrays import Floats, Integers
@@ -36,15 +36,25 @@ def find_serials(parsed: Parsed, codes: Integers) -> list[str]:
     varied = (spread[1:] > spread[:-1]).sum(axis=0) >= min(_ROWS_TO_SCREEN, len(dense)) / 4
     # A counter may start again in each class, and still spans many numbers.
     varied &= np.fmax.reduce(spread) - spread[0] >= len(dense) / (codes.max() + 1) / 10
+    named = np.array([is_named_as_id(name) for name in names], bool)
+    has_names = parsed.schema.naming == "strings"
     found = [
         name
-        for place in np.flatnonzero(whole & varied & (parsed.raw.levels == 0))
+        for place in np.flatnonzero(whole & (varied | named) & (parsed.raw.levels == 0))
         if parsed.roles.get(name := names[place], Role.NUMBER) is Role.NUMBER
         and name not in parsed.stated
         and not is_named_as_measure(name)
-        and _is_telling_serial(dense[:, place], codes, parsed.schema.naming == "strings")
+        and (
+            (varied[place] and _is_telling_serial(dense[:, place], codes, has_names))
+            or (named[place] and _numbers_by_label(dense[:, place], codes))
+        )
     ]
     return found if len(found) < parsed.raw.n_features else []
+
+
+def serial_values(parsed: Parsed, serials: list[str]) -> dict[str, Floats]:
+    """A serial number that repeats may also name an entity."""
+    return {name: parsed.raw.dense[:, dense_names(parsed).index(name)] for name in serials}
 
 
 def id_columns(X: Any, parsed: Parsed) -> dict[str, Any]:
@@ -81,6 +91,18 @@ def _is_telling_serial(values: Floats, codes: Integers, is_named: bool) -> bool:
         return False
     rows = rows[np.argsort(values[rows])]
     return label_agreement(codes, rows[:-1], rows[1:]) >= _IN_BLOCKS
+
+
+def _numbers_by_label(values: Floats, codes: Integers) -> bool:
+    """Whether entities of several rows each were numbered in an order that follows the label."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(values)))
+    firsts = rows[np.unique(values[rows], return_index=True)[1]]
+    if not _FEWEST_ROWS <= len(firsts) < _RISING * len(rows):
+        return False
+    luck = 4 / np.sqrt(len(firsts))
+    own = codes[firsts]
+    pairs = np.arange(len(own) - 1), np.arange(1, len(own))
+    return label_agreement(own, *pairs) >= max(_SORTED, luck)
 
 
 def _are_regular(steps: Floats) -> bool:
