@@ -4,39 +4,23 @@
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steelyard.archive.state import Reader, State
 from steelyard.features.blocks import Features
-from steelyard.features.matrices import csr_parts
-from steelyard.forest.binning.edges import by_column
 from steelyard.forest.checks import check_packed
-from steelyard.forest.layout import (
-    BY_LIST,
-    BY_MASK,
-    LIST_LEVELS,
-    Packed,
-    empty_packed,
-)
-from steelyard.forest.predicting.bitsets import SPARE_ROWS, WORD
-from steelyard.forest.predicting.dense_predictor import MOST_SETS, ListSpace, send_dense, send_rows
-from steelyard.forest.predicting.sparse_predictor import new_row_space, send_sparse
+from steelyard.forest.layout import BY_LIST, Packed, empty_packed
+from steelyard.forest.predicting.predictor import Predictor
 from steelyard.forest.predicting.traversal import Ballot
-from steelyard.runtime.arrays import Array, Floats, Integers, aligned_zeros
-from steelyard.runtime.errors import InputError
-from steelyard.runtime.threads import blocks, map_threads, worker_count
+from steelyard.runtime.arrays import Integers
+from steelyard.runtime.threads import map_threads
 
 Voters = Callable[[slice | Integers], NDArray[np.bool_]]
 """For some rows, a table of trees by rows: whether that tree is to judge that row."""
 
-_BLOCK_CELLS = 2**19
-_BLOCK_ROWS = 2**15
-_FEW_ROWS = 16
-_LEAVES_WORTH_A_THREAD = 2**15
 _EVERY_TREE = np.empty((0, 0), np.bool_)
 _NO_TOTALS = np.empty((0, 0))
 _NO_LEAVES = np.empty((0, 0), np.int32)
@@ -47,109 +31,55 @@ class Trees:
 
     def __init__(self, packed: Packed, n_features: int, n_outputs: int) -> None:
         self.packed, self.n_features, self.n_outputs = packed, n_features, n_outputs
+        self._predictor = Predictor(packed, n_features, n_outputs)
 
     def __len__(self) -> int:
         return len(self.packed.node_starts) - 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the circuit, which is made again where it is needed."""
+        return type(self), (self.packed, self.n_features, self.n_outputs)
 
     def totals(
         self, features: Features, n_jobs: int | None = -1, voters: Voters | None = None
     ) -> NDArray[np.float64]:
         """Rows by outputs: the sum over the trees, in their order, of each row's leaves."""
         totals = np.zeros((len(features), self.n_outputs))
+        is_lone = features.dense.shape == (1, self.n_features) and not features.sparse.shape[1]
+        if is_lone and voters is None:
+            self._predictor.send_few(features.dense, Ballot(_EVERY_TREE, totals, _NO_LEAVES))
+            return totals
+        send, parts = self._predictor.plan(features, n_jobs, is_out_of_bag=voters is not None)
 
         def add(rows: slice) -> None:
             voting = _EVERY_TREE if voters is None else np.ascontiguousarray(voters(rows))
-            self._send(features, rows, Ballot(voting, totals[rows], _NO_LEAVES))
+            send(rows, Ballot(voting, totals[rows], _NO_LEAVES))
 
-        map_threads(add, self._row_blocks(features, n_jobs), n_jobs)
+        map_threads(add, parts, n_jobs)
         return totals
 
     def greatest(self, features: Features, n_jobs: int | None = -1) -> NDArray[np.intp]:
         """Each row's output of the greatest mean, found without holding all the totals."""
         greatest = np.empty(len(features), np.intp)
+        send, parts = self._predictor.plan(features, n_jobs)
 
         def find(rows: slice) -> None:
             totals = np.zeros((rows.stop - rows.start, self.n_outputs))
-            self._send(features, rows, Ballot(_EVERY_TREE, totals, _NO_LEAVES))
+            send(rows, Ballot(_EVERY_TREE, totals, _NO_LEAVES))
             totals /= len(self)
             totals.argmax(axis=1, out=greatest[rows])
 
-        map_threads(find, self._row_blocks(features, n_jobs), n_jobs)
+        map_threads(find, parts, n_jobs)
         return greatest
 
     def leaves(self, features: Features, n_jobs: int | None = -1) -> NDArray[np.int32]:
         """Rows by trees: the node that each row reaches, counted from its tree's root."""
         leaves = np.empty((len(features), len(self)), np.int32)
-
-        def find(rows: slice) -> None:
-            self._send(features, rows, Ballot(_EVERY_TREE, _NO_TOTALS, leaves[rows]))
-
-        map_threads(find, self._row_blocks(features, n_jobs), n_jobs)
-        return leaves
-
-    def _row_blocks(self, features: Features, n_jobs: int | None) -> list[slice]:
-        if features.n_features != self.n_features:
-            raise InputError(
-                f"The trees take {self.n_features} features, not {features.n_features}."
-            )
-        n_rows, n_trees = len(features), len(self)
-        if n_rows <= 1:
-            return blocks(n_rows, 1)
-        most = max(
-            min(_BLOCK_CELLS // (features.dense.shape[1] + self.n_outputs // 4 + 1), _BLOCK_ROWS),
-            16,
+        send, parts = self._predictor.walk(features, n_jobs)
+        map_threads(
+            lambda rows: send(rows, Ballot(_EVERY_TREE, _NO_TOTALS, leaves[rows])), parts, n_jobs
         )
-        workers = min(worker_count(n_jobs), n_rows * n_trees // _LEAVES_WORTH_A_THREAD + 1)
-        n_blocks = -(-n_rows // (most * workers)) * workers
-        size = -(-n_rows // n_blocks)
-        # Whole words keep every column of a block on a cache line.
-        return blocks(n_rows, size if size < WORD else size + -size % WORD)
-
-    def _send(self, features: Features, rows: slice, ballot: Ballot) -> None:
-        is_few = rows.stop - rows.start <= _FEW_ROWS and not len(ballot.voters)
-        if is_few and not features.sparse.shape[1]:
-            dense = np.array(features.dense[rows], np.float64, order="C")
-            send_rows(self.packed, dense, np.empty((2, len(self)), np.int64), ballot)
-            return
-        columns, has_missing = self._columns(features.dense[rows])
-        if not features.sparse.shape[1]:
-            # With many outputs, transposing the totals would cost more than it saves.
-            is_worth_it = self.n_outputs <= len(self) // 2 and columns.shape[1] >= WORD
-            by_output = aligned_zeros(ballot.totals.shape[::-1]) if is_worth_it else _NO_TOTALS
-            space = ListSpace(
-                has_missing,
-                self._splits_numbers_only and not has_missing.any(),
-                np.empty((2, columns.shape[1] + SPARE_ROWS), np.uint32),
-                np.empty((columns.shape[1], 4), np.int64),
-                np.zeros(LIST_LEVELS + 1, np.uint8),
-                np.empty((2, columns.shape[1] + 1), np.int64),
-                np.empty((MOST_SETS, -(-columns.shape[1] // WORD)), np.int64),
-                np.empty((MOST_SETS, 3), np.int64),
-                by_output,
-            )
-            send_dense(self.packed, columns, space, ballot)
-            if by_output.size:
-                ballot.totals[:] = by_output.T
-            return
-        indptr, indices, values = csr_parts(features.sparse)
-        sparse = indptr[rows.start : rows.stop + 1], indices, values
-        send_sparse(self.packed, columns, *sparse, new_row_space(self.n_features), ballot)
-
-    def _columns(self, dense: Floats) -> tuple[Array, Array]:
-        """Features by rows, and whether each has a missing value. Unused ones may be left unset."""
-        width = dense.shape[1]
-        if len(self.packed.nodes) > width:
-            columns = by_column(dense)
-            return columns, np.isnan(columns.max(axis=1))
-        columns, has_missing = np.empty(dense.shape[::-1]), np.zeros(width, bool)
-        for feature in set(self.packed.nodes["feature"].tolist()).intersection(range(width)):
-            columns[feature] = dense[:, feature]
-            has_missing[feature] = np.isnan(columns[feature].max())
-        return columns, has_missing
-
-    @cached_property
-    def _splits_numbers_only(self) -> bool:
-        return bool(self.packed.kinds.max() < BY_MASK)
+        return leaves
 
     def __getitem__(self, tree: int) -> Self:
         """One tree, which shares this memory."""

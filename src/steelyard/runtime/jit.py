@@ -20,7 +20,7 @@ from steelyard.runtime import progress
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCE_ROOT = Path(__file__).parents[2]
-_OWN_IMPORT = re.compile(rb"^from (steelyard[\w.]*) import", re.MULTILINE)
+_OWN_IMPORT = re.compile(rb"^from (steelyard[\w.]*) import (\w*)", re.MULTILINE)
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _cache_setting = threading.Lock()
 
@@ -103,8 +103,11 @@ def _cache_folder(module: str) -> str:
     for name in reached:
         source = _source(name)
         digest.update(source)
-        imported = dict.fromkeys(found.decode() for found in _OWN_IMPORT.findall(source))
-        reached.extend(other for other in imported if other not in reached)
+        for origin, first in _OWN_IMPORT.findall(source):
+            # What is imported from a package is a module.
+            other = (origin if _source(origin.decode()) else origin + b"." + first).decode()
+            if other not in reached:
+                reached.append(other)
     try:
         # With no home folder, "~" stays as it is, and expanduser raises RuntimeError.
         root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir()).expanduser()

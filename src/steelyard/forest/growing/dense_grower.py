@@ -110,7 +110,10 @@ def split_dense(
 
 @lean_step
 def _record_threshold(state: Record, node: Record, edges: Array) -> None:
-    """Midway between the two sides, so that values in empty bins go to the nearer."""
+    """The edge nearest the middle of the gap, so that each empty bin goes to the nearer side.
+
+    With only edges for thresholds, a forest has few distinct ones, and predicts sooner.
+    """
     node.kind, node.link = MISSING_LEFT * state.missing_moves, 0
     if state.below == 0:
         node.threshold = -np.inf
@@ -118,4 +121,10 @@ def _record_threshold(state: Record, node: Record, edges: Array) -> None:
         # Every number moved, and only missing values stayed.
         node.threshold = np.inf
     else:
-        node.threshold = between(edges[at(state.below - 1)], edges[at(state.above - 2)])
+        low, high = state.below - 1, state.above - 2
+        middle = between(edges[at(low)], edges[at(high)])
+        while low < high:
+            half = (low + high) >> 1
+            is_past = edges[at(half)] / 2 + edges[at(half + 1)] / 2 > middle
+            low, high = (low, half) if is_past else (half + 1, high)
+        node.threshold = edges[at(low)]

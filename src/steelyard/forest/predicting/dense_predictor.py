@@ -5,18 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from steelyard.forest.layout import BY_LIST, BY_MASK, LIST_LEVELS, Packed
-from steelyard.forest.predicting.bitsets import WORD, add_to_set, divide_set, list_rows
 from steelyard.forest.predicting.traversal import Ballot, arrive, goes_left, level_of, next_node
 from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_kernel, lean_step
-from steelyard.runtime.primitives import LOW_HALF, at, count_bits, prefetch, whole
+from steelyard.runtime.primitives import LOW_HALF, at, prefetch
 
 _FEWEST_LISTED = 8
 """Shorter lists cost more in mispredicted loops and waits for nodes than in their rows."""
-_LEAST_SHARE = 16
-"""A set costs by the rows of the block and a list by its own, so smaller shares are listed."""
-MOST_SETS = 34
-"""The smaller side is taken first, so each set that waits is at least the rest together."""
 
 
 class ListSpace(NamedTuple):
@@ -33,54 +28,20 @@ class ListSpace(NamedTuple):
     """Per level; all zero between uses."""
     strays: Array
     """Two lists of place << 32 | row: those still walking on their own, and those at a leaf."""
-    sets: Array
-    """Sets of rows, as bits."""
-    set_nodes: Array
-    """The nodes that wait with a set: each one's row of ``sets``, its place and its size."""
-    by_output: Array
-    """Outputs by rows. Unless empty it takes the ballot's totals, a whole set at a time."""
 
 
 @lean_kernel
 def send_dense(forest: Packed, columns: Array, space: ListSpace, ballot: Ballot) -> None:
-    """Many rows go down as a set of bits, fewer as a list, and the last few each on its own.
+    """Many rows go down as a list, and the last few each on its own.
 
     ``columns`` is features by rows.
     """
-    by_output = space.by_output
-    totals = by_output.T if len(by_output) else ballot.totals
-    ballot = Ballot(ballot.voters, totals, ballot.leaves)
-    sets, waiting, n_rows = space.sets, space.set_nodes, columns.shape[1]
-    fewest = max(n_rows // _LEAST_SHARE, WORD)
     for tree in range(len(forest.node_starts) - 1):
-        for height in range(len(waiting)):
-            waiting[height, 0] = height
-        waiting[0, 1], waiting[0, 2] = (
-            forest.node_starts[tree],
-            _voting(ballot, tree, n_rows, sets[0]),
-        )
-        height, n_strays = whole(0), whole(0)
-        while height >= 0:
-            own, place, size = waiting[height, 0], waiting[height, 1], waiting[height, 2]
-            node, kind = forest.nodes[at(place)], forest.kinds[at(place)]
-            if size < fewest or node.skip == 0 or kind & BY_LIST:
-                if size >= fewest and node.skip == 0 and len(by_output):
-                    _add_leaf(forest, tree, place, sets[own], by_output)
-                elif size:
-                    list_rows(sets[own], space.lists[0])
-                    n_strays = _send_list(
-                        forest, tree, place, size, columns, space, n_strays, ballot
-                    )
-                height -= 1
-                continue
-            other = waiting[height + 1, 0]
-            column, gaps = columns[node.feature], space.has_missing[node.feature]
-            n_left = divide_set(column, node.threshold, kind, gaps, sets[own], sets[other])
-            is_smaller = 2 * n_left < size
-            left, right = waiting[height + is_smaller], waiting[height + 1 - is_smaller]
-            left[0], left[1], left[2] = other, place + 1, n_left
-            right[0], right[1], right[2] = own, place + node.skip, size - n_left
-            height += 1
+        size = 0
+        for row in range(columns.shape[1]):
+            space.lists[0, at(size)] = row
+            size += len(ballot.voters) == 0 or ballot.voters[tree, row]
+        n_strays = _send_list(forest, tree, size, columns, space, ballot)
         _walk_strays(forest, tree, columns, space, n_strays, ballot)
 
 
@@ -125,47 +86,12 @@ def _step(forest: Packed, tree: int, place: int, value: float) -> int:
 
 
 @lean_step
-def _add_leaf(forest: Packed, tree: int, place: int, rows: Array, by_output: Array) -> None:
-    link = forest.links[at(place)]
-    if link < 0:
-        add_to_set(by_output[~link], 1.0, rows)
-        return
-    first = forest.entry_starts[tree] + link
-    for position in range(first, first + forest.entries[at(first)].remaining + 1):
-        entry = forest.entries[at(position)]
-        add_to_set(by_output[entry.key], entry.value, rows)
-
-
-@lean_step
-def _voting(ballot: Ballot, tree: int, n_rows: int, rows: Array) -> int:
-    """Set the bits of the rows that a tree judges, and count them."""
-    size = 0
-    for word in range(len(rows)):
-        width, bits = min(WORD, n_rows - word * WORD), 0
-        if len(ballot.voters):
-            for bit in range(width):
-                bits |= whole(ballot.voters[tree, at(word * WORD + bit)]) << bit
-        else:
-            bits = -1 if width == WORD else ~(-1 << width)
-        rows[word] = bits
-        size += count_bits(bits)
-    return size
-
-
-@lean_step
 def _send_list(
-    forest: Packed,
-    tree: int,
-    place: int,
-    stop: int,
-    columns: Array,
-    space: ListSpace,
-    n_strays: int,
-    ballot: Ballot,
+    forest: Packed, tree: int, stop: int, columns: Array, space: ListSpace, ballot: Ballot
 ) -> int:
     """Divide the first list at each node, with no branch on any one row; count the strays."""
     lists, stack, root = space.lists, space.stack, forest.node_starts[tree]
-    start, side, height = 0, 0, 0
+    place, start, side, height, n_strays = root, 0, 0, 0, 0
     while True:
         node, rows = forest.nodes[at(place)], lists[at(side)][start:stop]
         if node.skip == 0 or len(rows) < _FEWEST_LISTED:
