@@ -7,14 +7,15 @@ import numpy as np
 from steelyard.learners.linear.design import DenseDesign
 from steelyard.learners.linear.design_kernels import Scaling, scaled
 from steelyard.learners.linear.softmax import Softmax
+from steelyard.runtime import simd
 from steelyard.runtime.arrays import Array, Floats, aligned_zeros
 from steelyard.runtime.jit import lean_kernel, lean_step, summing_step
 from steelyard.runtime.pooling import softmax_in_place
 from steelyard.runtime.primitives import at, exp32, log32
 
 LEAST_EXPONENT = -30
-_AT_ONCE = 4
-"""Columns added in one pass over the landmarks."""
+_TILE = 64
+"""Landmarks whose distances stay in registers. Tables have zeros up to a multiple of it."""
 
 
 class Landmarks(NamedTuple):
@@ -28,7 +29,7 @@ class Landmarks(NamedTuple):
     gap_flags: Array
     """Per number, the row of ``flag_distances`` for its being missing; 0 for none."""
     coordinates: Array
-    """Numbers by landmarks, with rows of zeros up to a multiple of ``_AT_ONCE``."""
+    """Numbers by landmarks."""
     categories: Array
     level_starts: Array
     level_flags: Array
@@ -51,14 +52,13 @@ def tabled(design: DenseDesign, landmarks: Floats, softmax: Softmax) -> Landmark
     rows = np.append(layout.flagged, layout.hot)
     rows = rows.cumsum() * rows
     added = np.pad((on - flags) ** 2 - (off - flags) ** 2, ((1, 0), (0, 0)))
-    coordinates = np.pad(landmarks.T[:n_numbers], ((0, -n_numbers % _AT_ONCE), (0, 0)))
     return Landmarks(
         np.flatnonzero(~is_category),
         np.array(layout.fills),
         design.scaling,
         np.array(design.gains),
         rows[:n_numbers],
-        _table(coordinates),
+        _table(landmarks.T[:n_numbers]),
         np.flatnonzero(is_category),
         np.append(0, layout.levels[is_category].cumsum()),
         rows[n_numbers:],
@@ -70,15 +70,16 @@ def tabled(design: DenseDesign, landmarks: Floats, softmax: Softmax) -> Landmark
 
 
 def _table(values: Floats) -> Array:
-    table = aligned_zeros(values.shape, np.float32)
-    table[:] = values
+    *others, count = values.shape
+    table = aligned_zeros((*others, count + -count % _TILE), np.float32)
+    table[..., :count] = values
     return table
 
 
 def kernel_probabilities(model: Landmarks, dense: Floats) -> Array:
     out = np.empty((len(dense), len(model.intercepts)))
     values = np.zeros(len(model.coordinates), np.float32)
-    flags = np.empty(dense.shape[1] + _AT_ONCE, np.int64)
+    flags = np.empty(dense.shape[1], np.int64)
     near = _table(model.unflagged) if len(dense) > 1 else np.empty_like(model.unflagged)
     _predict(model, np.array(dense, np.float64, order="C"), values, flags, near, out)
     return out
@@ -91,19 +92,15 @@ def _predict(
     places, added, furthest = model.coordinates, model.flag_distances, np.float32(-LEAST_EXPONENT)
     for row in range(len(dense)):
         n_flags = _read_row(model, dense[row], values, flags)
-        for mark in range(len(near)):
-            near[mark] = model.unflagged[mark]
-        for first in range(0, n_flags, _AT_ONCE):
-            a, b = added[flags[first]], added[flags[first + 1]]
-            c, d = added[flags[first + 2]], added[flags[first + 3]]
-            for mark in range(len(near)):
-                near[mark] += (a[mark] + b[mark]) + (c[mark] + d[mark])
-        for first in range(0, len(values), _AT_ONCE):
-            a, b, c, d = places[first], places[first + 1], places[first + 2], places[first + 3]
-            w, x, y, z = values[first], values[first + 1], values[first + 2], values[first + 3]
-            for mark in range(len(near)):
-                p, q, r, s = a[mark] - w, b[mark] - x, c[mark] - y, d[mark] - z
-                near[mark] += (p * p + q * q) + (r * r + s * s)
+        for first in range(0, len(near), _TILE):
+            total = simd.load(model.unflagged, first, _TILE)
+            for flag in range(n_flags):
+                total = simd.add(total, simd.load(added, flags[flag] * len(near) + first, _TILE))
+            for number in range(len(values)):
+                gap = simd.load(places, number * len(near) + first, _TILE)
+                gap = simd.subtract(gap, values[number])
+                total = simd.add(total, simd.multiply(gap, gap))
+            simd.store(near, first, total)
         for mark in range(len(near)):
             distance = near[mark] if near[mark] < furthest else furthest
             near[mark] = exp32(-distance if distance > 0 else np.float32(0))
@@ -114,7 +111,7 @@ def _predict(
 
 @lean_step
 def _read_row(model: Landmarks, row: Array, values: Array, flags: Array) -> int:
-    """Write the design's numbers, and list the flags that are set, followed by zeros."""
+    """Write the design's numbers, and list the flags that are set."""
     n_flags, n_numbers = 0, len(model.numbers)
     for category in range(len(model.categories)):
         level, first = row[at(model.categories[category])], model.level_starts[category]
@@ -132,8 +129,6 @@ def _read_row(model: Landmarks, row: Array, values: Array, flags: Array) -> int:
         value = scaled(row[number], model.scaling, number)
         size = log32(abs(value) + np.sqrt(value * value + np.float32(1)))
         values[number] = np.copysign(size, value) * model.gains[number]
-    for spare in range(_AT_ONCE):
-        flags[at(n_flags + spare)] = 0
     return n_flags
 
 
