@@ -1,7 +1,6 @@
 """The random forest, as a scikit-learn classifier."""
 
 import copy
-import hashlib
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -18,21 +17,18 @@ from steelyard.base.classifier import unchanged_on_failure
 from steelyard.base.explaining import ExplainingClassifier, Reason
 from steelyard.features.blocks import Features
 from steelyard.features.encoder import Encoder
-from steelyard.forest import importance
-from steelyard.forest.growing.bags import drawn_rows
-from steelyard.forest.growing.draws import N_FOLDS, Bag
+from steelyard.forest import importance, out_of_bag
+from steelyard.forest.growing.bags import drawn_rows, with_bag
+from steelyard.forest.growing.draws import Bag
 from steelyard.forest.paths import decision_path
 from steelyard.forest.settings import Settings
 from steelyard.forest.training import ForestTrainer
 from steelyard.forest.tree_shap import TreeShap
 from steelyard.forest.trees import Trees
 from steelyard.runtime import progress
-from steelyard.runtime.allowed import (
-    COUNT,
-    check_allowed,
-)
+from steelyard.runtime.allowed import COUNT, check_allowed
 from steelyard.runtime.arrays import Integers
-from steelyard.runtime.errors import InputError, note, quoted
+from steelyard.runtime.errors import InputError
 from steelyard.sampling.balance import balance_of
 from steelyard.validation.examples import Examples
 
@@ -270,12 +266,12 @@ class ForestClassifier(ExplainingClassifier):
             numbers = range(n_earlier, self.n_estimators)
             trees = trainer.grow(numbers)
             kept = getattr(self, "_bags", []) if n_earlier else []
-            self._bags: list[tuple[Bag, range]] = _with_bag(kept, trainer.bag, numbers)
+            self._bags: list[tuple[Bag, range]] = with_bag(kept, trainer.bag, numbers)
             self.trees_ = trees if earlier is None else Trees.join([earlier, trees])
             self.trained_sizes_ = trainer.trained_sizes
 
         # Trees that a warm start kept may vote out of bag only if they held out the same rows.
-        origin = _origin(examples, trainer) if self.warm_start else None
+        origin = out_of_bag.origin(examples, trainer) if self.warm_start else None
         if earlier is None or origin != getattr(self, "_origin", None):
             self._origin, self._first_voter = origin, n_earlier
         for name in _OOB_RESULTS:
@@ -300,33 +296,13 @@ class ForestClassifier(ExplainingClassifier):
             raise InputError("No tree was grown on these rows. Raise n_estimators to score them.")
         trees = Trees.join([self.trees_[n] for n in numbers]) if numbers.start else self.trees_
         if self.oob_score:
-            self._score_votes(trainer.oob_votes(trees, numbers), trainer.codes, len(numbers))
+            self.oob_decision_function_, self.oob_score_ = out_of_bag.scores(
+                trainer, trees, numbers, self.oob_score
+            )
         if self.oob_importance:
             rows, rng = (trainer.features, trainer.codes), np.random.default_rng(self._seed)
             voters = trainer.voters(numbers)
             self._oob_losses = importance.permutation_losses(trees, *rows, voters, rng, self.n_jobs)
-
-    def _score_votes(self, votes: NDArray[np.float64], codes: Integers, n_trees: int) -> None:
-        with np.errstate(invalid="ignore"):
-            votes /= votes.sum(axis=1, keepdims=True)
-        scored = ~np.isnan(votes[:, 0])
-        if not scored.all():
-            self._note_unscored(codes[~scored], n_trees)
-        truth, guesses = codes[scored], votes[scored].argmax(axis=1)
-        self.oob_decision_function_, self.oob_score_ = votes, np.nan
-        if scored.any() and callable(self.oob_score):
-            self.oob_score_ = self.oob_score(self.classes_[truth], self.classes_[guesses])
-        elif scored.any():
-            self.oob_score_ = float(np.mean(truth == guesses))
-
-    def _note_unscored(self, codes: NDArray[Any], n_trees: int) -> None:
-        names = quoted([str(label) for label in self.classes_[np.unique(codes)]], 5)
-        cause = "a class's only row or group always trains"
-        if n_trees < N_FOLDS:
-            cause = f"it takes {N_FOLDS} trees to hold out every row"
-        note(
-            f"{len(codes):,} of the rows have no out-of-bag score, since {cause}. Classes: {names}."
-        )
 
     def fitted_state(self) -> State:
         own = {"trees": self.trees_.to_state(), "trained_sizes": self.trained_sizes_}
@@ -338,25 +314,6 @@ class ForestClassifier(ExplainingClassifier):
         self.trees_ = Trees.from_state(state.section("trees"), *sizes)
         self.trained_sizes_ = state.array("trained_sizes", np.float64, self.classes_.shape)
         state.require(0 < self.trained_sizes_.sum() < np.inf, "the classes must have sizes")
-
-
-def _with_bag(
-    bags: list[tuple[Bag, range]], bag: Bag | None, numbers: range
-) -> list[tuple[Bag, range]]:
-    """Bags and the trees drawn from each. Warm starts on the same rows share one."""
-    if bag is None:
-        return bags
-    if bags and all(np.array_equal(getattr(bags[-1][0], n), getattr(bag, n)) for n in Bag._fields):
-        bag = bags[-1][0]
-    return [*bags, (bag, numbers)]
-
-
-def _origin(examples: Examples, trainer: ForestTrainer) -> bytes:
-    """A digest of all that decides which rows a tree holds out."""
-    digest = hashlib.sha256(bytes([trainer.settings.sampler is None]))
-    for part in (examples.X.row_keys(), examples.codes, trainer.oob_folds):
-        digest.update(part.tobytes())
-    return digest.digest()
 
 
 @contextmanager

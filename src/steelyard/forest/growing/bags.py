@@ -113,6 +113,17 @@ def drawn_rows(bag: Bag, numbers: range) -> list[Array]:
     return drawn
 
 
+def with_bag(
+    bags: list[tuple[Bag, range]], bag: Bag | None, numbers: range
+) -> list[tuple[Bag, range]]:
+    """Bags and the trees drawn from each. Warm starts on the same rows share one."""
+    if bag is None:
+        return bags
+    if bags and all(np.array_equal(getattr(bags[-1][0], n), getattr(bag, n)) for n in Bag._fields):
+        bag = bags[-1][0]
+    return [*bags, (bag, numbers)]
+
+
 def whole_bag(seed: int, codes: Integers, weights: Array, n_classes: int) -> Bag:
     """Every row in every tree. Weights become whole numbers, as fine as will fit."""
     room = min(MAX_WEIGHT / 2 / weights.sum(), 2.0 ** (30 - class_bits(n_classes)) / weights.max())
