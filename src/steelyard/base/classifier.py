@@ -1,7 +1,9 @@
 """The base of every steelyard classifier: checked input, and the state that they all save."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from operator import call
 from typing import Any, ClassVar
 
 import numpy as np
@@ -24,9 +26,12 @@ from steelyard.features.encoder import Encoder
 from steelyard.features.parsed import Parsed
 from steelyard.monitoring.mixin import MonitoringMixin
 from steelyard.monitoring.profile import Profile
+from steelyard.runtime.threads import map_threads
 from steelyard.shapley.mixin import ShapMixin
 from steelyard.validation.examples import Examples
 from steelyard.validation.sketch import RowSketch
+
+_CELLS_WORTH_THREADS = 2**18
 
 
 class Classifier(MonitoringMixin, ShapMixin, ClassifierMixin, Saveable, BaseEstimator):
@@ -76,8 +81,11 @@ class Classifier(MonitoringMixin, ShapMixin, ClassifierMixin, Saveable, BaseEsti
         encoder = Encoder(self._text_jobs(), type(self).__name__)
         if examples.encoded is None:
             features = encoder.fit_transform(examples.X)
-            self.remember(examples.sketch())
-            self._profile = Profile.of(encoder, examples.X, examples.codes, examples.weights)
+            profile = partial(Profile.of, encoder, examples.X, examples.codes, examples.weights)
+            is_large = features.dense.size + features.sparse.nnz >= _CELLS_WORTH_THREADS
+            jobs: list[Callable[[], Any]] = [examples.sketch, profile]
+            sketch, self._profile = map_threads(call, jobs, self._text_jobs() if is_large else 1)
+            self.remember(sketch)
             examples = examples.with_features(features)
             encoder.background = Background.of(examples.features, examples.weights)
         else:
@@ -89,7 +97,9 @@ class Classifier(MonitoringMixin, ShapMixin, ClassifierMixin, Saveable, BaseEsti
         return self._fitted_encoder().transform(self._checked(X))
 
     def _parse(self, X: Any) -> Parsed:
-        return self._fitted_encoder().parse(self._checked(X))
+        encoder = self._fitted_encoder()
+        is_parsed = type(X) is Parsed and X.schema is encoder.schema
+        return X if is_parsed else encoder.parse(self._checked(X))
 
     def _fitted_encoder(self) -> Encoder:
         try:

@@ -5,6 +5,7 @@ can each grow some of the numbers, and `Trees.join` and a sum of votes give the 
 """
 
 from collections.abc import Callable, Iterable
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -82,7 +83,7 @@ class ForestTrainer:
             return dense, index_columns(features.sparse, len(dense.levels), self._rng(2), n_jobs)
 
         jobs: list[Callable[[], Any]] = [oob_fold, index]
-        self.oob_folds, (self._dense, self._sparse) = map_threads(lambda job: job(), jobs, n_jobs)
+        self.oob_folds, (self._dense, self._sparse) = map_threads(call, jobs, n_jobs)
 
     def grow(self, numbers: Iterable[int]) -> Trees:
         """The trees of those numbers, in that order."""

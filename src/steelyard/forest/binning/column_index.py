@@ -8,6 +8,7 @@ from scipy import sparse as sp
 from steelyard.features.matrices import csr_parts
 from steelyard.forest.binning.sorted_columns import (
     ITEM,
+    SLOTS_PER_ITEM,
     SortedColumns,
     copy_kept,
     count_halves,
@@ -15,9 +16,11 @@ from steelyard.forest.binning.sorted_columns import (
     sort_halves,
 )
 from steelyard.runtime.arrays import Array
+from steelyard.runtime.limits import check_limit
 from steelyard.runtime.threads import blocks, map_threads, worker_count
 
 _ENTRIES_PER_TASK = 2**18
+_MOST_ITEMS = 2**31 - 1
 
 
 def index_columns(
@@ -28,9 +31,10 @@ def index_columns(
     parts = blocks(sparse.shape[0], -(-sparse.shape[0] // n_parts))
     sizes = map_threads(lambda rows: _half_sizes(sparse, rows), parts, n_jobs)
     totals = sum(sizes[1:], sizes[0])
-    used = rng.permutation(np.flatnonzero(totals[:, 0] | totals[:, 1]))
-    starts = np.concatenate([[0], np.cumsum(totals.take(used, axis=0))])
-    table = _empty_columns(starts, int(starts[-1]), first_feature + used, sparse.shape[0])
+    used = rng.permutation(np.flatnonzero(totals[0] | totals[1]))
+    starts = np.concatenate([[0], np.cumsum(totals.take(used, axis=1).T, dtype=np.int64)])
+    features, has_missing = first_feature + used, _has_missing(sparse)
+    table = _empty_columns(starts, int(starts[-1]), features, sparse.shape[0], has_missing)
     cursors = [_cursors(starts[:-1], used, sparse.shape[1])]
     for size in sizes[:-1]:
         cursors.append(cursors[-1] + size)
@@ -45,12 +49,12 @@ def with_other_rows(
 ) -> SortedColumns:
     """Some distinct rows of the table, renumbered, and then more rows. Only those need sorting."""
     used, every_row = table.features - first_feature, slice(0, added.shape[0])
-    room = _half_sizes(added, every_row).take(used, axis=0).ravel()
+    room = _half_sizes(added, every_row).take(used, axis=1).T.ravel()
     new_rows = np.full(len(table.prints), -1, np.int32)
     new_rows[kept] = np.arange(len(kept))
     capacity = len(table.rows) + int(room.sum()) + 1
-    n_rows = len(kept) + added.shape[0]
-    out = _empty_columns(np.empty_like(table.starts), capacity, table.features, n_rows)
+    n_rows, has_missing = len(kept) + added.shape[0], table.has_missing or _has_missing(added)
+    out = _empty_columns(np.empty_like(table.starts), capacity, table.features, n_rows, has_missing)
     n_kept = np.empty(len(room), np.int64)
     copy_kept(table, new_rows, room, n_kept, out)
     out.prints[: len(kept)] = table.prints[kept]
@@ -60,23 +64,30 @@ def with_other_rows(
     return out
 
 
+def _has_missing(sparse: sp.csr_array) -> bool:
+    return bool(np.isnan(sparse.data.max(initial=0)))
+
+
 def _half_sizes(sparse: sp.csr_array, rows: slice) -> Array:
-    counts = np.zeros((sparse.shape[1], 2), np.int64)
+    counts = np.zeros((2, sparse.shape[1]), np.int32)
     indptr, indices, values = csr_parts(sparse)
     entries = slice(indptr[rows.start], indptr[rows.stop])
     count_halves(indices[entries], values[entries], counts)
     return counts
 
 
-def _empty_columns(starts: Array, capacity: int, features: Array, n_rows: int) -> SortedColumns:
+def _empty_columns(
+    starts: Array, capacity: int, features: Array, n_rows: int, has_missing: bool
+) -> SortedColumns:
+    check_limit(capacity, _MOST_ITEMS, "stored values", "Use a sample, or Spark.")
     items, rows = np.empty(capacity, ITEM), np.empty(capacity, np.uint32)
-    return SortedColumns(starts, items, rows, features, np.empty(n_rows, np.int64))
+    return SortedColumns(starts, items, rows, features, np.empty(n_rows, np.int64), has_missing)
 
 
 def _cursors(positions: Array, used: Array, width: int) -> Array:
-    """From a position for each half, in their order, to a table of columns by sign."""
-    cursors = np.full((width, 2), -1, np.int64)
-    cursors[used, 0], cursors[used, 1] = positions[0::2], positions[1::2]
+    """From a position for each half, in their order, to a table of signs by columns."""
+    cursors = np.full((2, width), -1, np.int32)
+    cursors[0, used], cursors[1, used] = positions[0::2], positions[1::2]
     return cursors
 
 
@@ -91,7 +102,13 @@ def _scatter(
 def _sort(table: SortedColumns, n_sorted: Array, n_jobs: int | None) -> None:
     def sort(halves: tuple[int, int]) -> None:
         room = len(table.prints) + 1
-        sort_halves(table, *halves, n_sorted, np.empty(room, ITEM), np.empty(room, np.int32))
+        sort_halves(
+            table,
+            *halves,
+            n_sorted,
+            np.empty(room, ITEM),
+            np.empty(SLOTS_PER_ITEM * room, np.int32),
+        )
 
     cuts = np.searchsorted(table.starts, np.arange(0, table.starts[-1], _ENTRIES_PER_TASK))
     map_threads(sort, pairwise([*cuts.tolist(), len(n_sorted)]), n_jobs)

@@ -13,6 +13,9 @@ from steelyard.runtime.primitives import as_bits, at, prefetch, random_bits
 # `half` is twice the column's place in the order, plus one for a negative value.
 ITEM = np.dtype([("key", "i8"), ("row", "u4"), ("half", "u4")], align=True)
 MISSING_KEY = np.iinfo(np.int64).max
+ROW_BITS = 30
+NEW_VALUE, NEW_HALF = 1, 2
+SLOTS_PER_ITEM = 3
 _MOVES_PER_ITEM = 24
 _AHEAD = 16
 
@@ -26,11 +29,12 @@ class SortedColumns(NamedTuple):
     starts: Array
     items: Array
     rows: Array
-    """The items' rows again, small enough for the cache: most items are read for nothing else."""
+    """The items' rows again, with NEW_HALF or NEW_VALUE above ROW_BITS: all that a search reads."""
     features: Array
     """Per place in the order: the feature's number."""
     prints: Array
     """Per row: a hash of its items."""
+    has_missing: bool
 
 
 @lean_step
@@ -40,32 +44,34 @@ def copy_item(source: Record, target: Record) -> None:
 
 @lean_kernel
 def count_halves(indices: Array, values: Array, counts: Array) -> None:
-    """Add to ``counts``, of columns by sign."""
+    """Add to ``counts``, of signs by columns."""
     for entry in range(len(indices)):
         column, value = at(indices[entry]), values[entry]
         if value == value:
-            counts[column, at(value < 0)] += value != 0
+            counts[at(value < 0), column] += value != 0
         else:
-            counts[column, 0] += 1
-            counts[column, 1] += 1
+            counts[0, column] += 1
+            counts[1, column] += 1
 
 
 @lean_kernel
 def scatter_rows(
     indptr: Array, indices: Array, values: Array, first_row: int, cursors: Array, out: SortedColumns
 ) -> None:
-    """Deal entries out to their halves. ``cursors`` is columns by sign; -1 drops the entry."""
+    """Deal entries out to their halves. ``cursors`` is signs by columns; -1 drops the entry."""
+    last = len(indices) - 1
     for row in range(len(indptr) - 1):
         fingerprint = 0
         for entry in range(indptr[row], indptr[row + 1]):
-            prefetch(out.items, cursors[at(indices[at(min(entry + _AHEAD, len(indices) - 1))]), 0])
+            prefetch(cursors, indices[at(min(entry + 2 * _AHEAD, last))])
+            prefetch(out.items, cursors[0, at(indices[at(min(entry + _AHEAD, last))])])
             column, value = indices[at(entry)], float(values[at(entry)])
             key = as_bits(abs(value)) if value == value else MISSING_KEY
             for sign in range(2):
                 is_here = (value < 0 if sign else value > 0) or value != value
-                if is_here and cursors[at(column), sign] >= 0:
-                    item = out.items[at(cursors[at(column), sign])]
-                    cursors[at(column), sign] += 1
+                if is_here and cursors[sign, at(column)] >= 0:
+                    item = out.items[at(cursors[sign, at(column)])]
+                    cursors[sign, at(column)] += 1
                     item.key, item.row = key, first_row + row
                     fingerprint += random_bits(key, 2 * column + sign)
         out.prints[first_row + row] = fingerprint
@@ -95,13 +101,16 @@ def _sort_by_guess(items: Array, tallies: Array, out: Array) -> bool:
     for place in range(count):
         key = items[place].key
         lowest, highest = min(lowest, key), max(highest, key * (key != MISSING_KEY))
-        tallies[place + 1] = 0
-    scale = (count - 1) / (float(max(highest - lowest, 0)) + 1)
-    tallies[0] = 0
+    n_slots = SLOTS_PER_ITEM * count
+    for slot in range(n_slots + 1):
+        tallies[slot] = 0
+    scale = (n_slots - 1) / (float(max(highest - lowest, 0)) + 1)
     for place in range(count):
         tallies[at(int(max(highest - items[place].key, 0) * scale) + 1)] += 1
-    for place in range(count):
-        tallies[place + 1] += tallies[place]
+    total = 0
+    for slot in range(n_slots):
+        total += tallies[slot]
+        tallies[slot] = total
     for place in range(count):
         guess = at(int(max(highest - items[place].key, 0) * scale))
         copy_item(items[place], out[at(tallies[guess])])
@@ -147,8 +156,11 @@ def sort_halves(
         if done and len(added):
             _merge(items, 0, done, len(items), spare)
             _copy_items(spare, items)
+        step = NEW_HALF
         for place in range(len(items)):
-            items[place].half, table.rows[at(begin + place)] = half, items[place].row
+            item = items[place]
+            item.half, table.rows[at(begin + place)] = half, step << ROW_BITS | item.row
+            step = NEW_VALUE * (item.key != items[at(min(place + 1, len(items) - 1))].key)
 
 
 @lean_kernel

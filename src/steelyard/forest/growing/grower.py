@@ -31,6 +31,7 @@ from steelyard.runtime.progress import Advance
 from steelyard.runtime.threads import blocks, map_threads, worker_count
 
 _ROWS_PER_BATCH = 2**15
+_BATCHES_A_WORKER = 10
 _BLOCKS_PER_DRAW = 32
 _NO_LIMIT = 2**31
 _VALUES_WORTH_THREADS = 2**13
@@ -64,7 +65,12 @@ class Grower:
         n_values = dense.bins.size + (0 if sparse is None else len(sparse.rows))
         if len(bag.codes) * len(numbers) < _ROWS_PER_BATCH and n_values < _VALUES_WORTH_THREADS:
             n_jobs = 1
-        size = min(_ROWS_PER_BATCH // len(bag.codes) + 1, -(-len(numbers) // worker_count(n_jobs)))
+        share, size = (
+            -(-len(numbers) // worker_count(n_jobs)),
+            _ROWS_PER_BATCH // len(bag.codes) + 1,
+        )
+        # A batch costs some time in Python, but few large ones would leave a worker idle.
+        size = min(max(size, min(4 * size, share // _BATCHES_A_WORKER)), share)
         if self._pruning is not None:
             size = 1
         per_thread = threading.local()
@@ -105,6 +111,7 @@ class Grower:
             space = new_round_space(sparse, block_size)
             state["sparse_draws"] = -(-drawn // block_size)
             state["undrawn_share"] = 1 - drawn / max(n_used, 1)
+            state["has_missing"] = sparse.has_missing
         growth = new_growth(state, self.stop, n_rows, self.n_classes, self._directions)
         if (pruning := self._pruning) is not None:
             # A clipped leaf of one row has two entries.

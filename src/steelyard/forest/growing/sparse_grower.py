@@ -44,7 +44,7 @@ def grow_sparse(
     for tree in range(len(numbers)):
         n_samples = draw_samples(bag, numbers[tree], state.class_bits, growth)
         plant(state, growth, n_samples, tree_seed(bag.seed, numbers[tree]))
-        _reset(state, space)
+        _reset(state, growth.samples[:n_samples], space)
         forget_tree(bin_space)
         _adopt(growth.samples, whole(0), n_samples, space)
         _wait_or_finish(state, whole(0), False, growth, space, out.entries)
@@ -52,7 +52,7 @@ def grow_sparse(
             if growth.stop[0]:
                 return
             n_round, stop = state.n_waiting, whole(0)
-            group_items(growth, n_round, table, space, find_items(state, table, space))
+            group_items(growth, n_round, space, find_items(state, table, space))
             for place in range(n_round):
                 node = open_nodes[at(waiting[place])]
                 start, stop = stop, space.ends[at(node.start)]
@@ -69,7 +69,7 @@ def grow_sparse(
                         state, whole(waiting[place]), is_done, growth, space, out.entries
                     )
                     continue
-                _split(state, node, growth, space, bin_space, dense, out.entries)
+                _split(state, node, growth, space, bin_space, dense, table, out.entries)
                 for child in range(state.n_nodes - 2, state.n_nodes):
                     _wait_or_finish(state, child, False, growth, space, out.entries)
             state.n_waiting -= n_round
@@ -106,6 +106,7 @@ def _split(
     space: RoundSpace,
     bin_space: BinSpace,
     dense: Binned | None,
+    table: SortedColumns,
     entries: Array,
 ) -> None:
     middle, first_is_left = whole(-1), True
@@ -115,16 +116,18 @@ def _split(
             _adopt(growth.samples, whole(node.start), middle, space)
             _adopt(growth.samples, middle, whole(node.stop), space)
     if middle < 0:
-        first_is_left = _record_threshold(state, node, space.grouped)
+        first_is_left = _record_threshold(state, node, space.grouped, table.items)
         middle = _move_to_end(state, node, growth.samples, space)
     divide(state, growth, node, middle, first_is_left)
 
 
 @lean_step
-def _reset(state: Record, space: RoundSpace) -> None:
+def _reset(state: Record, samples: Array, space: RoundSpace) -> None:
     state.n_waiting = state.blocks_used = 0
     for row in range(len(space.owners)):
         space.is_waiting[row] = 0
+    for sample in samples:
+        space.tags[at(sample & LOW_HALF)] = sample >> 32
     for block in range(len(space.blocks)):
         space.blocks[block] = block
 
@@ -160,10 +163,11 @@ def _all_alike(growth: Growth, node: Record, table: SortedColumns) -> bool:
 
 
 @lean_step
-def _record_threshold(state: Record, node: Record, grouped: Array) -> bool:
+def _record_threshold(state: Record, node: Record, grouped: Array, items: Array) -> bool:
     """Note the best split in the node, and say whether the rows that stay go left."""
-    last = grouped[at(state.above - 1)]
-    stays = from_bits(grouped[at(state.above)].key) if state.above < state.half_end else 0.0
+    last, stays = items[grouped[at(state.above - 1)].entry], 0.0
+    if state.above < state.half_end:
+        stays = from_bits(items[grouped[at(state.above)].entry].key)
     moves = from_bits(last.key)
     is_positive = last.half & 1 == 0
     if last.key == MISSING_KEY:

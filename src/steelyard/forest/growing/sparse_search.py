@@ -4,18 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steelyard.forest.binning.sorted_columns import ITEM, MISSING_KEY, SortedColumns, copy_item
-from steelyard.forest.growing.open_nodes import class_of, draw_below, weight_of
-from steelyard.forest.growing.sweep import is_unbeatable, sweep_with_missing
+from steelyard.forest.binning.sorted_columns import MISSING_KEY, ROW_BITS, SortedColumns
+from steelyard.forest.growing.open_nodes import draw_below
+from steelyard.forest.growing.sweep import clear_moved, is_unbeatable, sweep_with_missing
 from steelyard.forest.growing.workspace import ONE_ROW, Growth, Search
 from steelyard.forest.layout import Record
 from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_step
-from steelyard.runtime.primitives import at, prefetch
+from steelyard.runtime.primitives import LOW_HALF, at, prefetch, whole
 
 _READ_AHEAD = 512
 _ROWS_PER_LINE = 16
-_ITEMS_AHEAD = 24
+_BLOCKS_AHEAD = 2
+
+# An item in a waiting node. Its `code` counts halves in its high bits, and values in its low ones.
+_FOUND = np.dtype([("code", "i8"), ("row", "u4"), ("entry", "u4")], align=True)
 
 
 class RoundSpace(NamedTuple):
@@ -30,6 +33,8 @@ class RoundSpace(NamedTuple):
     """Per row: false if it is in a leaf or out of the bag."""
     places: Array
     """Per row: where its sample is."""
+    tags: Array
+    """Per row: its weight and class, as in its sample."""
     found: Array
     grouped: Array
     ends: Array
@@ -45,8 +50,9 @@ def new_round_space(table: SortedColumns, block_size: int) -> RoundSpace:
         np.empty(n_rows, np.uint32),
         np.empty(n_rows, np.uint8),
         np.empty(n_rows, np.uint32),
-        np.empty(n_entries + 1, np.uint32),
-        np.empty(n_entries + 1, ITEM),
+        np.empty(n_rows, np.uint32),
+        np.empty(n_entries + 1, _FOUND),
+        np.empty(n_entries + 1, _FOUND),
         np.empty(n_rows, np.int64),
     )
 
@@ -57,42 +63,76 @@ def find_items(state: Record, table: SortedColumns, space: RoundSpace) -> int:
     n_used = state.blocks_used * (state.blocks_used + state.sparse_draws <= len(space.blocks))
     state.blocks_used = n_used + state.sparse_draws
     blocks, starts, found, rows = space.blocks, space.block_starts, space.found, table.rows
-    n_found = 0
-    for drawn in range(n_used, n_used + state.sparse_draws):
+    for drawn in range(n_used, state.blocks_used):
         pick = drawn + draw_below(state, len(blocks) - drawn)
         blocks[drawn], blocks[pick] = blocks[pick], blocks[drawn]
-    last = n_used + state.sparse_draws - 1
-    for drawn in range(n_used, last + 1):
-        following = blocks[min(drawn + 1, last)]
+        prefetch(rows, starts[blocks[drawn]])
+    n_found = code = 0
+    for drawn in range(n_used, state.blocks_used):
+        following = blocks[min(drawn + _BLOCKS_AHEAD, state.blocks_used - 1)]
         ahead = starts[following]
         for entry in range(ahead, min(starts[following + 1], ahead + _READ_AHEAD), _ROWS_PER_LINE):
             prefetch(rows, entry)
         for entry in range(starts[blocks[drawn]], starts[blocks[drawn] + 1]):
-            found[at(n_found)] = entry
-            n_found += space.is_waiting[rows[at(entry)]]
+            row, step = rows[at(entry)] & (1 << ROW_BITS) - 1, rows[at(entry)] >> ROW_BITS
+            # NEW_VALUE adds one to the low half, and NEW_HALF one to the high.
+            code += step * 0x80000001 & 0x100000001
+            item = found[at(n_found)]
+            item.code, item.row, item.entry = code, row, entry
+            n_found += space.is_waiting[at(row)]
     return n_found
 
 
 @lean_step
-def group_items(
-    growth: Growth, n_waiting: int, table: SortedColumns, space: RoundSpace, n_found: int
-) -> None:
+def group_items(growth: Growth, n_waiting: int, space: RoundSpace, n_found: int) -> None:
     """Sort the items by node. Within a node they stay in order of column and value."""
     owners, found, ends = space.owners, space.found, space.ends
     for place in range(n_waiting):
         ends[at(growth.open_nodes[at(growth.waiting[place])].start)] = 0
     for place in range(n_found):
-        prefetch(table.items, np.int64(found[min(place + _ITEMS_AHEAD, n_found)]))
-        ends[owners[table.items[found[place]].row]] += 1
+        ends[owners[found[place].row]] += 1
     total = 0
     for place in range(n_waiting):
         owner = at(growth.open_nodes[at(growth.waiting[place])].start)
         ends[owner], total = total, total + ends[owner]
     for place in range(n_found):
-        item = table.items[found[place]]
-        owner = at(owners[item.row])
-        copy_item(item, space.grouped[at(ends[owner])])
-        ends[owner] += 1
+        code, row, entry = found[place].code, found[place].row, found[place].entry
+        end = ends[owners[row]]
+        ends[owners[row]], item = end + 1, space.grouped[at(end)]
+        item.code, item.row, item.entry = code, row, entry
+
+
+@lean_step
+def _skip_losers(state: Record, search: Search, space: RoundSpace, start: int, stop: int) -> int:
+    """Where the first half begins in which a cut may beat the best gain in Gini impurity.
+
+    Cuts between equal values count too, which misses no split and takes half the work of a sweep.
+    """
+    grouped, tags, labels, moved, totals = (
+        space.grouped,
+        space.tags,
+        search.labels,
+        search.moved,
+        search.totals,
+    )
+    weight, bits, bar = float(state.mass & LOW_HALF), state.class_bits, state.merit * (1 - 1e-6)
+    purity, twice = (state.squares / weight + bar) / weight, 2 / weight
+    while start < stop:
+        place, end, excess = start, grouped[at(start)].code | LOW_HALF, 0.0
+        near = squares = overlap = 0
+        while place < stop and grouped[at(place)].code <= end:
+            tag = tags[grouped[at(place)].row]
+            more, label = whole(tag >> bits), labels[at(tag & (1 << bits) - 1)]
+            squares += more * (2 * moved[label] + more)
+            moved[label] += more
+            near, overlap, place = near + more, overlap + more * totals[label], place + 1
+            surplus = squares - near * (bar + twice * overlap - purity * near)
+            excess = surplus if surplus > excess else excess
+        clear_moved(state, moved)
+        if excess > 0:
+            break
+        start = place
+    return start
 
 
 @lean_step
@@ -107,28 +147,38 @@ def search_sparse(
 ) -> bool:
     """Try each half among the open node's grouped items, and say whether any of them varies."""
     grouped, cells, class_bits = space.grouped, search.cells, state.class_bits
-    samples, varies = growth.samples, False
+    state.half_end = 0
+    label_bits, varies = state.label_bits, False
+    is_screened = not (state.entropy or state.has_missing)
     while start < stop and not is_unbeatable(state):
-        half = grouped[at(start)].half
-        n_cells, value, key = 0, 0, MISSING_KEY
-        while start + n_cells < stop and grouped[at(start + n_cells)].half == half:
-            item = grouped[at(start + n_cells)]
-            value += item.key != key
-            key = item.key
-            sample = samples[space.places[item.row]]
-            cell = cells[at(n_cells)]
-            cell.code = value << state.label_bits | search.labels[at(class_of(sample, class_bits))]
-            cell.mass = ONE_ROW | weight_of(sample, class_bits)
-            n_cells += 1
-        varies |= (n_cells < state.mass >> 32) | (cells[0].code >> state.label_bits != value)
+        if is_screened and state.merit > 0:
+            start = _skip_losers(state, search, space, start, stop)
+            if start == stop:
+                break
+        first, half, n_cells = start, grouped[at(start)].code >> 32, 0
+        while start < stop and grouped[at(start)].code >> 32 == half:
+            item = grouped[at(start)]
+            tag, value, cell = space.tags[item.row], (item.code & LOW_HALF) + 1, cells[at(n_cells)]
+            cell.code = value << label_bits | search.labels[at(tag & (1 << class_bits) - 1)]
+            cell.mass = ONE_ROW | tag >> class_bits
+            start, n_cells = start + 1, n_cells + 1
+        varies |= n_cells < state.mass >> 32
+        varies |= (cells[0].code ^ cells[at(n_cells - 1)].code) >> label_bits != 0
+        for place in range(n_cells if state.has_missing else 0):
+            if table.items[grouped[at(first + place)].entry].key != MISSING_KEY:
+                break
+            cells[place].code &= (1 << label_bits) - 1
         if state.is_monotonic:
             # In the positive half, the rows that move have the higher values.
+            half = table.items[grouped[at(first)].entry].half
             direction = growth.directions[at(table.features[at(half >> 1)])]
             state.direction = direction if half & 1 else -direction
         cut = sweep_with_missing(state, search, n_cells)
         if cut:
-            state.feature = table.features[at(half >> 1)]
-            state.below, state.above = start + cut - state.moved_rows, start + cut
-            state.half_end = start + n_cells
-        start += n_cells
+            state.below, state.above = first + cut - state.moved_rows, first + cut
+            state.half_end = start
+            prefetch(table.items, grouped[at(state.above - 1)].entry)
+    if state.half_end:
+        half = table.items[grouped[at(state.above - 1)].entry].half
+        state.feature = table.features[at(half >> 1)]
     return varies

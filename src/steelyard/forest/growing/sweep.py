@@ -8,6 +8,7 @@ from steelyard.forest.growing.constraints import is_allowed
 from steelyard.forest.growing.open_nodes import x_log_x
 from steelyard.forest.growing.workspace import FEW_CLASSES, Search
 from steelyard.forest.layout import Record
+from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_step
 from steelyard.runtime.primitives import LOW_HALF, at, whole
 
@@ -48,16 +49,21 @@ def sweep(state: Record, search: Search, start: int, stop: int, handicap: float)
             continue
         if value_ends & (score > best) & (at(mass - least) <= mass_range):
             best, cut, cut_mass = score, place + 1, mass
-    # A fixed number is cleared in two stores, where any other takes a call.
-    for label in range(FEW_CLASSES):
-        moved[label] = 0
-    for label in range(FEW_CLASSES, state.n_classes):
-        moved[label] = 0
+    clear_moved(state, moved)
     if cut:
         state.gain = max(best - unsplit, 0.0)
         state.merit = best - unsplit - handicap
         state.moved_rows = cut_mass >> 32
     return cut
+
+
+@lean_step
+def clear_moved(state: Record, moved: Array) -> None:
+    # A fixed number is cleared in two stores, where any other takes a call.
+    for label in range(FEW_CLASSES):
+        moved[label] = 0
+    for label in range(FEW_CLASSES, state.n_classes):
+        moved[label] = 0
 
 
 @lean_step

@@ -15,7 +15,7 @@ MAX_WEIGHT = 2**30
 
 LANES = 4
 """Features whose histograms are filled in one pass over a node's rows."""
-FEW_CLASSES = 8
+FEW_CLASSES = 16
 _MOST_CELLS = 2**17
 _MOST_MEMO_CELLS = 2**20
 _NEARBY_CELLS = 2**20
@@ -39,6 +39,7 @@ STATE = _record(
     min_leaf_share="f8",
     is_monotonic="?",
     is_constrained="?",  # by either of those two
+    has_missing="?",  # among the sparse values
     # The tree.
     min_leaf_weight="i8",
     seed="i8",
