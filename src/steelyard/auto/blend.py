@@ -11,6 +11,7 @@ from steelyard.auto.cross_fit import Shortcuts, cross_fit, fitted_floors, floors
 from steelyard.auto.stacking import Stack
 from steelyard.base.classifier import unchanged_on_failure
 from steelyard.features.blocks import Features
+from steelyard.forest.classifier import ForestClassifier
 from steelyard.forest.trees import Trees
 from steelyard.learners.base import Learner, seeded
 from steelyard.learners.members import Member
@@ -27,6 +28,7 @@ from steelyard.validation.schemes import Validation
 from steelyard.validation.splitters import savable_validation
 
 _MOST_SCORES = 2**22
+_TRUSTED = (Learner, ForestClassifier)
 
 
 @dataclass(eq=False, repr=False)
@@ -105,16 +107,23 @@ class BlendedClassifier(Learner, ExplainedByParts):
         return dict(zip(self.names_, self.stack_.shares.tolist(), strict=True))
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
-        def blended(rows: Features) -> NDArray[np.float64]:
-            return self.stack_([member.probabilities(rows) for member in self.members_])
-
         most = _MOST_SCORES // len(self.classes_)
         if len(features) <= most:
-            return blended(features)
+            return self._blended(features)
         probabilities = np.empty((len(features), len(self.classes_)))
         for part in blocks(len(features), most):
-            probabilities[part] = blended(features.part(part))
+            probabilities[part] = self._blended(features.part(part))
         return probabilities
+
+    def _blended(self, rows: Features) -> NDArray[np.float64]:
+        # The scores of our own models need no check, which on one row costs as much as they do.
+        scores = [
+            it.model.predict_proba(rows)
+            if isinstance(it.model, _TRUSTED) and len(it.model.classes_) == len(self.classes_)
+            else it.probabilities(rows)
+            for it in self.members_
+        ]
+        return self.stack_(scores)
 
     def _parts(self) -> list[tuple[float, Trees | Member]]:
         return list(zip(self.stack_.weights, self.members_, strict=True))

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from steelyard.runtime.arrays import Array, Floats
 from steelyard.runtime.jit import lean_kernel, lean_step
-from steelyard.runtime.threads import CELLS_IN_CACHE
+from steelyard.runtime.threads import CELLS_IN_CACHE, blocks
 
 
 def log_pool(
@@ -17,20 +17,31 @@ def log_pool(
     biases: Floats,
 ) -> NDArray[np.float64]:
     """``softmax(sum(weight * log(each + floor) for each of the scores) + biases)``."""
-    pooled = np.empty(scores[0].shape)
-    lifts, step = np.array(floors)[:, None, None], CELLS_IN_CACHE // len(biases) + 1
-    weights, biases = np.array(weights, np.float64), np.array(biases, np.float64)
-    if (len(weights), len(biases)) != (len(scores), pooled.shape[1]):
-        raise ValueError("Each set of scores needs a weight, and each class a bias.")
-    for start in range(0, len(pooled), step):
-        logs = np.array([each[start : start + step] for each in scores], np.float64, order="C")
-        logs += lifts
-        _pool(np.log(logs, out=logs), weights, biases, pooled[start : start + step])
+    pooled, step = np.empty(scores[0].shape), CELLS_IN_CACHE // len(biases) + 1
+    if (len(weights), len(floors), len(biases)) != (len(scores), len(scores), pooled.shape[1]):
+        raise ValueError("Each set of scores needs a weight and a floor, and each class a bias.")
+    if len(pooled) > step:
+        for rows in blocks(len(pooled), step):
+            pooled[rows] = log_pool([each[rows] for each in scores], weights, floors, biases)
+        return pooled
+    logs = np.array(scores, np.float64, order="C")
+    constants = np.concatenate([floors, weights, biases], dtype=np.float64)
+    _lift(logs, constants)
+    _pool(np.log(logs, logs), constants, pooled)
     return pooled
 
 
 @lean_kernel
-def _pool(logs: Array, weights: Array, biases: Array, out: Array) -> None:
+def _lift(scores: Array, floors: Array) -> None:
+    for term in range(len(scores)):
+        for row in range(scores.shape[1]):
+            for code in range(scores.shape[2]):
+                scores[term, row, code] += floors[term]
+
+
+@lean_kernel
+def _pool(logs: Array, constants: Array, out: Array) -> None:
+    weights, biases = constants[len(logs) : 2 * len(logs)], constants[2 * len(logs) :]
     for row in range(len(out)):
         for code in range(len(biases)):
             total = biases[code]

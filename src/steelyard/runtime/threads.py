@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -40,10 +40,14 @@ def _usable_cores(*settings: object) -> int:
     return int(joblib.cpu_count())
 
 
-@contextmanager
-def at_most(n_jobs: int | None) -> Iterator[None]:
+def at_most(n_jobs: int | None) -> AbstractContextManager[None]:
     """Bound the workers of every call inside, so that a model's n_jobs holds for its members."""
-    token = _most_workers.set(_most_workers.get() if n_jobs == -1 else worker_count(n_jobs))
+    return nullcontext() if n_jobs == -1 else _bounded(worker_count(n_jobs))
+
+
+@contextmanager
+def _bounded(workers: int) -> Iterator[None]:
+    token = _most_workers.set(workers)
     try:
         yield
     finally:
