@@ -1,6 +1,5 @@
 """Chooses the quickest way down the trees for a batch. All ways give the very same totals."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 
@@ -25,35 +24,35 @@ Plan = tuple[Callable[[slice, Ballot], None], list[slice]]
 _BLOCK_CELLS = 2**19
 _BLOCK_ROWS = 2**15
 _FEW_ROWS = 16
-_FEWEST_SLICED = 64
 
 # Costs, in steps of one row down one tree. A gate or a wire takes about one, for a whole block.
 _INPUT = 500
-_BUILDING = 2**17
-_BUILDING_A_NODE = 16
+_WORTH_A_CIRCUIT = 2**18
+_BUILDING_A_NODE = 4
+"""A fraction of what it takes, since a large batch is seldom the last."""
 _WORTH_A_THREAD = 2**18
 
 
 class Predictor:
-    """Builds the trees' circuit once walking them has cost as much as building would."""
+    """The first large batch builds the trees' circuit, which later ones use too."""
 
     def __init__(self, forest: Packed, n_features: int, n_outputs: int) -> None:
         self.forest, self.n_features, self.n_outputs = forest, n_features, n_outputs
         self._circuit: Circuit | None = None
-        self._until_built: float = _BUILDING + _BUILDING_A_NODE * len(forest.nodes)
+        self._has_tried = False
         self._splits_by_level: bool | None = None
 
     def plan(self, features: Features, n_jobs: int | None, is_out_of_bag: bool = False) -> Plan:
         """For totals. Out of bag, a walk takes only a third of the rows."""
         n_rows = len(features)
-        if n_rows < _FEWEST_SLICED or features.dense.shape[1] != self.n_features:
+        if features.sparse.shape[1] or features.n_features != self.n_features:
             return self.walk(features, n_jobs)
         walking = self._steps(n_rows) // (3 if is_out_of_bag else 1)
-        self._until_built -= walking
-        if self._until_built < 0:
-            self._until_built = math.inf
+        is_large = walking >= _WORTH_A_CIRCUIT + _BUILDING_A_NODE * len(self.forest.nodes)
+        if is_large and not self._has_tried:
+            self._has_tried = True
             self._circuit = build_circuit(self.forest, self.n_features, self.n_outputs)
-        if (circuit := self._circuit) is None or features.sparse.shape[1]:
+        if (circuit := self._circuit) is None:
             return self.walk(features, n_jobs)
         n_blocks = -(-n_rows // BLOCK)
         cost = len(circuit.gates) + circuit.n_wires + _INPUT * len(circuit.inputs)
