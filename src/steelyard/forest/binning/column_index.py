@@ -107,7 +107,7 @@ def _sort(table: SortedColumns, n_sorted: Array, n_jobs: int | None) -> None:
             *halves,
             n_sorted,
             np.empty(room, ITEM),
-            np.empty(SLOTS_PER_ITEM * room, np.int32),
+            np.empty(SLOTS_PER_ITEM * room, np.uint32),
         )
 
     cuts = np.searchsorted(table.starts, np.arange(0, table.starts[-1], _ENTRIES_PER_TASK))

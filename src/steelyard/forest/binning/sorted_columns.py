@@ -16,6 +16,7 @@ MISSING_KEY = np.iinfo(np.int64).max
 ROW_BITS = 30
 NEW_VALUE, NEW_HALF = 1, 2
 SLOTS_PER_ITEM = 3
+_FEW_ITEMS = 6
 _MOVES_PER_ITEM = 24
 _AHEAD = 16
 
@@ -92,11 +93,8 @@ def _merge(items: Array, start: int, middle: int, stop: int, out: Array) -> None
 
 
 @lean_step
-def _sort_by_guess(items: Array, tallies: Array, out: Array) -> bool:
-    """Put each item about where its key lies in the range of keys, then correct by insertion.
-
-    That takes linear time unless the keys are bunched, in which case this gives up.
-    """
+def _place_by_guess(items: Array, tallies: Array, out: Array) -> None:
+    """Put each item about where its key lies in the range of keys. `half` holds the guess."""
     count, lowest, highest = len(items), MISSING_KEY, 0
     for place in range(count):
         key = items[place].key
@@ -106,24 +104,32 @@ def _sort_by_guess(items: Array, tallies: Array, out: Array) -> bool:
         tallies[slot] = 0
     scale = (n_slots - 1) / (float(max(highest - lowest, 0)) + 1)
     for place in range(count):
-        tallies[at(int(max(highest - items[place].key, 0) * scale) + 1)] += 1
+        item = items[place]
+        item.half = int(max(highest - item.key, 0) * scale)
+        tallies[item.half + 1] += 1
     total = 0
     for slot in range(n_slots):
         total += tallies[slot]
         tallies[slot] = total
     for place in range(count):
-        guess = at(int(max(highest - items[place].key, 0) * scale))
+        guess = items[place].half
         copy_item(items[place], out[at(tallies[guess])])
         tallies[guess] += 1
-    patience = _MOVES_PER_ITEM * count
-    for source in range(1, count):
-        key, row, place = out[source].key, out[source].row, source
+
+
+@lean_step
+def _sort_by_insertion(items: Array, out: Array) -> bool:
+    """Linear in time for items that are nearly in order. For others it gives up."""
+    patience = _MOVES_PER_ITEM * len(out)
+    for source in range(len(out)):
+        key, row, place = items[source].key, items[source].row, source
         while place and out[at(place - 1)].key < key:
             copy_item(out[at(place - 1)], out[at(place)])
             place -= 1
         out[at(place)].key, out[at(place)].row = key, row
         patience -= source - place
         if patience < 0:
+            _copy_items(items[source + 1 :], out[source + 1 :])
             return False
     return True
 
@@ -143,9 +149,10 @@ def sort_halves(
         begin, done = table.starts[half], n_sorted[half]
         items = table.items[begin : table.starts[half + 1]]
         added = items[done:]
-        if len(added) > 1 and _sort_by_guess(added, tallies, spare):
-            _copy_items(spare, added)
-        else:
+        is_long = len(added) > _FEW_ITEMS
+        if is_long:
+            _place_by_guess(added, tallies, spare)
+        if not _sort_by_insertion(spare if is_long else added, added):
             width = 1
             while width < len(added):
                 for start in range(0, len(added), 2 * width):

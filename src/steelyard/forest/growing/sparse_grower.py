@@ -52,7 +52,7 @@ def grow_sparse(
             if growth.stop[0]:
                 return
             n_round, stop = state.n_waiting, whole(0)
-            group_items(growth, n_round, space, find_items(state, table, space))
+            group_items(growth, n_round, space, find_items(state, growth, table, space))
             for place in range(n_round):
                 node = open_nodes[at(waiting[place])]
                 start, stop = stop, space.ends[at(node.start)]
@@ -125,7 +125,7 @@ def _split(
 def _reset(state: Record, samples: Array, space: RoundSpace) -> None:
     state.n_waiting = state.blocks_used = 0
     for row in range(len(space.owners)):
-        space.is_waiting[row] = 0
+        space.owners[row] = len(space.owners)
     for sample in samples:
         space.tags[at(sample & LOW_HALF)] = sample >> 32
     for block in range(len(space.blocks)):
@@ -136,7 +136,7 @@ def _reset(state: Record, samples: Array, space: RoundSpace) -> None:
 def _adopt(samples: Array, start: int, stop: int, space: RoundSpace) -> None:
     for place in range(start, stop):
         row = at(samples[at(place)] & LOW_HALF)
-        space.owners[row], space.places[row], space.is_waiting[row] = start, place, 1
+        space.owners[row], space.places[row] = start, place
 
 
 @lean_step
@@ -150,7 +150,7 @@ def _wait_or_finish(
         return
     close(state, node, growth.tallies, entries)
     for place in range(node.start, node.stop):
-        space.is_waiting[at(growth.samples[at(place)] & LOW_HALF)] = 0
+        space.owners[at(growth.samples[at(place)] & LOW_HALF)] = len(space.owners)
 
 
 @lean_step

@@ -28,9 +28,7 @@ class RoundSpace(NamedTuple):
     """Columns are drawn in blocks of neighbours, whose items are read in one sweep of memory."""
     blocks: Array
     owners: Array
-    """Per row: its node."""
-    is_waiting: Array
-    """Per row: false if it is in a leaf or out of the bag."""
+    """Per row: its node; or the number of rows, if it is in a leaf or out of the bag."""
     places: Array
     """Per row: where its sample is."""
     tags: Array
@@ -48,17 +46,16 @@ def new_round_space(table: SortedColumns, block_size: int) -> RoundSpace:
         block_starts,
         np.empty(len(block_starts) - 1, np.int32),
         np.empty(n_rows, np.uint32),
-        np.empty(n_rows, np.uint8),
         np.empty(n_rows, np.uint32),
         np.empty(n_rows, np.uint32),
         np.empty(n_entries + 1, _FOUND),
         np.empty(n_entries + 1, _FOUND),
-        np.empty(n_rows, np.int64),
+        np.zeros(n_rows + 1, np.int64),
     )
 
 
 @lean_step
-def find_items(state: Record, table: SortedColumns, space: RoundSpace) -> int:
+def find_items(state: Record, growth: Growth, table: SortedColumns, space: RoundSpace) -> int:
     """Draw blocks that this tree has not lately drawn, and list their items in waiting nodes."""
     n_used = state.blocks_used * (state.blocks_used + state.sparse_draws <= len(space.blocks))
     state.blocks_used = n_used + state.sparse_draws
@@ -67,7 +64,9 @@ def find_items(state: Record, table: SortedColumns, space: RoundSpace) -> int:
         pick = drawn + draw_below(state, len(blocks) - drawn)
         blocks[drawn], blocks[pick] = blocks[pick], blocks[drawn]
         prefetch(rows, starts[blocks[drawn]])
-    n_found = code = 0
+    for place in range(state.n_waiting):
+        space.ends[at(growth.open_nodes[at(growth.waiting[place])].start)] = 0
+    n_found, code, nobody = 0, 0, len(space.owners)
     for drawn in range(n_used, state.blocks_used):
         following = blocks[min(drawn + _BLOCKS_AHEAD, state.blocks_used - 1)]
         ahead = starts[following]
@@ -79,7 +78,9 @@ def find_items(state: Record, table: SortedColumns, space: RoundSpace) -> int:
             code += step * 0x80000001 & 0x100000001
             item = found[at(n_found)]
             item.code, item.row, item.entry = code, row, entry
-            n_found += space.is_waiting[at(row)]
+            owner = space.owners[at(row)]
+            space.ends[owner] += 1
+            n_found += owner != nobody
     return n_found
 
 
@@ -87,10 +88,6 @@ def find_items(state: Record, table: SortedColumns, space: RoundSpace) -> int:
 def group_items(growth: Growth, n_waiting: int, space: RoundSpace, n_found: int) -> None:
     """Sort the items by node. Within a node they stay in order of column and value."""
     owners, found, ends = space.owners, space.found, space.ends
-    for place in range(n_waiting):
-        ends[at(growth.open_nodes[at(growth.waiting[place])].start)] = 0
-    for place in range(n_found):
-        ends[owners[found[place].row]] += 1
     total = 0
     for place in range(n_waiting):
         owner = at(growth.open_nodes[at(growth.waiting[place])].start)
