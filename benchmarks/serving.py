@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import polars as pl
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.datasets import make_classification
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
@@ -19,10 +21,32 @@ TABLES = ["creditcard_fraud", "adult", "fars"]
 LONE_ROWS = 100
 
 
+def noisy(n_rows, width):
+    """A tenth of the rows are rare, and some labels are wrong, so that trees grow deep."""
+    informative = min(width - 1, 20)
+    X, y = make_classification(
+        n_rows,
+        width,
+        n_informative=informative,
+        n_redundant=0,
+        weights=[0.9],
+        flip_y=0.03,
+        random_state=0,
+    )
+    return pl.DataFrame(X), y
+
+
+MADE_UP = {
+    "300 columns": partial(noisy, 12_000, 300),
+    "4 columns": partial(noisy, 50_000, 4),
+    "200,000 noisy rows": partial(noisy, 200_000, 12),
+}
+
+
 @cache
 def fitted(name):
     """Our model, the peer's pipeline, and the test rows as a pandas frame."""
-    frame, labels = workloads.table(name)
+    frame, labels = MADE_UP[name]() if name in MADE_UP else workloads.table(name)
     frame, (train, test) = frame.to_pandas(), workloads.seven_three(labels)
     codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
     levels = codes, make_column_selector(dtype_exclude="number")
@@ -31,8 +55,8 @@ def fitted(name):
     return *(model.fit(frame.iloc[train], labels[train]) for model in models), frame.iloc[test]
 
 
-def bulk():
-    for name in TABLES:
+def bulk(names=TABLES):
+    for name in names:
         ours, pipeline, rows = fitted(name)
         # The peer is given its rows already encoded.
         peer = partial(pipeline[-1].predict_proba, pipeline[0].transform(rows))
@@ -75,7 +99,11 @@ def one_row():
         record_speed(f"One row from a dict, {name}", mine, "onnxruntime", onnx)
 
 
-PARTS = {"bulk": bulk, "one_row": one_row}
+PARTS = {
+    "bulk": bulk,
+    "others": partial(bulk, ["bank_marketing", "shuttle", "mammography", *MADE_UP]),
+    "one_row": one_row,
+}
 
 if __name__ == "__main__":
     run(PARTS)
