@@ -11,6 +11,7 @@ from scipy import sparse as sp
 from steelyard import ForestClassifier
 from steelyard.features.blocks import Features
 from steelyard.forest.binning.column_index import index_columns, with_other_rows
+from steelyard.forest.binning.sorted_columns import NEW_HALF, NEW_VALUE, ROW_BITS
 from steelyard.forest.nodes import Leaf, read_nodes
 
 pytestmark = pytest.mark.kernels
@@ -181,7 +182,12 @@ def test_columns_are_sorted_before_and_after_rows_are_added(spread):
     for table, rows in [(first, X[:500]), (second, np.vstack([X[kept], X[500:]]))]:
         for half in range(6):
             column = rows[:, table.features[half // 2]] * (-1) ** half
-            found = column[table.rows[table.starts[half] : table.starts[half + 1]]]
+            steps, order = np.divmod(
+                table.rows[slice(*table.starts[half : half + 2])], 1 << ROW_BITS
+            )
+            found = column[order]
+            values = np.nan_to_num(found)
+            assert steps.tolist() == [NEW_HALF, *NEW_VALUE * (values[1:] != values[:-1])]
             np.testing.assert_array_equal(found, np.sort(column[~(column <= 0)])[::-1])
 
 
