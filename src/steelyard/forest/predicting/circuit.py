@@ -28,7 +28,7 @@ NARROW, WIDE = 2, 8
 """How many outputs are added at once."""
 
 # ``out`` is ``left`` where ``test`` or ``other_test`` is set, and else ``right``.
-GATE = np.dtype([(name, "u4") for name in ("test", "other_test", "left", "right", "out")])
+GATE = np.dtype([(name, "u2") for name in ("test", "other_test", "left", "right", "out")])
 
 # A feature has `size` wires from `wire` on, one for each threshold or level; then one for all other
 # values, and one for missing ones. The B-tree of its thresholds starts at `edges`: -1 for levels.

@@ -34,8 +34,7 @@ _MOST_GATES = 2**14
 """Of an average tree. Larger ones are quicker to walk."""
 _MOST_OUTPUTS = 64
 _MOST_COUNTED = 2**16 - 2
-"""Leaves of a tree, and thresholds of a feature, are counted in 16 bits."""
-_MOST_WIRES = 2**18
+"""Wires, and the leaves of a tree, are counted in 16 bits."""
 _VALUES_PER_NODE = 8
 _UNION = 2
 """The wire on which a split's levels are joined."""
@@ -73,7 +72,7 @@ def build_circuit(forest: Packed, n_features: int, n_outputs: int) -> Circuit | 
         _UNION + 1 + spans.cumsum().reshape(-1, 2) - spans,
         _UNION + 1 + spans.sum(),
     )
-    if sizes.max() > _MOST_COUNTED or first_free > _MOST_WIRES:
+    if first_free > _MOST_COUNTED:
         return None
     inputs, edges, wires = _inputs(forest.nodes, firsts, starts, sizes)
     per_node = np.zeros(largest, _SUBTREE), np.empty(largest, np.int64)
@@ -85,7 +84,7 @@ def build_circuit(forest: Packed, n_features: int, n_outputs: int) -> Circuit | 
     n_wires, n_values = _build(
         forest, space, first_free, Circuit(inputs, edges, gates, trees, values)
     )
-    if not n_wires:
+    if not 0 < n_wires <= _MOST_COUNTED:
         return None
     kept = aligned_zeros((n_values,))
     kept[:] = values[:n_values]
