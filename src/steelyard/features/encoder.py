@@ -94,9 +94,8 @@ class Encoder:
         parsed = self.parse(X)
         if not (self.categories or self.term_weights):
             return self.transform(parsed.raw)
-        weighted = [
-            self.term_weights[name].apply(counts) for name, counts in parsed.term_counts().items()
-        ]
+        counted = parsed.term_counts() if self.term_weights else {}
+        weighted = [self.term_weights[name].apply(counts) for name, counts in counted.items()]
         sparse = side_by_side(weighted, len(parsed))
         return Features(
             self._recode(parsed), self.levels, sparse, schema.terms, schema.vector_sizes

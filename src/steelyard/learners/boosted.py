@@ -20,6 +20,7 @@ from steelyard.learners.reasons import ExplainedByParts
 from steelyard.metrics.costs import cost_matrix
 from steelyard.runtime.arrays import Integers, normalised_exp
 from steelyard.runtime.errors import InputError
+from steelyard.runtime.pooling import softmax_rows
 from steelyard.runtime.threads import map_threads, on_new_thread, worker_count
 from steelyard.validation.examples import Examples
 
@@ -143,7 +144,7 @@ class BoostedClassifier(Learner, ExplainedByParts):
         return weights_for_costs(cost_matrix(self.costs, self.classes_), self.classes_)
 
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
-        return normalised_exp(self.trees_.totals(features, self.n_jobs))
+        return softmax_rows(self.trees_.totals(features, self.n_jobs))
 
     def _tree_shap(self) -> TreeShap:
         return TreeShap(self.trees_, logits=True)
