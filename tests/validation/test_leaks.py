@@ -1,5 +1,7 @@
 """Each kind of leak is found in noise, where the true figure is known; clean rows are left be."""
 
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -147,6 +149,9 @@ def test_an_entity_is_found_in_the_start_of_a_file_name(name, rng, tmp_path):
     assert "--group" not in CliRunner().invoke(app, ["inspect", str(path)]).stdout
     assert not Examples.of(X, y).checked(sy.Validation(known_entities=True)).leaks
     assert not Examples.of(X, rng.permutation(y)).checked().leaks
+    X.with_columns(label=y, guess=rng.permutation(y)).write_csv(path)
+    arguments = ["evaluate", str(path), "--label", "label", "--prediction", "guess", "--json"]
+    assert json.loads(CliRunner().invoke(app, arguments).stdout)["evaluation"]["groups"] == 100
 
 
 def test_ids_too_wide_for_numpy_are_checked(rng, tmp_path):
