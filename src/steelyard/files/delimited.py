@@ -5,11 +5,11 @@ not plainly read right goes to the csv module, which is slower but can name the 
 """
 
 import csv
-import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import IO
 
@@ -21,12 +21,20 @@ from steelyard.files.dialect import (
     SPACES,
     Dialect,
     best_separator,
+    lines_of,
     pads_quotes,
     unquoted,
     unquoted_cells,
 )
 from steelyard.files.formulas import is_our_output, unguarded
 from steelyard.files.layout import SAMPLE_ROWS, Layout, settle
+from steelyard.files.quoting import (
+    ESCAPED_QUOTE,
+    Quoting,
+    count_unescaped_quotes,
+    may_have_escapes,
+    with_literal_cells_quoted,
+)
 from steelyard.files.rows import MOST_FOOTER_ROWS, is_footer, note_footer
 from steelyard.files.source import BLOCK_CHARACTERS, Source, Utf8Stream, undecodable
 from steelyard.runtime.errors import InputError
@@ -51,15 +59,13 @@ def count_bytes(block: bytes, character: str) -> int:
 
 
 def _has_lone_return(block: bytes) -> bool:
+    if b"\r" not in block:
+        return False
     text = np.frombuffer(block, np.uint8)
     return block.endswith(b"\r") or any(
         ((text[:-1][part] == ord("\r")) & (text[1:][part] != ord("\n"))).any()
         for part in blocks(len(text) - 1, BYTES_IN_CACHE)
     )
-
-
-def _lines_of(block: bytes) -> list[str]:
-    return io.StringIO(block.decode(), newline="").readlines()
 
 
 def count_in_strings(frame: pl.DataFrame, text: str) -> int:
@@ -117,8 +123,12 @@ class DelimitedFile:
             raise InputError(
                 f"{separator!r} cannot separate cells. Give --separator one character."
             )
+        self.dialect, self._quoting = Dialect(separator), Quoting(separator)
+        by_line = self._is_line_per_row(lines) or self._is_line_per_row("".join(lines).split("\n"))
+        self._keeps_quotes = by_line and any(map(_BARE_QUOTE.search, lines))
+        self._first_text = "".join(lines).encode(errors="surrogatepass")
+        lines = lines_of(self._standard(self._first_text), "surrogatepass")
         self.dialect = Dialect(separator, pads_quotes(lines, separator))
-        self._keeps_quotes = self._is_line_per_row(lines) and any(map(_BARE_QUOTE.search, lines))
         self.layout = self._settle(lines)
         self._guarded = is_our_output(self.layout.names)
         self.width = len(self.layout.names)
@@ -134,7 +144,7 @@ class DelimitedFile:
         """Each frame, with its block if ``read`` made the frame from that."""
         with self.source.utf8() as stream:
             line = sum(1 for _ in islice(iter(stream.line, b""), self._skipped))
-            texts = iter(lambda: self._whole_rows(stream), b"")
+            texts = iter(lambda: self._standard(self._whole_rows(stream)), b"")
             ready = one_ahead((it, self._for_polars(it), count_bytes(it, "\n")) for it in texts)
             with closing(ready):  # type: ignore[type-var]
                 for text, block, n_lines in ready:
@@ -190,20 +200,58 @@ class DelimitedFile:
         counts = {line.count("\t") for line in lines if line.strip("\r\n")}
         return len(counts) == 1 and counts != {0}
 
-    def _whole_rows(self, stream: Utf8Stream) -> bytes:
-        """A block that does not end inside quotes, unless a stray quote makes it seem to."""
+    @cached_property
+    def _escapes_quotes(self) -> bool:
+        """Settled by the first block that shows it, however far down, so that it holds for all."""
+        if self._keeps_quotes:
+            return False
+        with self.source.utf8() as stream:
+            texts = iter(lambda: self._whole_rows(stream, may_escape=False), b"")
+            return next(
+                (it for it in map(self._quoting.shows_escapes, texts) if it is not None), False
+            )
+
+    @cached_property
+    def _width_at_line_feeds(self) -> int:
+        spaced = self.dialect.separator == SPACES
+        return 0 if spaced else self._quoting.width_at_line_feeds(self._first_text)
+
+    def _standard(self, text: bytes) -> bytes:
+        if may_have_escapes(text) and self._escapes_quotes:
+            text = self._quoting.without_escapes(text)
+        if _has_lone_return(text) and self._width_at_line_feeds:
+            quoted = (
+                with_literal_cells_quoted
+                if self._keeps_quotes
+                else self._quoting.with_returns_quoted
+            )
+            text = quoted(text, self._width_at_line_feeds)
+        return text
+
+    def _whole_rows(self, stream: Utf8Stream, may_escape: bool = True) -> bytes:
+        """A block that does not end inside a cell, unless a stray quote makes it seem to."""
+
+        def count_quotes(text: bytes) -> int:
+            if may_escape and may_have_escapes(text) and self._escapes_quotes:
+                return count_unescaped_quotes(text)
+            return count_bytes(text, '"') if b'"' in text else 0
+
         parts = [stream.block()]
-        quotes, extra = count_bytes(parts[0], '"') if b'"' in parts[0] else 0, 0
-        while quotes % 2 and extra < BLOCK_CHARACTERS and (line := stream.line()):
+        quotes, extra = count_quotes(parts[0]), 0
+        while (
+            (quotes % 2 or (parts[-1].endswith(b"\r") and self._width_at_line_feeds))
+            and extra < BLOCK_CHARACTERS
+            and (line := stream.line())
+        ):
             parts.append(line)
-            quotes += line.count(b'"')
+            quotes += count_quotes(line)
             extra += len(line)
         # Windows' copy command ends a file with Ctrl-Z.
         return b"".join(parts).removesuffix(b"\x1a")
 
     def _for_polars(self, block: bytes) -> Block | None:
         separator, quoted = self.dialect.separator, b'"' in block
-        if self.dialect.padded or (b"\r" in block and _has_lone_return(block)):
+        if self.dialect.padded or _has_lone_return(block):
             return None
         if separator == SPACES:
             if quoted:
@@ -215,6 +263,10 @@ class DelimitedFile:
             block = block.strip(b"\r\n") + b"\n"
         tabbed = quoted and separator == "\t"
         literal = tabbed and self._is_line_per_row(block.decode().split("\n"))
+        # Polars would make some cell of a quote that is escaped where others are not.
+        escaped = not literal and b"\\" in block and ESCAPED_QUOTE in block
+        if escaped and self._quoting.has_stray_quotes(block):
+            return None
         header = separator.join(self._schema())
         return Block(f"{header}\n".encode() + block, separator, quoted and not literal)
 
@@ -242,7 +294,7 @@ class DelimitedFile:
         self, block: bytes, later: Iterator[bytes], line: int
     ) -> tuple[pl.DataFrame, int]:
         """The block's rows, and how many lines they took. If one runs on, so does the block."""
-        lines = _lines_of(block)
+        lines = lines_of(block)
         named = max(
             (at + 1 for at, name in enumerate(self.layout.names) if name), default=self.width
         )
@@ -253,7 +305,7 @@ class DelimitedFile:
             nonlocal taken
             while True:
                 if taken == len(lines):
-                    lines.extend(_lines_of(next(later, b"")))
+                    lines.extend(lines_of(next(later, b"")))
                 if taken == len(lines):
                     return
                 taken += 1
@@ -275,9 +327,12 @@ class DelimitedFile:
                 if taken >= len(lines):
                     break
         except csv.Error as error:
+            cause = "a quote that is not closed at the end of its cell"
+            if any('\\"' in it for it in lines[start:taken]):
+                cause = "a backslash before a quote, which may escape the quote or end the cell"
             raise InputError(
-                f"Line {line + start + 1:,} of {self.source.name} has a quote that is not closed "
-                'at the end of its cell. Put the cell in quotes, and double ("") those inside it.'
+                f"Line {line + start + 1:,} of {self.source.name} has {cause}. "
+                'Put the cell in quotes, and double ("") those inside it.'
             ) from error
         frame = pl.DataFrame(list(zip(*rows, strict=True)) or None, self._schema(), orient="col")
         return frame.select(pl.all().replace("", None)), taken

@@ -1,6 +1,7 @@
 """How the lines of a text file are cut into cells, settled from its first lines."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import polars as pl
 
 from steelyard.cells.matching import name_key
 from steelyard.files.layout import is_numeric, usual_width
+from steelyard.files.quoting import Quoting
 from steelyard.files.source import LONGEST_LINE
 
 SPACES = " "
@@ -32,6 +34,10 @@ class Dialect:
         return csv.reader(
             lines, delimiter=self.separator, skipinitialspace=self.padded, strict=strict
         )
+
+
+def lines_of(text: bytes, errors: str = "strict") -> list[str]:
+    return io.StringIO(text.decode(errors=errors), newline="").readlines()
 
 
 def pads_quotes(lines: list[str], separator: str) -> bool:
@@ -83,6 +89,9 @@ def best_separator(lines: list[str], expected: tuple[str, ...]) -> str:
 def _cut(lines: list[str], separator: str) -> list[list[str]]:
     if separator == "\t" and len({line.count("\t") for line in lines}) == 1:
         return [line.split("\t") for line in lines]
+    quoting, text = Quoting(separator), "".join(lines).encode(errors="replace")
+    if quoting.shows_escapes(text):
+        lines = lines_of(quoting.without_escapes(text))
     return list(Dialect(separator, padded=True).records(lines, strict=False))
 
 
