@@ -136,6 +136,20 @@ def test_values_that_are_names_too_are_not_headers(saved):
 def test_totals_are_checked_against_every_block(saved, small_blocks, last):
     with pytest.warns(Note, match="holds totals"):
         assert read_table(saved(f"{CLEAN}{last}\n")).cells.rows() == ROWS
+    with pytest.warns(Note, match="holds totals"):
+        batches = list(read_batches(saved(f"{CLEAN}{last}\n")))
+    assert [row for batch in batches for row in batch.cells.rows()] == ROWS
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "is_data"),
+    [("", "72,Total,24", False), ("", "70,Total,24", True), ("0,Total,ok\n", "72,Total,", True)],
+)
+def test_batches_end_where_the_whole_table_does(saved, small_blocks, first, last, is_data):
+    path = saved(f"size,city,label\n{first}{BODY}{last}\n")
+    rows = read_table(path).cells.rows()
+    assert (rows[-1] != ROWS[-1]) == is_data
+    assert [row for batch in read_batches(path) for row in batch.cells.rows()] == rows
 
 
 def test_a_last_level_called_average_is_kept(saved):

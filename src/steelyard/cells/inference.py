@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from steelyard.cells import clocks, dates, numbers
+from steelyard.cells.gap_markers import marks_numbers
 from steelyard.cells.levels import cleaned, tidied
 from steelyard.cells.missing import spelled_missing
 from steelyard.cells.names import position_name
@@ -25,6 +26,7 @@ from steelyard.cells.zones import zone_of
 from steelyard.runtime.errors import InputError, note, quoted
 
 _SAMPLE_CELLS = 500
+_ROWS_FOR_NOTE = 10_000
 _FEW_LEVELS = 12
 _PROSE_BYTES = 60
 _PADDED = r"^\s*0\d+\s*$"
@@ -81,6 +83,7 @@ def typed_columns(
     if unusable:
         note(f"Set aside, since they are empty or hold lists or bytes: {quoted(unusable)}.")
     frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
+    _note_missing_levels(table, frame, reader)
     if (index := _index_column(table, frame)) and index not in roles:
         note(
             f"The first column only names the rows, so it is set aside as {index!r}, an ID. "
@@ -107,6 +110,24 @@ def typed_strings(cells: pl.Series) -> tuple[pl.Series, Role]:
     if column.dtype == pl.String and role in (Role.NUMBER, Role.DATE):
         column = _in_role(table, cells.name, role, reader)
     return column, role
+
+
+def _note_missing_levels(table: Table, frame: pl.DataFrame, reader: ColumnReader) -> None:
+    """NA may have been meant as a level, unless it stands among the file's numbers too."""
+    if not table.untyped:
+        return
+    names = [
+        it.name
+        for it in frame
+        if it.dtype == pl.String
+        and it.null_count() > table.cells.get_column(it.name).null_count()
+        and (reader.cells(table, it.name).filter(it.is_null()).str.strip_chars() == "NA").any()
+    ]
+    if names and not marks_numbers(table.head(_ROWS_FOR_NOTE), "NA"):
+        note(
+            f"'NA' is read as a missing value, in {quoted(names)}. If it is a level, pass "
+            f"--role {names[0] if len(names) == 1 else 'COLUMN'}=category."
+        )
 
 
 def _is_empty(column: pl.Series) -> bool:

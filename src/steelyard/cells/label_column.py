@@ -12,10 +12,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steelyard.cells.frames import spelled, without_extension
+from steelyard.cells.gap_markers import marks_numbers
 from steelyard.cells.labels import FEW_CLASSES
 from steelyard.cells.levels import tidied
 from steelyard.cells.matching import label_key
-from steelyard.cells.missing import is_missing_spelling
+from steelyard.cells.missing import is_missing_spelling, missing_levels
 from steelyard.cells.names import match_names, picked
 from steelyard.cells.options import Format, ReadOptions, SimilarLabels
 from steelyard.cells.reader import ColumnReader
@@ -86,10 +87,10 @@ def note_joined_labels(name: str, labels: NDArray[Any]) -> None:
         joined = [parts for parts in split if len(parts) > 1]
         alone = {parts[0] for parts in split if len(parts) == 1}
         first, later = {it[0] for it in joined}, {part for it in joined for part in it[1:]}
-        # In "sport/golf" or "Paris, TX", a later part never stands first or alone.
-        if joined and len(later & (first | alone)) > (0.6 if separator == " " else 0.3) * len(
-            later
-        ):
+        # A tag also stands alone or in another place. "TX" in "Paris, TX" does not, nor does
+        # "very" in "very good".
+        free, least = alone | (first & later), 0.6 if separator == " " else 0.3
+        if all(len(parts & free) > least * len(parts) for parts in (first, later)):
             note(
                 f"Column {name!r} looks like joined tags, such as "
                 f"{separator.join(min(joined))[:60]!r}, and each combination is read as a class. "
@@ -169,7 +170,7 @@ def _text_labels(
         ranked = sorted(counts, key=lambda label: (-counts[label], label))
         name = cells.name
         as_written = options.roles.get(name) == "category" or table.origin.format is Format.FOLDER
-        gaps = [] if as_written else _gaps(name, ranked, known)
+        gaps = [] if as_written else _gaps(table, name, ranked, known)
         kept = [label for label in ranked if label not in gaps]
         changes = dict.fromkeys(gaps) | _merged(table, cells, kept, options.similar_labels, known)
         labels = labels.replace(changes) if changes else labels
@@ -178,8 +179,8 @@ def _text_labels(
     return _by_row(labels, positions)
 
 
-def _gaps(name: str, labels: Collection[str], known: Collection[str]) -> list[str]:
-    """NA and None are labels like any other, except where every other label is a number."""
+def _gaps(table: Table, name: str, labels: Collection[str], known: Collection[str]) -> list[str]:
+    """NA and None are labels like any other, unless the file or a model shows that they are not."""
     doubtful = [label for label in labels if is_missing_spelling(label) and label not in known]
     others = {*labels, *known}.difference(doubtful)
     if not doubtful:
@@ -190,11 +191,21 @@ def _gaps(name: str, labels: Collection[str], known: Collection[str]) -> list[st
             f"If it is a class, pass --role {name}=category."
         )
         return doubtful
-    note(
-        f"In column {name!r}, {quoted(doubtful)} is read as a class. "
-        f"If it means no label, pass --missing {doubtful[0]!r}."
-    )
-    return []
+    markers = missing_levels(pl.Series(sorted({*labels, *known})))
+    # A model's training file has settled the matter, whatever the numbers of a later file show.
+    gaps = [it for it in doubtful if it in markers and (known or marks_numbers(table, it, name))]
+    if gaps:
+        why = "is not one of the classes" if known else "also stands for a missing number"
+        note(
+            f"In column {name!r}, {quoted(gaps)} is read as no label, since it {why}. "
+            f"If it is a class, pass --role {name}=category."
+        )
+    if classes := [label for label in doubtful if label not in gaps]:
+        note(
+            f"In column {name!r}, {quoted(classes)} is read as a class. "
+            f"If it means no label, pass --missing {classes[0]!r}."
+        )
+    return gaps
 
 
 def _merged(

@@ -5,12 +5,14 @@ import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from steelyard.cells.frames import spelled
+from steelyard.cells.gap_markers import marks_numbers
 from steelyard.cells.label_column import (
     WRITTEN_ITEM,
     holds_written_lists,
@@ -69,6 +71,7 @@ def read_label_sets(
     if table.cells[columns[0]].dtype not in (pl.List(pl.String), pl.List(pl.Categorical)):
         origin = replace(origin, untyped=True)
     pairs = Table(cells.alias(columns[0]).to_frame(), table.rows[rows], origin)
+    pairs = replace(pairs, marked_elsewhere=partial(marks_numbers, table))
     y, present = read_labels(pairs, columns[0], options, known)
     labels, codes = distinct_labels(y)
     return LabelSets.of_pairs(labels, rows[present], codes, len(table))

@@ -29,11 +29,6 @@ def cleaned(cells: pl.Series, style: Style | None = None) -> pl.Series:
     levels = cells.unique().drop_nulls().alias("level")
     clean = _tidy(levels)
     gaps = missing_levels(clean.unique().drop_nulls())
-    if "NA" in gaps:
-        note(
-            f"In column {cells.name!r}, 'NA' is read as a missing value. "
-            f"If it is a level, pass --role {cells.name}=category."
-        )
     clean = clean.replace(gaps, None) if gaps else clean
     if len(levels) <= _MOST_WORDS and (usual := _usual_spellings(cells, levels, clean)):
         level = min(usual)

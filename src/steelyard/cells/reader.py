@@ -141,7 +141,12 @@ class ColumnReader:
         remedy = (
             f"Correct it, or pass --missing {cells[unread].strip()[:40]!r} if it means no value"
         )
-        if numbers.decimal_mark_shown(cells.slice(unread, 1), unit):
+        if is_clock and cells.slice(unread, 1).str.contains(r"\d").item():
+            # As a marker, 9.12 would be missing in the columns of numbers too.
+            remedy = "Write it with a colon, or empty the cell"
+            if not self.trained.style(name).clock:
+                remedy += f". To leave the column out, pass --role {name}=id"
+        elif numbers.decimal_mark_shown(cells.slice(unread, 1), unit):
             remedy = "Use one decimal mark throughout, and name it with --decimal point or comma"
         kind = "time such as 22:15" if is_clock else "number"
         raise InputError(

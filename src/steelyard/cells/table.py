@@ -61,6 +61,9 @@ class Table:
     plain: frozenset[str] = frozenset()
     """Columns of strings that are known to hold nothing but bare numbers."""
 
+    marked_elsewhere: Callable[[str, str | None], bool] | None = None
+    """For a part of a file: `gap_markers.marks_numbers` of the whole."""
+
     @classmethod
     def of_frame(cls, cells: pl.DataFrame) -> Self:
         """Its rows count from 0, as in Python."""

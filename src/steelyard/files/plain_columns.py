@@ -58,7 +58,7 @@ class PlainColumns:
                 whole.columns = layout.usable_names
                 return iter([whole]), NumberText(self._decimal, self._strings)
         self._types = {}
-        return data_rows(self._reverted(frames), layout, whole=True), None
+        return data_rows(self._reverted(frames), layout), None
 
     def _read(self, block: Block) -> pl.DataFrame:
         """With numbers if Polars has read no cell more leniently than a conversion would."""

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from steelyard.cells.gap_markers import marks_numbers
 from steelyard.cells.options import Format, ReadOptions
 from steelyard.cells.table import NumberText, Origin, Table
 from steelyard.files import corpus, libsvm
@@ -57,9 +59,17 @@ def read_batches(path: PathLike, options: ReadOptions = DEFAULTS) -> Iterator[Ta
     with open_source(path, options) as source:
         origin, _, frames, _ = _open(source, whole=False)
         n_rows = 0
+
+        @cache
+        def in_file(marker: str, label: str | None) -> bool:
+            parts = _open(source, whole=False).frames
+            tables = (Table(it, np.arange(len(it)), origin) for it in parts)
+            return any(marks_numbers(it, marker, label) for it in tables)
+
         for frame in one_ahead(frames):
             if frame.height:
-                yield Table(frame, np.arange(n_rows, n_rows + frame.height) + 1, origin)
+                rows = np.arange(n_rows, n_rows + frame.height) + 1
+                yield Table(frame, rows, origin, marked_elsewhere=in_file)
             n_rows += frame.height
     if not n_rows:
         raise _no_rows(origin)
@@ -82,10 +92,10 @@ def _open(source: Source, whole: bool, parse_numbers: bool = False) -> _Opened:
             if parse_numbers:
                 frames, text = PlainColumns(file).rows()
             else:
-                frames = data_rows(file.frames(), layout, whole)
+                frames = data_rows(file.frames(), layout, None if whole else file.frames)
         case Format.EXCEL:
             layout, cells = read_sheet(source)
-            frames = data_rows([cells], layout, whole)
+            frames = data_rows([cells], layout)
         case Format.PARQUET:
             origin = replace(origin, untyped=is_untyped_parquet(source))
             frames = parquet_frames(source, whole)

@@ -1,7 +1,8 @@
 """Rows and columns of a spreadsheet that are not data: blanks, repeated headers and totals."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 import polars as pl
 
@@ -9,11 +10,13 @@ from steelyard.files.layout import Layout, is_numeric
 from steelyard.runtime.errors import InputError, note, quoted
 from steelyard.runtime.limits import check_dense_size
 
+Frames = Callable[[], Iterable[pl.DataFrame]]
+
 MOST_FOOTER_ROWS = 10
 
 # A byte-order mark before a quoted name keeps the quotes from being read as such.
 _AROUND_NAMES = ' \t"\ufeff'
-_ROWS_FOR_TOTALS = 3
+_ROWS_FOR_TOTALS = _VALUES_FOR_MEAN = 3
 _ROWS_HELD = 2 * _ROWS_FOR_TOTALS
 _FOOTER = re.compile(
     r"\s*((grand |sub)?totals?\b.*\d|(sources?|notes?|来源|数据来源|备注|注|合计|总计)\s*[:：]"
@@ -28,35 +31,47 @@ _TOTAL = re.compile(
 
 
 def data_rows(
-    frames: Iterable[pl.DataFrame], layout: Layout, whole: bool
+    frames: Iterable[pl.DataFrame], layout: Layout, again: Frames | None = None
 ) -> Iterator[pl.DataFrame]:
     """The frames under their columns' names, holding data alone. There is at least one.
 
-    With ``whole`` there is just one, so that a row of totals is checked against all the rows.
+    There is just one unless ``again`` can read the frames anew, which it does only if the last row
+    looks like totals. Running sums would cost every file a conversion of every cell.
     """
-    names = layout.usable_names
-    held = pl.DataFrame(schema=dict.fromkeys(names, pl.String))
-    blank = repeated = 0
-    alone = True
+    held = pl.DataFrame(schema=dict.fromkeys(layout.usable_names, pl.String))
+    blank = repeated = n_given = 0
+
+    def given() -> Iterator[pl.DataFrame]:
+        left = n_given
+        for frame in again() if again and left else ():
+            yield (data := _filled_and_data(frame, layout)[1]).head(left)
+            if (left := left - data.height) <= 0:
+                return
+
     for frame in frames:
-        frame.columns = names
-        filled = _without_blank_rows(frame)
-        data = _without_header(filled, layout.names) if layout.has_header else filled
+        filled, data = _filled_and_data(frame, layout)
         blank += frame.height - filled.height
         repeated += filled.height - data.height
-        if not whole and held.height >= _ROWS_HELD and data.height:
-            # A row of totals is known by the rows above it, so a few wait for the next block.
+        if again and held.height >= _ROWS_HELD and data.height:
+            # The last rows may be totals, so a few wait for the next block.
             waiting = max(0, _ROWS_HELD - data.height)
             yield held[: held.height - waiting]
-            held, alone = held.tail(waiting), False
+            held, n_given = held.tail(waiting), n_given + held.height - waiting
         held = pl.concat([held, data]) if held.height else data
         check_dense_size(*held.shape)
     if blank:
         note(f"Skipped {blank:,} empty row(s).")
     if repeated:
         note(f"Skipped {repeated:,} row(s) that repeat the header.")
-    held = _without_footer(held)
-    yield without_blank_columns(held, layout) if alone and held.height else held
+    held = _without_footer(held, given)
+    yield without_blank_columns(held, layout) if held.height and not n_given else held
+
+
+def _filled_and_data(frame: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, pl.DataFrame]:
+    frame.columns = layout.usable_names
+    blank = _blank_rows(frame)
+    filled = frame if blank is None else frame.filter(~blank)
+    return filled, _without_header(filled, layout.names) if layout.has_header else filled
 
 
 def is_all_data(frame: pl.DataFrame, layout: Layout) -> bool:
@@ -100,11 +115,6 @@ def _blank_rows(frame: pl.DataFrame) -> pl.Series | None:
     if first.dtype == pl.String and ((first >= "!") & (first < "~")).all(ignore_nulls=False):
         return None
     return _rows_where_all(_is_blank(frame.to_series(at)) for at in range(frame.width))
-
-
-def _without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    blank = _blank_rows(frame)
-    return frame if blank is None else frame.filter(~blank)
 
 
 def _without_header(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
@@ -159,7 +169,7 @@ def note_footer(n_rows: int, first: str) -> None:
     note(f"Skipped {n_rows} line(s) below the table, from {first.strip()[:60]!r}.")
 
 
-def _without_footer(frame: pl.DataFrame) -> pl.DataFrame:
+def _without_footer(frame: pl.DataFrame, earlier: Frames) -> pl.DataFrame:
     """Lines of one cell at the end, and then rows of totals."""
     lines = []
     # With one or two columns, such a row may be a text that has no label.
@@ -171,32 +181,55 @@ def _without_footer(frame: pl.DataFrame) -> pl.DataFrame:
     if lines:
         note_footer(len(lines), lines[-1])
         frame = frame.head(-len(lines))
-    while (above := _without_totals(frame)).height < frame.height:
+    while (above := _without_totals(frame, earlier)).height < frame.height:
         frame = above
     return frame
 
 
-def _without_totals(frame: pl.DataFrame) -> pl.DataFrame:
+def _without_totals(frame: pl.DataFrame, earlier: Frames) -> pl.DataFrame:
     if frame.height < _ROWS_FOR_TOTALS:
         return frame
     last = [(cell or "").strip() for cell in frame.row(-1)]
     words = [at for at, cell in enumerate(last) if cell and not is_numeric(cell)]
     if len(words) != 1 or not (total := _TOTAL.fullmatch(word := last[words[0]])):
         return frame
-    above = frame.head(-1)
-    if (above[:, words[0]] == word).any() or not any(map(is_numeric, last)):
+    if not any(map(is_numeric, last)):
         return frame
+    above, is_mean = frame.head(-1), bool(total["mean"])
     # "Average" may well be a level, so such a row must prove itself even if it has gaps.
-    is_mean = bool(total["mean"])
-    if (all(last) or is_mean) and not any(_ends_in_its_total(it, is_mean) for it in frame):
+    needs_proof = all(last) or is_mean
+    tallies = {at: _Tally() for at, cell in enumerate(last) if needs_proof and is_numeric(cell)}
+    for part in chain([above], earlier()):
+        if (part[:, words[0]] == word).any():
+            return frame
+        for at, tally in tallies.items():
+            tally.add(part[:, at])
+    if needs_proof and not any(it.gives(frame[-1:, at], is_mean) for at, it in tallies.items()):
         return frame
     note(f"Skipped the last row, which holds totals ({word!r}).")
     return above
 
 
-def _ends_in_its_total(cells: pl.Series, is_mean: bool) -> bool:
-    numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    above, total = numbers.head(-1), numbers[-1]
-    if not total or (is_mean and above.drop_nulls().n_unique() < 3):
-        return False
-    return bool(abs(above.sum() / (above.count() if is_mean else 1) - total) <= 1e-3 * abs(total))
+class _Tally:
+    """The numbers of one column, a block at a time."""
+
+    def __init__(self) -> None:
+        self.sum, self.count = 0.0, 0
+        self.some_values: set[float] = set()
+
+    def add(self, cells: pl.Series) -> None:
+        numbers = _numbers(cells).drop_nulls()
+        self.sum += float(numbers.sum())
+        self.count += len(numbers)
+        if len(self.some_values) < _VALUES_FOR_MEAN:
+            self.some_values.update(numbers.unique().head(_VALUES_FOR_MEAN))
+
+    def gives(self, cell: pl.Series, is_mean: bool) -> bool:
+        total = _numbers(cell).item()
+        if not total or (is_mean and len(self.some_values) < _VALUES_FOR_MEAN):
+            return False
+        return bool(abs(self.sum / (self.count if is_mean else 1) - total) <= 1e-3 * abs(total))
+
+
+def _numbers(cells: pl.Series) -> pl.Series:
+    return cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)

@@ -41,7 +41,7 @@ def batches_for(
 ) -> Iterator[tuple[Table, Any]]:
     """Each batch of a file, or of tables already read, with the X that the model takes for it."""
     inputs = _ModelInputs(schema_of_model(model), options)
-    if options.roles:
+    if set(options.roles).difference([inputs.file.label, *options.expected]):
         note("--role has no effect here: a model reads each column in the role that it learned.")
     most_rows = _BATCH_PROBABILITIES // max(len(model.classes_), 16)
     for table in source if isinstance(source, Iterator) else read_batches(source, inputs.options):
