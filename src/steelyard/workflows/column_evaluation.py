@@ -100,6 +100,10 @@ def evaluate_tables(
         return label, columns
 
     label, columns = tables.peek(find_columns)
+    if prediction and (role := request.options.roles.get(label)):
+        # Where NA is a class, it is an answer too.
+        roles = {prediction: role, **request.options.roles}
+        request = replace(request, options=replace(request.options, roles=roles))
     classes, positive = None, request.positive
     if columns:
         classes, positive = _scored_classes(columns, _class_sizes(tables, request, label), positive)

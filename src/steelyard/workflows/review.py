@@ -77,7 +77,7 @@ def choose_rows(
     for table, X in batches_for(model, path, options):
         column = table.find(label) if label else _label_column(table, trained_on)
         if column:
-            rows = np.flatnonzero(~read_labels(table, column, options)[1])
+            rows = np.flatnonzero(~read_labels(table, column, options, model.classes_)[1])
             n_labelled += len(table) - len(rows)
             table, X = table.take(rows), X[rows]
         if len(table):
