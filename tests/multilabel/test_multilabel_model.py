@@ -7,6 +7,7 @@ from sklearn import metrics
 from sklearn.svm import LinearSVC
 
 import steelyard as sy
+from steelyard.multilabel import scorers
 from steelyard.multilabel.dense_svm import fit_dense_svm
 from steelyard.multilabel.examples import MultiLabelExamples
 
@@ -164,11 +165,22 @@ def test_lists_given_to_a_single_label_model_name_the_remedy():
 
 def test_the_dense_svm_equals_liblinears():
     X, Y = table(300, 0)
-    svm = fit_dense_svm(X.astype(np.float32), sp.csr_array(Y), np.full(300, 0.5))
+    svm = fit_dense_svm(X.astype(np.float32), sp.csr_array(Y), np.full(300, 0.5), 1)
     for label, own in enumerate(Y.T):
         peer = LinearSVC(C=0.5).fit(X, own)
         assert svm.coefficients[:, label] / 3 == pytest.approx(peer.coef_[0], abs=0.02)
         assert svm.intercepts[label] / 3 == pytest.approx(peer.intercept_[0], abs=0.02)
+
+
+def test_trees_on_a_sample_of_the_other_rows_keep_a_rare_labels_odds(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(20_000, 1)).astype(float)
+    truth = sp.csr_array(rng.random(X.shape) < 0.001 + 0.008 * X)
+    rows = scorers.Training(sy.parse(X).raw, truth, np.ones(len(X)))
+    whole = scorers.BoostedScorer.fit(rows, 1.0, rng, 1)
+    monkeypatch.setattr(scorers, "_OTHERS_IN_ALL", 0)
+    sampled = scorers.BoostedScorer.fit(rows, 1.0, rng, 1)
+    assert 0 < abs(sampled.scores(rows.features) - whole.scores(rows.features)).max() < 0.15
 
 
 def test_drift_counts_each_label_over_all_batches(model):

@@ -25,32 +25,27 @@ from steelyard.monitoring.description import ModelDescription
 from steelyard.monitoring.drift import Drift
 from steelyard.monitoring.profile import Profile
 from steelyard.multilabel import monitoring
-from steelyard.multilabel.calibration import LabelCalibration, pair_inputs
+from steelyard.multilabel.calibration import LabelCalibration
+from steelyard.multilabel.cross_fit import cross_fit
 from steelyard.multilabel.examples import MultiLabelExamples
 from steelyard.multilabel.held_out import HeldOutPairs
 from steelyard.multilabel.scorers import (
     SCORERS,
     LinearScorer,
-    Scorer,
     Training,
     as_terms,
-    best_cost,
     holds_counts,
-    scorers_for,
+    margins_of,
 )
 from steelyard.multilabel.thresholds import LABEL_GOALS, LabelGoals, held_out_figures
-from steelyard.runtime import progress
-from steelyard.runtime.arrays import Floats, Integers
+from steelyard.runtime.arrays import Integers
 from steelyard.runtime.containers import is_pandas
-from steelyard.runtime.errors import InputError, note, quoted
+from steelyard.runtime.errors import InputError, quoted
 from steelyard.runtime.native_threads import single_threaded_blas
 from steelyard.runtime.threads import blocks
 from steelyard.validation.examples import check_length
-from steelyard.validation.schemes import NothingToHoldOut, Validation
+from steelyard.validation.schemes import Validation
 
-_FOLDS = 3
-_FEWEST_TO_CALIBRATE = 10
-_MOST_HELD_OUT_SCORES = 100_000_000
 _CELLS_AT_ONCE = 2**22
 
 
@@ -116,7 +111,7 @@ class MultiLabelClassifier(ExplainingClassifier):
         features = self._scored_form(self._encode(X))
 
         def judge(rows: slice) -> Values:
-            return self.calibration_(_margins(self.scorers_, features.part(rows)))
+            return self.calibration_(margins_of(self.scorers_, features.part(rows)))
 
         if not len(features):
             return np.empty((0, len(self.classes_)))
@@ -246,72 +241,16 @@ class MultiLabelClassifier(ExplainingClassifier):
     def _learn(self, examples: MultiLabelExamples, rng: np.random.Generator) -> None:
         # A row has no one class, so the profile counts all rows together.
         rows = self._begin_fit(replace(examples.rows, codes=np.zeros(len(examples), np.int32)))
-        sets, groups = examples.sets, examples.rows.groups
+        sets = examples.sets
         self._describe_input(sets.labels, self.encoder_)
         self.form_, self.label_columns_, self.label_separator_ = sets.form, list[str](), ""
         self._read_as_terms(holds_counts(rows.features))
         weights = np.ones(len(rows)) if rows.weights is None else mean_one(rows.weights)
         training = Training(self._scored_form(rows.features), sets.matrix, weights)
-        self.label_sizes_ = np.asarray((weights > 0).astype(np.float64) @ sets.matrix)
-        kinds = scorers_for(training.features, len(sets.labels))
-        splits = self._splits(examples, weights, rng)
-        scored = np.concatenate([np.empty(0, np.intp), *(test for _, test in splits)])
-        margins, start = np.empty((len(kinds), len(scored), len(sets.labels)), np.float32), 0
-        costs: dict[type[Scorer], float] = {}
-
-        def fitted(kind: type[Scorer], part: Training, test: Integers) -> Scorer:
-            """The first split chooses the cost."""
-            if kind in costs:
-                return kind.fit(part, costs[kind], rng, self.n_jobs)
-            costs[kind], scorer = best_cost(kind, part, training.take(test), rng, self.n_jobs)
-            return scorer
-
-        with progress.task("Training for every label", len(splits) + 1) as advance:
-            for train, test in splits:
-                scorers = [fitted(kind, training.take(train), test) for kind in kinds]
-                for block in blocks(len(test), _CELLS_AT_ONCE // (len(sets.labels) + 128)):
-                    found = _margins(scorers, training.features.take(test[block]))
-                    margins[:, start + block.start : start + block.stop] = found
-                start += len(test)
-                advance(1)
-            self._calibrate(margins, sets.matrix[scored], weights[scored], groups[scored], rng)
-            del margins
-            self.scorers_ = [fitted(kind, training, scored) for kind in kinds]
-
-    def _splits(
-        self, examples: MultiLabelExamples, weights: Values, rng: np.random.Generator
-    ) -> list[tuple[Integers, Integers]]:
-        validation = self.validation or Validation("auto")
-        if validation.method == "oob":
-            raise InputError("No forest is grown for several labels. Validate by holdout or kfold.")
-        if validation.method == "auto":
-            validation = replace(validation, method="kfold", folds=_FOLDS)
-        try:
-            splits = examples.splits(validation, rng)
-        except NothingToHoldOut:
-            return []
-        n_scores = sum(len(test) for _, test in splits) * len(self.classes_)
-        is_scored = (rng.random(len(weights)) < _MOST_HELD_OUT_SCORES / n_scores) & (weights > 0)
-        return [(train, test[is_scored[test]]) for train, test in splits if weights[train].any()]
-
-    def _calibrate(
-        self,
-        margins: Floats,
-        truth: sp.csr_array,
-        weights: Values,
-        groups: Integers,
-        rng: np.random.Generator,
-    ) -> None:
-        mean = margins[0] if len(margins) == 1 else margins.mean(axis=0)
-        pairs, rows = HeldOutPairs.sample(mean, truth, weights, groups, rng)
-        inputs = pair_inputs(margins, mean, rows, pairs.labels)
-        if min(pairs.truth.sum(), (~pairs.truth).sum()) >= _FEWEST_TO_CALIBRATE:
-            self.calibration_ = LabelCalibration.fit(inputs, pairs, self.label_sizes_)
-        else:
-            note("Too few rows can be held out to calibrate, so probabilities are rough.")
-            self.calibration_ = LabelCalibration.plain(len(margins), len(self.classes_))
-        probabilities = self.calibration_.of_inputs(inputs, pairs.labels)
-        self.held_out_ = replace(pairs, probabilities=probabilities)
+        self.label_sizes_ = training.label_sizes
+        self.scorers_, self.calibration_, self.held_out_ = cross_fit(
+            examples, training, self.validation, rng, self.n_jobs
+        )
 
     def _read_as_terms(self, wanted: bool) -> None:
         self._as_terms, self._scored_input = wanted, self.encoder_
@@ -370,8 +309,3 @@ class MultiLabelClassifier(ExplainingClassifier):
         tags.classifier_tags.multi_label = True
         tags.target_tags.multi_output, tags.target_tags.single_output = True, False
         return tags
-
-
-def _margins(scorers: list[Scorer], features: Features) -> Floats:
-    """Scorers by rows by labels."""
-    return np.stack([scorer.scores(features) for scorer in scorers])

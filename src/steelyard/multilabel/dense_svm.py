@@ -8,14 +8,17 @@ from scipy.optimize import minimize
 from steelyard.learners.linear.softmax import Softmax
 from steelyard.metrics.confusion import Values
 from steelyard.runtime.arrays import Floats
-from steelyard.runtime.threads import blocks
+from steelyard.runtime.threads import blocks, map_threads
 
 _LABELS_AT_ONCE = 64
+_FEW_LABELS = 16
 _MOST_STEPS = 50
 _LOGIT_PER_MARGIN = 3.0
 
 
-def fit_dense_svm(matrix: Floats, truth: sp.csr_array, costs: Floats) -> Softmax:
+def fit_dense_svm(
+    matrix: Floats, truth: sp.csr_array, costs: Floats, n_jobs: int | None
+) -> Softmax:
     """The squared hinge loss, by L-BFGS. Margins are scaled as `fit_svm` scales them."""
     design = np.column_stack([matrix, np.ones(len(matrix), np.float32)])
     costs = costs.astype(np.float32)[:, None]
@@ -40,5 +43,8 @@ def fit_dense_svm(matrix: Floats, truth: sp.csr_array, costs: Floats) -> Softmax
         found = minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
         return np.asarray(_LOGIT_PER_MARGIN * whitening @ found.reshape(shape), np.float32)
 
-    values = np.hstack([solve(labels) for labels in blocks(truth.shape[1], _LABELS_AT_ONCE)])
+    # Two groups at least, for two cores. How they are cut must not depend on the cores.
+    n_labels = truth.shape[1]
+    n_groups = max(-(-n_labels // _LABELS_AT_ONCE), 1 + (n_labels > _FEW_LABELS))
+    values = np.hstack(map_threads(solve, blocks(n_labels, -(-n_labels // n_groups)), n_jobs))
     return Softmax(values[:-1], values[-1])

@@ -36,6 +36,9 @@ _MOST_DENSE_CELLS = 30_000_000
 _ROUNDS = 60
 _MOST_BOOSTED_CELLS = 200_000_000
 _FEWEST_BOOSTED_ROWS = 2_000
+# With many labels or rows, a rare label's trees see a weighted sample of the rows that lack it.
+_OTHERS_PER_ROW = 20
+_OTHERS_IN_ALL = 600_000
 
 
 class Training(NamedTuple):
@@ -46,6 +49,11 @@ class Training(NamedTuple):
     weights: Values
     share: float = 1.0
     """Of all the rows. Costs are divided by it, so that a fold's margins match the final ones."""
+
+    @property
+    def label_sizes(self) -> Values:
+        """Per label, its rows that have any weight."""
+        return np.asarray((self.weights > 0).astype(np.float64) @ self.truth)
 
     def take(self, rows: Integers) -> "Training":
         share = self.share * len(rows) / len(self.weights)
@@ -88,7 +96,7 @@ class LinearScorer:
         first_term = design.n_columns if rows.features.terms else matrix.shape[1]
         costs = cost / rows.share * rows.weights
         if not wide:
-            return cls(design, None, fit_dense_svm(matrix.toarray(), rows.truth, costs))
+            return cls(design, None, fit_dense_svm(matrix.toarray(), rows.truth, costs, n_jobs))
         svm = fit_svm(matrix, rows.truth, costs, n_labels, first_term, rng, n_jobs)
         return cls(design, sparse, svm)
 
@@ -154,7 +162,7 @@ class KernelScorer:
         landmarks = matrix[drawn] * scale
         basis = inverse_root(closeness(landmarks, landmarks), 1e-3).astype(np.float32)
         embedded = closeness(matrix * scale, landmarks) @ basis
-        svm = fit_dense_svm(embedded, rows.truth, cost / rows.share * rows.weights)
+        svm = fit_dense_svm(embedded, rows.truth, cost / rows.share * rows.weights, n_jobs)
         svm = Softmax(basis @ svm.coefficients, svm.intercepts)
         return cls(design.scaled(scale), landmarks, svm)
 
@@ -201,7 +209,6 @@ class BoostedScorer:
             "objective": "binary",
             "lambda_l2": rows.share / cost,
             "learning_rate": 0.15,
-            "num_leaves": int(np.clip(len(features) ** 0.5 / 5, 8, 63)),
             "min_data_in_leaf": 5,
             "feature_fraction_bynode": 0.5,
             "feature_pre_filter": False,
@@ -215,10 +222,19 @@ class BoostedScorer:
             matrix, np.zeros(len(features)), categorical_feature=categories, params=parameters
         ).construct()
 
+        draws = rng.random(len(features))
+        fewest = max(_OTHERS_IN_ALL // by_label.shape[1], _FEWEST_BOOSTED_ROWS)
+
         def grow(label: int) -> Trees:
-            own = binned.subset(np.arange(len(features))).construct()
-            own.set_label(by_label[:, [label]].toarray().ravel().astype(np.float32))
-            booster = lightgbm.Booster(parameters, own.set_weight(rows.weights))
+            truth = by_label[:, [label]].toarray().ravel() > 0
+            wanted = max(_OTHERS_PER_ROW * truth.sum(), fewest)
+            chances = np.where(truth, 1, min(wanted / max((~truth).sum(), 1), 1))
+            kept = np.flatnonzero(draws < chances)
+            own = binned.subset(kept).construct()
+            own.set_label(truth[kept].astype(np.float32))
+            own.set_weight((rows.weights / chances)[kept])
+            leaves = {"num_leaves": int(np.clip(len(kept) ** 0.5 / 5, 8, 63))}
+            booster = lightgbm.Booster(parameters | leaves, own)
             for _ in range(_ROUNDS):
                 booster.update()
             return convert(booster, np.arange(features.n_features), features.n_features, 2)
@@ -264,6 +280,11 @@ def scorers_for(features: Features, n_labels: int) -> list[type[Scorer]]:
     if only_vectors or _boosted_rows(features, n_labels) < min(len(features), _FEWEST_BOOSTED_ROWS):
         return [LinearScorer, KernelScorer]
     return [LinearScorer, KernelScorer, BoostedScorer]
+
+
+def margins_of(scorers: list[Scorer], features: Features) -> Floats:
+    """Scorers by rows by labels."""
+    return np.stack([scorer.scores(features) for scorer in scorers])
 
 
 def best_cost(
