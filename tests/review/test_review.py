@@ -46,6 +46,13 @@ def test_planted_errors_come_first_with_their_true_labels(estimator):
     assert 6 <= errors.n_suspected <= 14
 
 
+def test_the_ranking_does_not_depend_on_the_cores():
+    X, codes = blobs(200, distance=2)
+    one, two = (sy.find_label_errors(X, codes, n_jobs=n_jobs) for n_jobs in (1, 2))
+    assert (one.label_probabilities == two.label_probabilities).all()
+    assert (one.rows == two.rows).all()
+
+
 def test_copies_of_a_wrong_row_do_not_vouch_for_each_other():
     X, codes = blobs(200)
     y, wrong = with_errors(codes, 4)
