@@ -6,6 +6,7 @@ import numpy as np
 
 from steelyard.runtime.arrays import Array
 from steelyard.runtime.jit import lean_kernel, lean_step
+from steelyard.runtime.primitives import at
 
 GROUP = 32
 """Queries walk the tree in groups, so that a leaf is read from memory once for all of them."""
@@ -14,6 +15,8 @@ MISMATCH = np.float32(2)
 """The squared distance between two levels of a category, as if it were one-hot."""
 
 _ZERO = np.float32(0)
+_RUN = 32
+"""Candidates are screened this many at once, in vectors, and most runs hold none to keep."""
 
 
 class Tree(NamedTuple):
@@ -45,19 +48,19 @@ def _offer(found: Found, query: int, rows: Array, squares: Array) -> None:
     best_rows, best = found.rows[query], found.squares[query]
     last = len(best) - 1
     worst = best[last]
-    better = 0
-    for point in range(len(squares)):
-        better += squares[point] < worst
-    if not better:
-        return
-    for point in range(len(squares)):
-        if squares[point] < worst and rows[point] >= 0 and rows[point] != found.own[query]:
-            place = last
-            while place and best[place - 1] > squares[point]:
-                best[place], best_rows[place] = best[place - 1], best_rows[place - 1]
-                place -= 1
-            best[place], best_rows[place] = squares[point], rows[point]
-            worst = best[last]
+    for start in range(0, len(squares), _RUN):
+        run, is_better = squares[start : start + _RUN], False
+        for point in range(len(run)):
+            is_better |= run[point] < worst
+        for point in range(len(run) if is_better else 0):
+            square, row = run[point], rows[at(start + point)]
+            if square < worst and row >= 0 and row != found.own[query]:
+                place = last
+                while place and best[place - 1] > square:
+                    best[place], best_rows[place] = best[place - 1], best_rows[place - 1]
+                    place -= 1
+                best[place], best_rows[place] = square, row
+                worst = best[last]
 
 
 @lean_step
@@ -79,8 +82,8 @@ def _distances_to_leaf(query: Array, leaf: Array, n_numbers: int, out: Array) ->
     for point in range(len(out)):
         out[point] = 0
     for four in range(n_numbers // 4):
-        at = np.uint64(4 * four)
-        first, second, third, fourth = at, at + np.uint64(1), at + np.uint64(2), at + np.uint64(3)
+        first = at(4 * four)
+        second, third, fourth = first + at(1), first + at(2), first + at(3)
         q1, q2, q3, q4 = query[first], query[second], query[third], query[fourth]
         for point in range(len(out)):
             a, b = leaf[first, point] - q1, leaf[second, point] - q2
@@ -141,6 +144,5 @@ def search_index(
         for entry in range(queries.starts[query], queries.starts[query + 1]):
             column, factor = queries.indices[entry], np.float32(2) * queries.values[entry]
             for other in range(index.starts[column], index.starts[column + 1]):
-                at = np.uint64(other)
-                squares[np.uint32(index.indices[at])] -= factor * index.values[at]
+                squares[at(index.indices[at(other)])] -= factor * index.values[at(other)]
         _offer(found, query, rows, squares)

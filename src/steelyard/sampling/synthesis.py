@@ -152,7 +152,7 @@ def _fill_dense(
     )
 
 
-def _as_rows(block: sp.csr_array) -> CsrRows:
+def as_rows(block: sp.csr_array) -> CsrRows:
     return CsrRows(
         block.indptr.astype(np.int64),
         block.indices.astype(np.int32, copy=False),
@@ -170,8 +170,8 @@ def _new_sparse(
 ) -> sp.csr_array:
     if not len(moves.parent):
         return own
-    parents = _as_rows(own)
-    toward = _as_rows(targets.pools.entries if form == "sampled" else targets.sparse_centres)
+    parents = as_rows(own)
+    toward = as_rows(targets.pools.entries if form == "sampled" else targets.sparse_centres)
     added = np.diff(toward.starts)[moves.target] * (form != "support")
     if form == "sampled":
         added = np.ceil(added * np.abs(moves.step) / targets.pools.n_texts[moves.target]) + 1

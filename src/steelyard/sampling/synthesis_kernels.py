@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from steelyard.runtime.arrays import Array
-from steelyard.runtime.jit import kernel, step
-from steelyard.runtime.primitives import random_share
+from steelyard.runtime.jit import kernel, lean_kernel, step
+from steelyard.runtime.primitives import at, random_share
 
 COPIED, WHOLE, TERM, COUNT = 1, 2, 4, 8
 
@@ -98,7 +98,7 @@ def step_sparse(
         new.starts[row + 1] = end
 
 
-@kernel
+@lean_kernel
 def sample_terms(
     parents: CsrRows, pools: CsrRows, sizes: Array, kinds: Array, moves: Moves, new: CsrRows
 ) -> None:
@@ -107,33 +107,33 @@ def sample_terms(
     A pool holds the entries of `sizes` documents, by column. One draw falls in each stretch of
     size / u entries, so the draws come out in order and merge with the parent without a sort.
     """
-    end = 0
+    end = at(0)
     for row in range(len(moves.parent)):
         parent, target, seed = moves.parent[row], moves.target[row], moves.seed[row]
         u = abs(moves.step[row])
-        own, own_stop = parents.starts[parent], parents.starts[parent + 1]
+        own, own_stop = at(parents.starts[parent]), at(parents.starts[parent + 1])
         first, length = pools.starts[target], pools.starts[target + 1] - pools.starts[target]
         stretch, draws, begin = sizes[target] / u, 0, end
         while True:
             position = (draws + random_share(seed, len(kinds) + draws)) * stretch
             draws += 1
             spent = not position < length
-            drawn = first if spent else first + int(position)
+            drawn = at(first if spent else first + int(position))
             drawn_column = len(kinds) if spent else pools.columns[drawn]
             while own < own_stop and parents.columns[own] <= drawn_column:
                 column = parents.columns[own]
                 new.columns[end], new.values[end] = column, parents.values[own]
-                stays = (random_share(seed, column) >= u) | (kinds[column] & TERM == 0)
-                end += stays & (parents.values[own] != 0)
-                own += 1
+                stays = (random_share(seed, column) >= u) | (kinds[at(column)] & TERM == 0)
+                end += at(stays & (parents.values[own] != 0))
+                own += at(1)
             if spent:
                 break
-            value = pools.values[drawn]
-            if not kinds[drawn_column] & TERM or not abs(value) > 0:
+            value, kind, last = pools.values[drawn], kinds[at(drawn_column)], end - at(1)
+            if not kind & TERM or not abs(value) > 0:
                 continue
-            if end == begin or new.columns[end - 1] != drawn_column:
+            if end == begin or new.columns[last] != drawn_column:
                 new.columns[end], new.values[end] = drawn_column, value
-                end += 1
-            elif kinds[drawn_column] & COUNT:
-                new.values[end - 1] += value
+                end += at(1)
+            elif kind & COUNT:
+                new.values[last] += value
         new.starts[row + 1] = end

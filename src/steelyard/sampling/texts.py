@@ -8,11 +8,13 @@ since such texts are few. Where they overlap, it takes most of the largest class
 import numpy as np
 from scipy import sparse as sp
 
-from steelyard.runtime.arrays import Floats
+from steelyard.runtime.arrays import Array, Floats
+from steelyard.runtime.jit import lean_kernel
+from steelyard.runtime.primitives import at
 from steelyard.sampling.balance import Counts
 from steelyard.sampling.pool import Pool
-from steelyard.sampling.synthesis import TermPools
-from steelyard.sampling.synthesis_kernels import TERM
+from steelyard.sampling.synthesis import TermPools, as_rows
+from steelyard.sampling.synthesis_kernels import TERM, CsrRows
 
 _MOST_TESTED = 400
 _MOST_PER_CENTRE = 200
@@ -47,33 +49,41 @@ def telling_pools(pool: Pool, pools: TermPools, overlap: float) -> TermPools:
     entries = pools.entries
     if not entries.nnz:
         return pools
-    values = np.abs(entries.data, dtype=np.float64)
-    is_weight = (pool.columns.sparse == TERM)[entries.indices] & (values > 0) & (values < np.inf)
-    chances = np.ones(entries.nnz)
+    values = np.abs(entries.data)
+    is_weight = (
+        (pool.columns.sparse == TERM).take(entries.indices) & (values > 0) & (values < np.inf)
+    )
+    chances = _specificities(pools, float(np.interp(overlap, (0, 1), _SPECIFICITY_POWERS)))
     if is_weight.any():
-        ratios = np.minimum(values[is_weight] / np.median(values[is_weight]), _HEAVIEST)
-        chances[is_weight] = ratios ** np.interp(overlap, (0, 1), _WEIGHT_POWERS)
-    chances *= _specificities(pools) ** np.interp(overlap, (0, 1), _SPECIFICITY_POWERS)
+        weights = values[is_weight]
+        with np.errstate(over="ignore"):
+            ratios = np.minimum(weights / np.median(weights), _HEAVIEST)
+        chances[is_weight] *= ratios ** float(np.interp(overlap, (0, 1), _WEIGHT_POWERS))
 
     mean_copies = min(_MOST_COPIES, _MOST_POOLED / entries.nnz)
-    exact = chances * (mean_copies / chances.mean())
-    copies = (exact + pool.rng.random(entries.nnz)).astype(np.int64)
-    starts = np.append(0, np.cumsum(copies))[entries.indptr]
-    repeated = np.repeat(entries.data, copies), np.repeat(entries.indices, copies), starts
+    chances *= mean_copies / float(chances.mean())
+    copies = (chances + pool.rng.random(entries.nnz, np.float32)).astype(np.int32)
+    starts = np.zeros(entries.nnz + 1, np.int32)
+    np.cumsum(copies, out=starts[1:])
+    drawn = np.repeat(np.arange(entries.nnz), copies)
+    repeated = entries.data.take(drawn), entries.indices.take(drawn), starts[entries.indptr]
     return TermPools(sp.csr_array(repeated, entries.shape), pools.n_texts * mean_copies)
 
 
-def _specificities(pools: TermPools) -> Floats:
-    """Per entry, its class's smoothed share of the texts that have its term.
+def _specificities(pools: TermPools, power: float) -> Floats:
+    """Per entry, a power of its class's smoothed share of the texts that have its term.
 
     A class's texts count by one over the root of their number: halfway to equal classes.
     """
     entries, text_weights = pools.entries, pools.n_texts**-0.5
-    owners = np.repeat(np.arange(len(text_weights)), np.diff(entries.indptr))
-    begins = np.append(True, (np.diff(entries.indices) != 0) | (np.diff(owners) != 0))
-    runs, weights = np.cumsum(begins) - 1, text_weights[owners]
-    totals = np.bincount(entries.indices, weights) + text_weights.mean()
-    return np.asarray(np.bincount(runs, weights)[runs] / totals[entries.indices])
+    begins = np.ones(entries.nnz + 1, bool)
+    begins[1:-1] = entries.indices[1:] != entries.indices[:-1]
+    begins[entries.indptr] = True
+    edges = np.flatnonzero(begins)
+    terms, lengths = entries.indices[edges[:-1]], np.diff(edges)
+    weights = lengths * text_weights.repeat(np.diff(edges.searchsorted(entries.indptr)))
+    shares = weights / (np.bincount(terms, weights)[terms] + text_weights.mean())
+    return np.asarray((shares.astype(np.float32) ** power).repeat(lengths))
 
 
 def drop_lone_terms(pool: Pool, new: sp.csr_array, extra: Counts, overlap: float) -> None:
@@ -85,10 +95,12 @@ def drop_lone_terms(pool: Pool, new: sp.csr_array, extra: Counts, overlap: float
     edges = new.indptr[np.concatenate([[0], np.cumsum(extra)])]
     chances = pool.counts / (pool.counts + np.interp(overlap, (0, 1), _TEXTS_FOR_EVEN_ODDS))
     is_term, texts = pool.columns.sparse & TERM > 0, np.zeros(new.shape[1], np.int32)
+    real = pool.features.sparse[np.concatenate(pool.members)]
+    real_edges = real.indptr[np.append(0, np.cumsum(pool.counts))]
     for code in np.flatnonzero(extra * (pool.counts > 1)):
-        terms = pool.features.sparse[pool.members[code]].indices
+        terms = real.indices[real_edges[code] : real_edges[code + 1]].astype(np.intp)
         np.add.at(texts, terms, is_term[terms].astype(np.int32))
-        is_lone = texts[new.indices[edges[code] : edges[code + 1]]] == 1
+        is_lone = texts.take(new.indices[edges[code] : edges[code + 1]]) == 1
         texts[terms] = 0
         entries = edges[code] + np.flatnonzero(is_lone)
         new.data[entries[pool.rng.random(len(entries)) < chances[code]]] = 0
@@ -118,19 +130,40 @@ def centre_error(pool: Pool) -> float:
         return 0.0
     sizes = np.array([len(rows) for rows in members])
     owners, starts = np.repeat(np.arange(len(sizes)), sizes), np.append(0, np.cumsum(sizes))
-    texts = pool.features.sparse[np.concatenate(members)].astype(np.float64)
+    texts = pool.features.sparse[np.concatenate(members)]
     texts.data[~np.isfinite(texts.data)] = 0
-    sums = sp.csr_array((np.ones(len(owners)), np.arange(len(owners)), starts)) @ texts
-    squares = sums.power(2).sum(axis=1)
 
     # The first text of every class, then the second of every class, and so on.
     ranks = np.arange(len(owners)) - starts[owners]
     tested = np.lexsort((pool.rng.random(len(ranks)), ranks))[:_MOST_TESTED]
-    texts, owners = texts[tested], owners[tested]
-    products, own_squares = (texts @ sums.T).toarray(), texts.power(2).sum(axis=1)
+    by_term, owners = texts[tested].tocsc(), owners[tested]
+    own_squares = np.bincount(by_term.indices, by_term.data.astype(np.float64) ** 2, len(tested))
+    products, squares = np.zeros((len(tested), len(sizes)), order="F"), np.zeros(len(sizes))
+    scratch = np.zeros(texts.shape[1])
+    _multiply_sums(as_rows(texts), starts, as_rows(by_term), scratch, products.T, squares)
     own = np.arange(len(tested)), owners
     rest = squares[owners] - 2 * products[own] + own_squares
     own_scores = (products[own] - own_squares) / np.sqrt(rest.clip(1e-12))
     products[own] = -np.inf
     is_wrong = (products / np.sqrt(squares.clip(1e-12))).max(axis=1) >= own_scores - 1e-9
     return float(np.average(is_wrong, weights=1 / np.bincount(owners)[owners]))
+
+
+@lean_kernel
+def _multiply_sums(
+    texts: CsrRows, starts: Array, by_term: CsrRows, total: Array, products: Array, squares: Array
+) -> None:
+    """Sum each run of texts, and multiply the sum by itself and by the texts in ``by_term``."""
+    for run in range(len(squares)):
+        first, last = texts.starts[starts[run]], texts.starts[starts[run + 1]]
+        for entry in range(first, last):
+            total[at(texts.columns[at(entry)])] += texts.values[at(entry)]
+        for entry in range(first, last):
+            term = texts.columns[at(entry)]
+            value = total[at(term)]
+            if value != 0:
+                total[at(term)] = 0
+                squares[run] += value * value
+                for other in range(by_term.starts[term], by_term.starts[term + 1]):
+                    text = at(by_term.columns[at(other)])
+                    products[run, text] += value * by_term.values[at(other)]
