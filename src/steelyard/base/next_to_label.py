@@ -49,6 +49,12 @@ def shortlist(model: Any, X: Any, count: int) -> NDArray[np.intp]:
     return np.sort(_ranked(model, _read(model, X), count)[0])
 
 
+def shortlist_size(count: int) -> int:
+    check_allowed({"count": count}, {"count": COUNT})
+    check_limit(count, _LARGEST_BATCH, "rows to label", "Label fewer, retrain, and ask again.")
+    return max(_SHORTLIST, _SHORTLIST_PER_ROW * count)
+
+
 def _read(model: Any, X: Any) -> Any:
     return model._parse(X) if model.takes_parsed else X
 
@@ -57,8 +63,7 @@ def _ranked(
     model: Any, X: Any, count: int
 ) -> tuple[NDArray[np.intp], Floats, Floats, NDArray[np.bool_]]:
     """The shortlist, its probabilities, the classes' sizes, and which of its rows are new."""
-    check_allowed({"count": count}, {"count": COUNT})
-    check_limit(count, _LARGEST_BATCH, "rows to label", "Label fewer, retrain, and ask again.")
+    size = shortlist_size(count)
     probabilities = model.predict_proba(X)
     sizes = getattr(model, "class_sizes_", probabilities.sum(axis=0))
     is_new = np.ones(len(probabilities), bool)
@@ -68,7 +73,7 @@ def _ranked(
         if sketch := model.training_sketch:
             is_new &= ~sketch.holds(keys)
     gains = _doubt(probabilities) * (probabilities @ (1 / (sizes + 1))) * is_new
-    rows = np.argsort(-gains, kind="stable")[: max(_SHORTLIST, _SHORTLIST_PER_ROW * count)]
+    rows = np.argsort(-gains, kind="stable")[:size]
     return rows, probabilities[rows], sizes, is_new[rows]
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from scipy import sparse as sp
 
 from steelyard.archive.model_file import load
-from steelyard.base.next_to_label import shortlist
+from steelyard.base.next_to_label import shortlist, shortlist_size
 from steelyard.cells.conventions import TrainingFile
 from steelyard.cells.label_column import read_labels
 from steelyard.cells.names import match_names
@@ -73,15 +73,18 @@ def choose_rows(
     model = load(model_path)
     trained_on = schema_of_model(model).conventions.file
     kept: tuple[Table, Any] | None = None
-    n_labelled = 0
+    # The shortlist is scored again at each cut, so small batches gather between cuts.
+    n_labelled, most_held = 0, 3 * shortlist_size(count)
     for table, X in batches_for(model, path, options):
         column = table.find(label) if label else _label_column(table, trained_on)
         if column:
             rows = np.flatnonzero(~read_labels(table, column, options)[1])
             n_labelled += len(table) - len(rows)
             table, X = table.take(rows), X[rows]
-        if len(table):
-            table, X = (table, X) if kept is None else _stacked(kept, (table, X))
+        if not len(table):
+            continue
+        table, X = kept = (table, X) if kept is None else _stacked(kept, (table, X))
+        if len(table) > most_held:
             rows = shortlist(model, X, count)
             kept = table.take(rows), X[rows]
     if kept is None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import sparse as sp
 
 from steelyard.cells.options import Format, ReadOptions
 from steelyard.files import corpus
@@ -51,7 +52,7 @@ def answers_for(model: MultiLabelClassifier, X: Any, top_k: int, reasons: int) -
     parsed, labels = model.encoder_.parse(X), pl.Series(model.classes_.tolist())
     probabilities = model.predict_proba(parsed)
     predicted = model.labels_at(probabilities)
-    prediction = pl.Series(predicted.lists(), dtype=pl.List(labels.dtype))
+    prediction = _as_lists(predicted.matrix, labels)
     if model.label_separator_:
         prediction = prediction.cast(pl.List(pl.String)).list.join(model.label_separator_)
     columns: dict[str, Any] = {"prediction": prediction}
@@ -65,6 +66,14 @@ def answers_for(model: MultiLabelClassifier, X: Any, top_k: int, reasons: int) -
         explained = model.explain(parsed, reasons, predicted)
         columns["reasons"] = pl.Series(map(_in_words, explained), dtype=pl.String)
     return pl.DataFrame(columns)
+
+
+def _as_lists(flags: sp.csr_array, labels: pl.Series) -> pl.Series:
+    rows, codes = flags.nonzero()
+    given = pl.DataFrame({"row": rows.astype(np.int64), "label": labels.gather(codes)})
+    # A null for each row gives those with no label an empty list.
+    every = pl.concat([pl.DataFrame({"row": np.arange(flags.shape[0])}), given], how="diagonal")
+    return every.group_by("row", maintain_order=True).agg(pl.col("label").drop_nulls())["label"]
 
 
 def _in_words(by_label: dict[Any, Any]) -> str:
