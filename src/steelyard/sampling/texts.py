@@ -62,7 +62,7 @@ def telling_pools(pool: Pool, pools: TermPools, overlap: float) -> TermPools:
 
     mean_copies = min(_MOST_COPIES, _MOST_POOLED / entries.nnz)
     chances *= mean_copies / float(chances.mean())
-    copies = (chances + pool.rng.random(entries.nnz, np.float32)).astype(np.int32)
+    copies = (chances + pool.rng.random(entries.nnz)).astype(np.int32)
     starts = np.zeros(entries.nnz + 1, np.int32)
     np.cumsum(copies, out=starts[1:])
     drawn = np.repeat(np.arange(entries.nnz), copies)
