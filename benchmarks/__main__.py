@@ -21,7 +21,7 @@ MODULES = [
     *("commands", "train", "leak_cost", "reproduce", "files", "text", "workflows"),
     *("metrics", "decisions", "review", "spark"),
     # These have no peer, and print in forms of their own.
-    *("drift", "coverage"),
+    *("drift", "coverage", "scale"),
 ]
 NEEDS = {"multilabel": "PEER_PYTHON", "review": "CLEANLAB_PYTHON"}
 

@@ -68,6 +68,24 @@ def test_svm_matches_liblinear():
     np.testing.assert_allclose(ours(X), softmax(3 * peer.decision_function(X), axis=1), atol=0.03)
 
 
+def test_few_passes_on_many_texts_reach_the_svm_of_many_passes(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = normalize(sp.random_array((900, 400), density=0.05, format="csr", rng=rng))
+    y = (X @ rng.normal(size=(400, 4)) + [1.5, 0, 0, -1]).argmax(axis=1)
+    quick = fit_svm(X, y, np.ones(900), 4, 0, rng, 1)
+    monkeypatch.setattr("steelyard.learners.linear.svm._MOST_PASSES_ON_TEXTS", 200)
+    monkeypatch.setattr("steelyard.learners.linear.svm._FLAT_ENOUGH", 1e-4)
+    assert abs(quick(X) - fit_svm(X, y, np.ones(900), 4, 0, rng, 1)(X)).max() < 0.05
+
+
+def test_boosting_on_few_terms_keeps_the_telling_one_and_not_the_commonest():
+    y = np.arange(200) % 10 == 0
+    texts = [f"all of them say w{row % 7}" + " refund" * int(rare) for row, rare in enumerate(y)]
+    rows = sy.parse(texts, vectorizer=sy.TextVectorizer(subwords=False))
+    model = sy.BoostedClassifier(30, max_terms=1).fit(rows, y)
+    assert (model.predict(texts) == y).all()
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_converted_trees_match_lightgbm(n_classes):
     rng = np.random.default_rng(0)

@@ -20,6 +20,8 @@ _MOST_BOOSTED_CLASSES = 30
 _MOST_KERNEL_CLASSES = 200
 _MOST_BOOSTED_STEPS = 1e9
 _FEWEST_ROUNDS = 50
+# Each split reads a histogram of every term, and the other members see them all.
+_BOOSTED_TERMS = 500
 _MOST_DRAWS = 200_000
 _MOST_KERNEL_ROWS = 30_000
 _MOST_LINEAR_CELLS = 20_000_000
@@ -107,6 +109,7 @@ def _boosted(features: Features, n_rows: int, n_classes: int) -> tuple[str, Any]
         num_leaves=int(np.clip(n_rows**0.5 / 5, 8, 127)),
         min_child_samples=5 if n_rows <= _MANY_ROWS else 20,
         max_rows=n_rows,
+        max_terms=_BOOSTED_TERMS,
         class_weight="sqrt",
     )
     return "boosted trees with class weights", model

@@ -54,7 +54,7 @@ class Stack:
             + floors.astype(np.float32)[:, None, None]
         )
         own = logs[:, codes, np.arange(n_rows)] @ row_weights
-        logs = logs.reshape(n_models, -1)
+        logs = logs.reshape(n_models, -1).astype(np.float64)
 
         # The biases follow the classes' sizes, which pools the evidence of small classes.
         def loss(values: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:

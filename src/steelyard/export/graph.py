@@ -72,7 +72,8 @@ class Graph:
         name = self._unused(f"{operator} {len(self._names)}")
         sources = [tensor.name for tensor in inputs]
         node = self._graph.node.add(op_type=operator, input=sources, output=[name], domain=domain)
-        for key, value in attributes.items():
+        for key, given in attributes.items():
+            value = given.tolist() if isinstance(given, np.ndarray) else given
             # Told the type, the helper does not inspect each of a forest's millions of numbers.
             kind = _LISTS.get(type(value[0])) if isinstance(value, list | tuple) else None
             node.attribute.append(helper.make_attribute(key, value, attr_type=kind))

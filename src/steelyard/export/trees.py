@@ -11,6 +11,7 @@ from steelyard.export.graph import ML, Tensor
 from steelyard.export.inputs import FeatureTensor
 from steelyard.forest.nodes import Leaf, Node, Split, read_nodes
 from steelyard.forest.trees import Trees
+from steelyard.runtime.arrays import Array
 
 _FLOAT32_BITS = 24
 # onnxruntime 1.32 folds tests for small whole numbers into one, even where they lead to leaves of
@@ -23,19 +24,21 @@ Test = tuple[bytes, int, float, bool, int, int]
 
 def tree_totals(trees: Trees, rows: FeatureTensor) -> Tensor:
     """As ``Trees.totals``."""
-    tests: list[tuple[int, int, *Test]] = []
-    outputs: list[tuple[int, int, int, float]] = []
+    # Arrays for each tree, since millions of tuples take many times the file's size in memory.
+    tests, outputs = [], []
     for tree in range(len(trees)):
         nodes = read_nodes(trees, tree)
-        tests += [(tree, number, *test) for number, test in _tests(nodes, rows.levels)]
-        outputs += [
+        own_tests = ((tree, number, *test) for number, test in _tests(nodes, rows.levels))
+        own_outputs = (
             (tree, number, *output)
             for number, node in enumerate(nodes)
             if isinstance(node, Leaf)
             for output in node.values.items()
-        ]
-    tree_ids, numbers, modes, features, values, missing, passed, failed = zip(*tests, strict=True)
-    leaf_trees, leaves, targets, weights = map(np.array, zip(*outputs, strict=True))
+        )
+        tests.append(np.fromiter(own_tests, "i4, i4, O, i4, f8, i1, i4, i4"))
+        outputs.append(np.fromiter(own_outputs, "i4, i4, i4, f8"))
+    tree_ids, numbers, modes, features, values, missing, passed, failed = _fields(tests)
+    leaf_trees, leaves, targets, weights = _fields(outputs)
 
     # The operator rounds its sums to float32. So each weight comes in two parts: one so coarse that
     # its sums are exact, and a remainder so small that their rounding does not matter.
@@ -57,16 +60,20 @@ def tree_totals(trees: Trees, rows: FeatureTensor) -> Tensor:
         nodes_nodeids=numbers,
         nodes_modes=modes,
         nodes_featureids=features,
-        nodes_values_as_tensor=numpy_helper.from_array(np.array(values, np.float64)),
-        nodes_missing_value_tracks_true=[*map(int, missing)],
+        nodes_values_as_tensor=numpy_helper.from_array(values),
+        nodes_missing_value_tracks_true=missing,
         nodes_truenodeids=passed,
         nodes_falsenodeids=failed,
-        target_treeids=leaf_trees[entry].tolist(),
-        target_nodeids=leaves[entry].tolist(),
-        target_ids=(targets[entry] + width * part).tolist(),
+        target_treeids=leaf_trees[entry],
+        target_nodeids=leaves[entry],
+        target_ids=targets[entry] + width * part,
         target_weights_as_tensor=numpy_helper.from_array(parts[entry, part]),
     ).astype(np.float64)
     return sums.columns(np.arange(width)) + sums.columns(np.arange(width, 2 * width))
+
+
+def _fields(records: list[Array]) -> list[Array]:
+    return [np.concatenate([it[name] for it in records]) for name in records[0].dtype.names or ()]
 
 
 def _tests(nodes: list[Node], levels: NDArray[np.int32]) -> Iterator[tuple[int, Test]]:

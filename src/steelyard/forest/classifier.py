@@ -157,6 +157,10 @@ class ForestClassifier(ExplainingClassifier):
         features = self._encode(X)
         return self.classes_.take(self.trees_.greatest(features, self.n_jobs))
 
+    @property
+    def predicts_likeliest(self) -> bool:
+        return type(self).predict is ForestClassifier.predict
+
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))

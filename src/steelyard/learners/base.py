@@ -43,6 +43,7 @@ _RULES = {
     "learning_rate": POSITIVE,
     "max_features": SHARE,
     "max_rows": NONE | COUNT,
+    "max_terms": NONE | COUNT,
     "min_child_samples": COUNT,
     "n_estimators": COUNT,
     "n_landmarks": COUNT,

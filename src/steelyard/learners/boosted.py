@@ -14,7 +14,7 @@ from steelyard.forest.tree_shap import TreeShap
 from steelyard.forest.trees import Trees
 from steelyard.learners.base import Learner, draw_seed, seeded
 from steelyard.learners.lightgbm_trees import convert
-from steelyard.learners.linear.design import commonest_columns
+from steelyard.learners.linear.design import commonest_columns, greatest
 from steelyard.learners.members import Member
 from steelyard.learners.reasons import ExplainedByParts
 from steelyard.metrics.costs import cost_matrix
@@ -52,6 +52,8 @@ class BoostedClassifier(Learner, ExplainedByParts):
         The share of the features that a split chooses among.
     max_rows : int, optional
         Larger classes are thinned, and weighted up, to fit on about this many rows.
+    max_terms : int, optional
+        Of those columns of texts, use only this many: the ones most tied to the classes.
     class_weight : "balanced", "sqrt" or dict, optional
     costs : {true label: {predicted label: cost}}, or such a matrix, optional
         In place of ``class_weight``: a row weighs the mean cost of mistaking it.
@@ -66,6 +68,7 @@ class BoostedClassifier(Learner, ExplainedByParts):
     min_child_samples: int = 5
     max_features: float = 0.6
     max_rows: int | None = None
+    max_terms: int | None = None
     class_weight: Any = None
     costs: Any = None
     n_jobs: int | None = -1
@@ -112,6 +115,11 @@ class BoostedClassifier(Learner, ExplainedByParts):
         features, codes, weights = self._thinned(examples, self._class_weight(), self.max_rows, rng)
         n_classes = len(self.classes_)
         columns = commonest_columns(features.sparse, _MOST_SPARSE_COLUMNS)
+        if features.terms and self.max_terms and len(columns) > self.max_terms:
+            from sklearn.feature_selection import chi2
+
+            ties = np.nan_to_num(chi2(features.sparse[:, columns] > 0, codes)[0])
+            columns = columns[greatest(ties, self.max_terms)]
         matrix = table_of(features, columns)
         is_large = features.dense.size + features.sparse.nnz >= _CELLS_WORTH_THREADS
         parameters = FIXED | {

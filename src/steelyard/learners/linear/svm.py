@@ -14,6 +14,11 @@ _CLASSES_AT_ONCE = 32
 _MOST_PASSES = 15
 _FLAT_ENOUGH = 0.1
 _LOGIT_PER_MARGIN = 3.0
+# An intercept couples all the rows, which slows descent. On many texts it starts from the class's
+# share and takes small steps, and half the passes then do as well.
+_MANY_TEXTS = 500
+_INTERCEPT_SCALE = 0.05
+_MOST_PASSES_ON_TEXTS = 7
 
 
 def fit_svm(
@@ -37,6 +42,7 @@ def fit_svm(
     entries = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data
     slacks, has_terms = (0.5 / costs).astype(np.float32), first_term < matrix.shape[1]
     frequencies = np.bincount(matrix.indices, minlength=matrix.shape[1]).astype(np.float32)
+    is_quick = has_terms and len(costs) >= _MANY_TEXTS
 
     def solve(classes: slice) -> NDArray[np.float32]:
         width = classes.stop - classes.start
@@ -45,14 +51,17 @@ def fit_svm(
         own = bits[codes] if isinstance(codes, np.ndarray) else (codes @ bits).astype(np.uint32)
         term_scales = np.ones((matrix.shape[1], width), np.float32)
         curvatures = np.empty((len(own), width), np.float32)
-        problem = Problem(*entries, own, slacks, term_scales, curvatures)
+        scale = _INTERCEPT_SCALE if is_quick else 1.0
+        problem = Problem(*entries, own, slacks, term_scales, curvatures, scale)
         if has_terms:
             fill_term_scales(problem, frequencies, first_term)
         fill_curvatures(problem)
         duals = np.zeros_like(curvatures)
         coefficients = np.zeros((matrix.shape[1] + 1, width), np.float32)
+        for code in range(width if is_quick else 0):
+            coefficients[-1, code] = 2 * np.average(own >> code & 1, weights=costs) - 1
         shuffler, steps = np.random.default_rng(seed), np.empty(width, np.float32)
-        for _ in range(_MOST_PASSES):
+        for _ in range(_MOST_PASSES_ON_TEXTS if is_quick else _MOST_PASSES):
             order = shuffler.permutation(len(own))
             if descend(problem, order, duals, coefficients, steps) < _FLAT_ENOUGH:
                 break

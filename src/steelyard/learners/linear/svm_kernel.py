@@ -31,6 +31,8 @@ class Problem(NamedTuple):
     """Columns by classes: the inverse of the penalty on each coefficient."""
     curvatures: Singles
     """Rows by classes: of the dual objective."""
+    intercept_scale: float = 1.0
+    """The inverse of the penalty on the intercepts."""
 
 
 @kernel
@@ -40,7 +42,7 @@ def fill_term_scales(problem: Problem, frequencies: Singles, first_term: int) ->
     This lets a class of a few texts rest on its key words, and not on all that they contain.
     A class's own rows keep their length. ``frequencies`` are the rows that have each column.
     """
-    starts, columns, values, members, _, scales, _ = problem
+    starts, columns, values, members, _, scales, _, _ = problem
     n_terms, n_classes = scales.shape
     sizes, lengths = np.zeros(n_classes, np.float32), np.zeros(n_classes, np.float32)
     scales[first_term:] = 0
@@ -72,9 +74,9 @@ def fill_term_scales(problem: Problem, frequencies: Singles, first_term: int) ->
 
 @kernel
 def fill_curvatures(problem: Problem) -> None:
-    starts, columns, values, _, slacks, term_scales, curvatures = problem
+    starts, columns, values, _, slacks, term_scales, curvatures, intercept_scale = problem
     for row in range(len(slacks)):
-        curvatures[row] = 1 + slacks[row]
+        curvatures[row] = intercept_scale + slacks[row]
         for entry in range(starts[row], starts[row + 1]):
             column, square = np.uint32(columns[entry]), values[entry] * values[entry]
             for code in range(curvatures.shape[1]):
@@ -93,7 +95,7 @@ def descend(
 
     The last row of ``coefficients`` holds the intercepts; ``steps`` is room for a value per class.
     """
-    starts, columns, values, members, slacks, term_scales, curvatures = problem
+    starts, columns, values, members, slacks, term_scales, curvatures, intercept_scale = problem
     n_classes, intercept = len(steps), len(coefficients) - 1
     steepest = 0.0
     for row in order:
@@ -123,7 +125,7 @@ def descend(
             change = max(-slope / curvatures[row, code], -duals[row, code])
             duals[row, code] += change
             steps[code] = side * change
-            coefficients[intercept, code] += steps[code]
+            coefficients[intercept, code] += steps[code] * intercept_scale
             steepest = max(steepest, abs(change) * curvatures[row, code])
             n_moved += change != 0
         if n_moved <= _FEW_MOVED:
