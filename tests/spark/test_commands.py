@@ -7,6 +7,8 @@ from typer.testing import CliRunner
 
 from steelyard import InputError, load
 from steelyard.cli.app import app
+from steelyard.files.reading import read_table
+from steelyard.files.writers import write_table
 from steelyard.spark import requirements
 
 SPARK = ("--spark", "local[2]")
@@ -129,3 +131,18 @@ def test_the_untreated_forest_is_priced_at_the_same_costs(spark, folder, tmp_pat
     (_, missed), (raised, _) = trained["untreated"]["confusion"]
     rows = trained["untreated"]["rows"]
     assert trained["untreated"]["expected_cost"] == pytest.approx((10 * missed + raised) / rows)
+
+
+def test_parquet_written_from_a_csv_is_typed_as_it_is_locally(spark, tmp_path):
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(100, size=400).astype(str)
+    kinds = np.where(rng.random(400) < 0.2, "rare", "usual")
+    sizes[::50], kinds[::40] = "NA", "NA"
+    pl.DataFrame({"size": sizes, "kind": kinds}).write_csv(text := tmp_path / "rows.csv")
+    path = tmp_path / "rows.parquet"
+    write_table([read_table(text)], path, untyped=True)
+    common = ("train", path, "--label", "kind", "--method", "arsa-forest", "--trees", 12, "--json")
+    there, here = json.loads(run(*common, *SPARK)), json.loads(run(*common))
+    assert there["roles"] == here["roles"] == {"size": "number"}
+    assert there["classes"] == here["classes"]
+    assert there["left_out"]["unlabelled"] == 10

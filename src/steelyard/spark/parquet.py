@@ -22,6 +22,7 @@ from pyspark.sql import types as T
 from steelyard.cells.frames import from_arrow
 from steelyard.cells.options import Format, ReadOptions
 from steelyard.cells.table import Origin, Table
+from steelyard.files.parquet import is_untyped_parquet
 from steelyard.files.partitions import partition_columns
 from steelyard.files.source import Source
 from steelyard.runtime.errors import InputError
@@ -142,7 +143,7 @@ class ParquetFolder:
             else:
                 raise
         frame = (frame.orderBy(FILE, ROW) if in_order else frame).drop(FILE)
-        origin = Origin(f"a file in {path}", Format.PARQUET, untyped=False)
+        origin = Origin(f"a file in {path}", Format.PARQUET, untyped=is_untyped_parquet(source))
         return cls(frame, partial(_as_table, origin, _types_lost(frame)))
 
     @property
