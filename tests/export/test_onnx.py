@@ -104,6 +104,7 @@ def test_every_kind_of_method_of_the_command_line(check, method):
             [
                 ("forest", forest()),
                 ("kernel", sy.KernelClassifier(n_landmarks=30)),
+                ("centroid", sy.CentroidClassifier()),
                 ("boosted", sy.BoostedClassifier(10)),
                 ("linear", sy.LinearClassifier()),
             ]

@@ -20,6 +20,7 @@ LINEAR = sy.LinearClassifier(class_weight="balanced")
 LEARNERS = [
     LINEAR,
     sy.KernelClassifier(n_landmarks=40, class_weight="balanced"),
+    sy.CentroidClassifier(class_weight="balanced"),
     sy.BoostedClassifier(10, learning_rate=0.4, class_weight="balanced"),
     sy.CrossedClassifier(20, n_rounds=20, class_weight="balanced"),
     sy.BalancedRandomForestClassifier(60),
@@ -150,6 +151,7 @@ def test_bad_parameters_are_named(learner, message):
     [
         LINEAR,
         sy.KernelClassifier(),
+        sy.CentroidClassifier(),
         sy.BoostedClassifier(8),
         sy.SelfPacedEnsembleClassifier(n_estimators=3),
     ]

@@ -35,6 +35,7 @@ MODELS = [
     sy.ResampledClassifier(sy.ForestClassifier(5), sy.RandomUnderSampler()),
     sy.LinearClassifier(),
     sy.KernelClassifier(),
+    sy.CentroidClassifier(),
     sy.OneClassClassifier(),
     sy.TunedClassifier(sy.ForestClassifier(9)),
     sy.AutoClassifier(n_estimators=9),

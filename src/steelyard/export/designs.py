@@ -49,7 +49,10 @@ def sparse_matrix(design: SparseDesign, rows: FeatureTensor) -> Tensor:
 
 def closeness(matrix: Tensor, landmarks: Floats) -> Tensor:
     """As ``steelyard.learners.kernel.closeness``."""
-    exponents: Tensor = (
-        matrix @ (2 * landmarks.T) - (matrix * matrix).row_sums() - (landmarks**2).sum(1)
-    )
-    return exponents.apply("Clip", -30, 0).apply("Exp")
+    return squared_distances(matrix, landmarks).apply("Neg").apply("Clip", -30, 0).apply("Exp")
+
+
+def squared_distances(matrix: Tensor, points: Floats) -> Tensor:
+    """Rows by points. Rounding can leave one just under zero."""
+    distances: Tensor = (matrix * matrix).row_sums() - matrix @ (2 * points.T) + (points**2).sum(1)
+    return distances

@@ -18,6 +18,7 @@ from steelyard.export.trees import tree_totals
 from steelyard.export.vectors import vector_basis
 from steelyard.forest.classifier import ForestClassifier
 from steelyard.learners.boosted import BoostedClassifier
+from steelyard.learners.centroid import CentroidClassifier
 from steelyard.learners.ensembles.base import Ensemble
 from steelyard.learners.isolation import Isolation
 from steelyard.learners.kernel import KernelClassifier
@@ -65,6 +66,14 @@ def _linear(model: LinearClassifier, rows: FeatureTensor) -> Tensor:
 def _kernel(model: KernelClassifier, rows: FeatureTensor) -> Tensor:
     matrix = designs.dense_matrix(model.design_, rows)
     return _regression(model.softmax_, designs.closeness(matrix, model.landmarks_))
+
+
+@probabilities.register
+def _centroid(model: CentroidClassifier, rows: FeatureTensor) -> Tensor:
+    points = designs.dense_matrix(model.design_, rows).astype(np.float64) @ model.whitening_
+    distances = designs.squared_distances(points, model.centroids_.astype(np.float64))
+    tails = (distances.apply("Relu") / model.scale_ + 1).apply("Log")
+    return (tails * -model.power_ + model.intercepts_).softmax()
 
 
 @probabilities.register

@@ -19,7 +19,7 @@ from steelyard.learners.reasons import by_feature
 from steelyard.runtime.arrays import Floats, Integers
 from steelyard.validation.examples import Examples
 
-_MOST_FEATURES = 256
+MOST_FEATURES = 256
 _SCOUTING_TREES = 16
 _STEPS = 30
 _PATH_STEPS = 8
@@ -57,8 +57,8 @@ class KernelClassifier(Learner, ExplainingClassifier):
 
     def _learn(self, examples: Examples, rng: np.random.Generator) -> None:
         features, codes, weights = self._thinned(examples, self.class_weight, self.max_rows, rng)
-        relevance = self._relevance(features, codes, rng)
-        design = DenseDesign.learn(features, greatest(relevance, _MOST_FEATURES))
+        relevance = relevance_of(features, codes, rng, self.n_jobs)
+        design = DenseDesign.learn(features, greatest(relevance, MOST_FEATURES))
         design = design.scaled(np.sqrt(relevance[design.sources]))
         matrix = design.matrix(features)
         # Weighted draws without replacement; rare classes get more than their share.
@@ -73,18 +73,6 @@ class KernelClassifier(Learner, ExplainingClassifier):
         self.softmax_ = Softmax(basis @ fitted.coefficients, fitted.intercepts)
         self._tabled = tabled(self.design_, self.landmarks_, self.softmax_)
 
-    def _relevance(self, features: Features, codes: Integers, rng: np.random.Generator) -> Floats:
-        if codes.min() == codes.max():
-            return np.ones(features.n_features)
-        scout = ForestClassifier(
-            _SCOUTING_TREES,
-            min_samples_leaf=3,
-            class_weight="balanced",
-            n_jobs=self.n_jobs,
-            random_state=draw_seed(rng),
-        )
-        return np.asarray(scout.fit(features, codes).feature_importances_ + 1e-6)
-
     def _probabilities(self, features: Features) -> NDArray[np.float64]:
         def judge(rows: slice) -> Floats:
             chosen = densified(features.part(rows), self.design_.chosen)
@@ -96,10 +84,10 @@ class KernelClassifier(Learner, ExplainingClassifier):
     def feature_gains(self) -> NDArray[np.float64]:
         """How far the logits move with each feature, on average over the landmarks."""
         moves = sum(self._landmark_moves(code) ** 2 for code in range(len(self.classes_)))
-        return self._per_feature(np.mean(moves, axis=0))
+        return self.design_.per_feature(np.mean(moves, axis=0), self.encoder_)
 
     def class_effects(self, code: int) -> NDArray[np.float64]:
-        return self._per_feature(self._landmark_moves(code).mean(axis=0))
+        return self.design_.per_feature(self._landmark_moves(code).mean(axis=0), self.encoder_)
 
     def contributions(self, features: Features, codes: Integers) -> sp.csr_array:
         """The slopes, summed along the line from the typical row to each row."""
@@ -117,9 +105,6 @@ class KernelClassifier(Learner, ExplainingClassifier):
         slopes = self._slopes(self.landmarks_, self.softmax_.centred_coefficients[:, code])
         return np.asarray(slopes * self.landmarks_.std(axis=0))
 
-    def _per_feature(self, values: Floats) -> NDArray[np.float64]:
-        return np.bincount(self.design_.sources, values, self.encoder_.n_features).astype(float)
-
     def fitted_state(self) -> State:
         return super().fitted_state() | {
             "design": self.design_.to_state(),
@@ -135,6 +120,22 @@ class KernelClassifier(Learner, ExplainingClassifier):
         sizes = len(self.landmarks_), len(self.classes_)
         self.softmax_ = Softmax.from_state(state.section("softmax"), *sizes)
         self._tabled = tabled(self.design_, self.landmarks_, self.softmax_)
+
+
+def relevance_of(
+    features: Features, codes: Integers, rng: np.random.Generator, n_jobs: int | None
+) -> Floats:
+    """Each feature's importance to a small forest, above zero."""
+    if codes.min() == codes.max():
+        return np.ones(features.n_features)
+    scout = ForestClassifier(
+        _SCOUTING_TREES,
+        min_samples_leaf=3,
+        class_weight="balanced",
+        n_jobs=n_jobs,
+        random_state=draw_seed(rng),
+    )
+    return np.asarray(scout.fit(features, codes).feature_importances_ + 1e-6)
 
 
 def closeness(matrix: Floats, landmarks: Floats) -> NDArray[np.float32]:

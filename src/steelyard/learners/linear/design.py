@@ -77,6 +77,10 @@ class DenseDesign:
         """For each column, the feature that it comes from."""
         return self.chosen[self.layout.sources]
 
+    def per_feature(self, by_column: Floats, encoder: Encoder) -> NDArray[np.float64]:
+        """Each of the encoder's features gets the sum over its columns."""
+        return np.bincount(self.sources, by_column, encoder.n_features).astype(np.float64)
+
     def scaled(self, factors: Floats | float) -> Self:
         return replace(self, gains=(self.gains * factors).astype(np.float32))
 
