@@ -2,6 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.svm import LinearSVC
 
 import steelyard as sy
 from steelyard.features.encoder import Encoder
@@ -37,12 +39,47 @@ def test_statistics_are_weighted_counts_and_smoothed_rates():
     weights = np.random.default_rng(0).uniform(0.5, 2, 600)
     table, _, features = statistics(X, y, sample_weight=weights)
     codes, is_rare = np.nan_to_num(features.dense, nan=-1), y == np.bincount(y).argmin()
-    found = table(features.dense).reshape(600, -1, 2)
+    found, shares, _ = np.split(table(features.dense), [12, 18], axis=1)
+    found, counts = found.reshape(600, -1, 2), {}
     assert len(table.crosses) == 6
     for number, cross in enumerate(table.crosses):
         same = (codes[:, None, cross] == codes[:, cross]).all(axis=2) * weights
         rates = (same @ is_rare + 2 * np.average(is_rare, weights=weights)) / (same.sum(1) + 2)
         np.testing.assert_allclose(found[:, number].T, [same.sum(1), rates], rtol=1e-5)
+        counts[*cross] = same.sum(1)
+    expected = [
+        (counts[a, b] + 0.5) / (counts[it, it] + 1) for a, b in [*counts][3:] for it in (a, b)
+    ]
+    np.testing.assert_allclose(shares.T, expected, rtol=1e-5)
+
+
+def test_margins_are_those_of_a_linear_svm_on_levels_and_pairs():
+    X, y = payments(600, 0)
+    table, _, features = statistics(X, y)
+    flags = (
+        OneHotEncoder().fit_transform(table.places(features.dense).T) / len(table.crosses) ** 0.5
+    )
+    weights = np.bincount(y)[y] ** -0.5
+    svm = LinearSVC(C=0.5).fit(flags, y == np.bincount(y).argmin(), weights / weights.mean())
+    np.testing.assert_allclose(
+        table(features.dense)[:, -1] / 3, svm.decision_function(flags), atol=0.05
+    )
+
+
+@pytest.mark.parametrize("given", [[], ["groups"], ["time"], ["groups", "time"]])
+def test_held_out_margins_know_nothing_of_a_rows_own_label(given):
+    rng = np.random.default_rng(0)
+    # Without groups a shop has one row; with them, its rows share a random label.
+    shop = np.arange(2000) // (4 if "groups" in given else 1)
+    y = (rng.random(2000) < 0.3)[shop]
+    X = pl.DataFrame({"shop": pl.Series(shop.astype(str), dtype=pl.Categorical)})
+    X = X.with_columns(amount=rng.normal(size=2000))
+    more = {"groups": shop, "time": rng.permutation(2000)}
+    table, held_out, features = statistics(X, y, **{it: more[it] for it in given})
+    known = ~np.isnan(held_out[:, -1])
+    assert known.all() != ("time" in given)
+    assert roc_auc_score(y, table(features.dense)[:, -1]) > 0.99
+    assert roc_auc_score(y[known], held_out[known, -1]) == pytest.approx(0.5, abs=0.07)
 
 
 @pytest.mark.parametrize("given", [["groups"], ["time"], ["groups", "time"]])

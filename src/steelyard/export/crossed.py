@@ -32,5 +32,11 @@ def _looked_up(statistics: TargetStatistics, matrix: Tensor) -> Tensor:
         values_int64s=list(range(n_keys)),
         default_int64=n_keys,
     )
-    found = graph.constant(statistics.values, np.float32).apply("Gather", places)
-    return found.apply("Flatten").astype(np.float64)
+    found = graph.constant(statistics.values, np.float32).apply("Gather", places).apply("Flatten")
+    columns, (parts, wholes) = [found], statistics.share_columns
+    if len(parts):
+        columns.append((found.columns(parts) + 0.5) / (found.columns(wholes) + 1))
+    if statistics.effects.size:
+        effects = graph.constant(statistics.effects, np.float32).apply("Gather", places)
+        columns.append(effects.row_sums().apply("Flatten"))
+    return side_by_side(columns).astype(np.float64)

@@ -15,8 +15,8 @@ from steelyard.forest.trees import Trees
 from steelyard.learners.base import Learner, by_blocks, draw_seed, mean_one
 from steelyard.learners.boosted import BoostedClassifier
 from steelyard.learners.members import Member
-from steelyard.learners.reasons import ExplainedByParts
-from steelyard.learners.target_statistics import TargetStatistics
+from steelyard.learners.reasons import ExplainedByParts, by_feature
+from steelyard.learners.target_statistics import BASE, TargetStatistics
 from steelyard.runtime.allowed import COUNT, Allowed, count_from
 from steelyard.runtime.arrays import Floats, Integers, normalised_exp
 from steelyard.validation.by_class import thinned
@@ -24,15 +24,17 @@ from steelyard.validation.examples import Examples
 
 VOTE_FLOOR = 3e-3
 _MOST_BOOSTED_ROWS = 50_000
+_LEAST_STRENGTH = 1e-9
 
 
 @dataclass(eq=False, repr=False)
 class CrossedClassifier(Learner, ExplainedByParts):
     """Trees that see each category, and each pair of them, as a count and as class rates.
 
-    A training row's statistics come from other folds, which keep groups and copies whole, or with
-    ``time`` from earlier rows. Numbers and terms reach the trees as they are. The answer is the
-    geometric mean of a forest's and of boosted trees'.
+    They also see the margin of a linear SVM on all those levels and pairs, which sums weak
+    evidence better than trees do. A training row's statistics come from other folds, which keep
+    groups and copies whole, or with ``time`` from earlier rows. Numbers and terms reach the trees
+    as they are. The answer is the geometric mean of a forest's and of boosted trees'.
 
     Parameters
     ----------
@@ -57,7 +59,7 @@ class CrossedClassifier(Learner, ExplainedByParts):
 
     n_estimators: int = 100
     _: KW_ONLY
-    min_samples_leaf: int = 5
+    min_samples_leaf: int = 8
     n_rounds: int = 120
     max_pairs: int = 40
     max_rows: int | None = 200_000
@@ -82,6 +84,7 @@ class CrossedClassifier(Learner, ExplainedByParts):
         part = replace(part, X=parse(features), encoded=features, weights=weights[rows] * factors)
         forest = ForestClassifier(
             self.n_estimators,
+            criterion="entropy",
             min_samples_leaf=self.min_samples_leaf,
             n_jobs=self.n_jobs,
             random_state=draw_seed(rng),
@@ -91,7 +94,7 @@ class CrossedClassifier(Learner, ExplainedByParts):
             learning_rate=min(6 / self.n_rounds, 0.3),
             num_leaves=16,
             min_child_samples=20,
-            max_features=0.25,
+            max_features=0.33,
             max_rows=_MOST_BOOSTED_ROWS,
             n_jobs=self.n_jobs,
             random_state=draw_seed(rng),
@@ -124,25 +127,42 @@ class CrossedClassifier(Learner, ExplainedByParts):
         return [(1.0, self.forest_), (1.0, self.boosted_)]
 
     def feature_gains(self) -> NDArray[np.float64]:
-        return np.asarray(super().feature_gains() @ self._owners())
+        statistics = self.statistics_
+        moved = statistics.values[:-1, 0] * statistics.strengths(np.arange(len(statistics.keys)))
+        strengths = np.bincount(statistics.keys // BASE**2, moved, len(statistics.crosses))
+        gains = self._credited(sp.csr_array(super().feature_gains()[None]), strengths[None])
+        return np.asarray(gains.toarray()[0])
 
     def class_effects(self, code: int) -> NDArray[np.float64]:
-        effects = super().class_effects(code)
-        # A category has no higher values.
-        effects[: self.statistics_.n_columns] = 0
-        return np.asarray(effects @ self._owners())
+        """A category has no higher values, so it has no effect."""
+        effects = np.zeros(self.encoder_.n_features)
+        effects[self._plain] = super().class_effects(code)[self.statistics_.n_columns :]
+        return effects
 
     def contributions(self, features: Features, codes: Integers) -> sp.csr_array:
-        return super().contributions(self._derived(features), codes) @ self._owners()
+        strengths = self.statistics_.strengths(self.statistics_.places(features.dense).T)
+        return self._credited(super().contributions(self._derived(features), codes), strengths)
 
-    def _owners(self) -> sp.csr_array:
-        """The trees' features by ours. The two categories of a pair share its credit equally."""
+    @property
+    def _plain(self) -> NDArray[np.intp]:
+        """The features that reach the trees as they are."""
+        terms = np.arange(len(self.encoder_.levels), self.encoder_.n_features)
+        return np.append(self._numbers, terms)
+
+    def _credited(self, table: sp.csr_array, strengths: NDArray[Any]) -> sp.csr_array:
+        """From rows by the trees' features to rows by ours.
+
+        The crosses share the margins' credit by their strengths, and a pair's two categories
+        share its credit equally.
+        """
         statistics, n_features = self.statistics_, self.encoder_.n_features
-        plain = np.append(self._numbers, np.arange(len(self.encoder_.levels), n_features))
-        crossed = statistics.crosses.repeat(statistics.values.shape[1], axis=0)
-        owners = np.append(crossed, plain.repeat(2))
-        places = np.arange(len(owners)) // 2, owners
-        return sp.csr_array((np.full(len(owners), 0.5), places), (len(owners) // 2, n_features))
+        sources, width = statistics.sources, statistics.n_columns
+        shares = strengths + _LEAST_STRENGTH
+        shares /= shares.sum(axis=1, keepdims=True)
+        by_cross = by_feature(table[:, : len(sources)], sources, len(statistics.crosses)).toarray()
+        by_cross += table[:, len(sources) : width].sum(axis=1)[:, None] * shares
+        first, second = (by_feature(by_cross / 2, it, n_features) for it in statistics.crosses.T)
+        return first + second + by_feature(table[:, width:], self._plain, n_features)
 
     def fitted_state(self) -> State:
         return super().fitted_state() | {
