@@ -7,6 +7,7 @@ import numpy as np
 from steelyard.features.blocks import Features
 from steelyard.forest.classifier import ForestClassifier
 from steelyard.learners.boosted import BoostedClassifier
+from steelyard.learners.centroid import CentroidClassifier
 from steelyard.learners.crossed import CrossedClassifier
 from steelyard.learners.kernel import KernelClassifier
 from steelyard.learners.linear.classifier import LinearClassifier, is_wide_sparse
@@ -31,7 +32,7 @@ _TREES = 250
 # With fewer levels, trees split on a category well enough themselves.
 _MANY_LEVELS = 100
 _MOST_CROSSED_CLASSES = 30
-# On terms or very many classes, trees are large and linear models carry most of the blend.
+# On terms, many levels or very many classes, trees are large and others carry most of the blend.
 _FEWER_TREES = 100
 # Noisy labels want the first and clean ones the second. Held-out rows set the mix.
 _COSTS_ON_TERMS = {"strongly": 0.25, "lightly": 4.0}
@@ -46,14 +47,14 @@ def plan(
     features: Features, sizes: Integers, n_trees: int | None, max_depth: int | None
 ) -> Candidates:
     """``sizes`` are the classes' rows. The forest comes first."""
-    if n_trees is None:
-        n_trees = _FEWER_TREES if features.terms or len(sizes) > MANY_CLASSES else _TREES
     n_rows, n_classes = len(features), len(sizes)
     telling = min(n_rows, max(_MANY_ROWS, _COMMON_PER_OTHER * int(n_rows - sizes.max())))
+    crossed = _crossed(features, telling, n_classes)
+    if n_trees is None:
+        n_trees = _FEWER_TREES if features.terms or crossed or n_classes > MANY_CLASSES else _TREES
     draws = _MOST_DRAWS if n_rows > _MOST_DRAWS else None
     forest = ForestClassifier(n_trees, max_depth=max_depth, max_samples=draws)
     boosted = [_boosted(features, telling, n_classes)] if n_classes <= _MOST_BOOSTED_CLASSES else []
-    crossed = _crossed(features, telling, n_classes)
     if is_wide_sparse(features):
         both = [("forest with ARSA-BM", forest.set_params(sampler=ARSABM())), *_svms(features)]
         if features.terms and not len(features.levels):
@@ -67,6 +68,11 @@ def plan(
         most = max(_MOST_LINEAR_CELLS // (width + n_classes), 10 * n_classes)
         linear = LinearClassifier(min(1, 30 / width), max_rows=most, class_weight="sqrt")
         candidates.append(("linear model with class weights", linear))
+    # Class means are steadier than boundaries on few rare rows, and add nothing on a large table.
+    if width <= _MANY_COLUMNS and n_rows <= _MANY_ROWS and n_classes <= _MOST_KERNEL_CLASSES:
+        candidates.append(
+            ("centroid model with class weights", CentroidClassifier(class_weight="sqrt"))
+        )
     if n_classes <= _MOST_KERNEL_CLASSES:
         kernel = KernelClassifier(
             n_landmarks=256 if telling <= _MANY_ROWS else 512,

@@ -12,7 +12,7 @@ from steelyard.archive.state import Reader, State
 from steelyard.auto.blend import BlendedClassifier
 from steelyard.auto.candidates import MANY_CLASSES, plan
 from steelyard.auto.choice import Choice, choose, emphasis_of
-from steelyard.auto.cross_fit import FOLDS, Shortcuts, fitted_floors, thinned_sample
+from steelyard.auto.cross_fit import FOLDS, Shortcuts, fitted_floors, has_crossed, thinned_sample
 from steelyard.auto.stacking import Stack
 from steelyard.auto.trimming import needed_trees
 from steelyard.auto.vector_candidates import keeping_terms, plan_with_vectors
@@ -62,7 +62,7 @@ class _Attempt:
 
 @dataclass(eq=False, repr=False)
 class AutoClassifier(DecidingClassifier):
-    """Blends or chooses among a forest, boosted trees, and a kernel or linear model.
+    """Blends or chooses among a forest, boosted trees, and kernel, centroid or linear models.
 
     It then calibrates the result and tunes its decisions. Every choice is made on held-out rows.
 
@@ -80,8 +80,8 @@ class AutoClassifier(DecidingClassifier):
         Fit on as many rows as that allows, thinning common classes first. Only when it bites
         does the result depend on the machine.
     n_estimators, max_depth : int, optional
-        Of the forest. By default it grows 250 trees, or 100 on texts; on a large table it keeps as
-        many as held-out rows need.
+        Of the forest. By default it grows 250 trees, or 100 on texts and on categories of many
+        levels; on a large table it keeps as many as held-out rows need.
     validation : Validation, number of folds or scikit-learn splitter, optional
         How rows are held out. By default out of bag for the forest, else in three folds.
     n_jobs : int
@@ -147,7 +147,7 @@ class AutoClassifier(DecidingClassifier):
             sample,
             5,
             np.random.default_rng(0),
-            lambda rest: choose(rest, floors, criterion, goal.positive, self._trims).blend,
+            lambda rest: choose(rest, floors, criterion, goal.positive, self._drops_members).blend,
         )
         if not len(judged):
             raise InputError("There are too few rows to judge the choice. Evaluate it on new rows.")
@@ -199,8 +199,10 @@ class AutoClassifier(DecidingClassifier):
         is_sampled = _is_sampled(examples, goal)
         most_scored = _SAMPLED_SCORES // len(part.classes) if is_sampled else None
         # Text models are not trimmed: their small classes have too few held-out rows to judge by.
-        self._trims: bool = not terms and len(part) >= _FEWEST_ROWS_TO_TRIM
-        shortcuts = Shortcuts(emphasis_of(criterion) if self._trims else None, most_scored)
+        trims = not terms and len(part) >= _FEWEST_ROWS_TO_TRIM
+        # Target statistics take most of a prediction's time, so dropping others would save little.
+        self._drops_members: bool = trims and not has_crossed([it for _, it in candidates])
+        shortcuts = Shortcuts(emphasis_of(criterion) if trims else None, most_scored)
         held_out = blend.fit_members(part, rng, shortcuts)
         oob_score = getattr(unwrapped(blend.members_[0].model), "oob_score_", None)
         reasons = [reason]
@@ -227,11 +229,11 @@ class AutoClassifier(DecidingClassifier):
 
         sample = self.with_amounts(thinned_sample(held_out, rng), examples)
         floors = floors if terms else fitted_floors(sample, floors)
-        choice = choose(sample, floors, criterion, goal.positive, self._trims)
+        choice = choose(sample, floors, criterion, goal.positive, self._drops_members)
         choice = keeping_terms(choice, candidates, floors)
         reasons += _why(choice, blend.names_, criterion, self._scheme(examples))
         blend.keep(choice.kept, choice.stack)
-        if self.n_estimators is None and self._trims:
+        if self.n_estimators is None and trims:
             kept_scores = replace(sample, scores=sample.scores[choice.kept])
             reasons += _trim_forests(blend, kept_scores, emphasis_of(criterion), rng)
         return _Attempt(blend, choice.blend(held_out), (sample, floors), reasons, oob_score)
