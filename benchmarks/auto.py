@@ -103,7 +103,7 @@ PARTS = {
     "speed": speed,
     "levels": strong_peers.on_many_levels,
     "catboost": partial(strong_peers.on_tables, "CatBoost"),
-    "autogluon": partial(strong_peers.on_tables, "AutoGluon"),
+    "autogluon": partial(strong_peers.on_tables, "AutoGluon", step=3),
 }
 
 if __name__ == "__main__":

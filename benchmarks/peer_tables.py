@@ -5,6 +5,7 @@
 The labels are the codes 0, 1, ... in the column ``label``.
 """
 
+import importlib
 import sys
 import tempfile
 import time
@@ -29,11 +30,16 @@ def catboost(train, test):
 def autogluon(train, test):
     from autogluon.tabular import TabularPredictor
 
+    # AutoGluon imports its learners as it fits them, which must not be timed.
+    for learner in ("catboost", "fastai.tabular.all", "lightgbm", "torch", "xgboost"):
+        importlib.import_module(learner)
     with tempfile.TemporaryDirectory() as folder:
         model = TabularPredictor("label", eval_metric="f1_macro", path=folder, verbosity=0)
         start = time.process_time()
-        model.fit(train, presets="medium_quality", num_cpus=1)
-        return time.process_time() - start, model.predict(test), model.predict_proba(test)
+        model.fit(train, presets="medium_quality", num_cpus=1, raise_on_model_failure=True)
+        seconds = time.process_time() - start
+        print("AutoGluon fitted", *model.model_names(), file=sys.stderr)
+        return seconds, model.predict(test), model.predict_proba(test).sort_index(axis=1)
 
 
 if __name__ == "__main__":

@@ -2,11 +2,13 @@
 
 The peers pin other versions of our libraries, so they have an environment of their own:
 
-    python -m venv peers && peers/bin/pip install catboost pyarrow 'autogluon.tabular[all]'
+    python -m venv peers && peers/bin/pip install pyarrow \\
+        'autogluon.tabular[catboost,fastai,lightgbm,xgboost]'
     STEELYARD_PEER_PYTHON=peers/bin/python python -m benchmarks.auto catboost
 
 Tables are cut to about 6,000 rows; amazon_access is whole. The peers' results are cached.
-STEELYARD_FOLDS=1 runs only the first of the three folds.
+STEELYARD_FOLDS=1 runs only the first of the three folds. AutoGluon takes up to minutes on a fold,
+so it runs on every third table by name.
 """
 
 import os
@@ -87,8 +89,8 @@ def against(peer, names, title):
     record_speed(f"CPU time of a fit, {title}", mine[2], peer, its[2])
 
 
-def on_tables(peer):
-    names = [name for name in workloads.all_tables() if name not in TOO_SLOW]
+def on_tables(peer, step=1):
+    names = [name for name in workloads.all_tables() if name not in TOO_SLOW][::step]
     against(peer, names, f"{len(names)} tables")
 
 
