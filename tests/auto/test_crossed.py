@@ -7,6 +7,7 @@ from sklearn.svm import LinearSVC
 
 import steelyard as sy
 from steelyard.features.encoder import Encoder
+from steelyard.learners.key_index import find_keys, index_keys
 from steelyard.learners.target_statistics import TargetStatistics
 from steelyard.validation.examples import Examples
 
@@ -51,6 +52,16 @@ def test_statistics_are_weighted_counts_and_smoothed_rates():
         (counts[a, b] + 0.5) / (counts[it, it] + 1) for a, b in [*counts][3:] for it in (a, b)
     ]
     np.testing.assert_allclose(shares.T, expected, rtol=1e-5)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("count", [0, 1, 7, 8, 5000])
+def test_keys_are_found_as_a_dict_finds_them(count):
+    rng = np.random.default_rng(count)
+    keys, wanted = rng.permutation(9000)[:count] * 32001, rng.integers(9000, size=(3, 900)) * 32001
+    places = {key: place for place, key in enumerate(keys)}
+    expected = [[places.get(key, count) for key in row] for row in wanted]
+    np.testing.assert_array_equal(find_keys(keys, index_keys(keys), wanted), expected)
 
 
 def test_margins_are_those_of_a_linear_svm_on_levels_and_pairs():

@@ -69,18 +69,26 @@ def plan(
         linear = LinearClassifier(min(1, 30 / width), max_rows=most, class_weight="sqrt")
         candidates.append(("linear model with class weights", linear))
     # Class means are steadier than boundaries on few rare rows, and add nothing on a large table.
-    if width <= _MANY_COLUMNS and n_rows <= _MANY_ROWS and n_classes <= _MOST_KERNEL_CLASSES:
+    is_small = width <= _MANY_COLUMNS and n_rows <= _MANY_ROWS and not crossed
+    if is_small and n_classes <= _MOST_KERNEL_CLASSES:
         candidates.append(
             ("centroid model with class weights", CentroidClassifier(class_weight="sqrt"))
         )
     if n_classes <= _MOST_KERNEL_CLASSES:
         kernel = KernelClassifier(
-            n_landmarks=256 if telling <= _MANY_ROWS else 512,
+            n_landmarks=256 if crossed or telling <= _MANY_ROWS else 512,
             max_rows=min(telling, _MOST_KERNEL_ROWS),
             class_weight="sqrt",
         )
         candidates.append(("kernel model with class weights", kernel))
     return Candidates(candidates, f"Tried: {', '.join(dict(candidates))}.")
+
+
+def spared(candidates: list[tuple[str, Any]]) -> list[int]:
+    """Beside target statistics, boosted trees improve the ranking and add little time."""
+    kinds = [type(model) for _, model in candidates]
+    has_both = BoostedClassifier in kinds and CrossedClassifier in kinds
+    return [kinds.index(BoostedClassifier)] if has_both else []
 
 
 def _svms(features: Features) -> list[tuple[str, Any]]:

@@ -1,5 +1,6 @@
 """From candidates' held-out scores to a blend of them, or to the one that is clearly better."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -26,11 +27,16 @@ class Choice(NamedTuple):
 
 
 def choose(
-    held_out: HeldOut, floors: Floats, metric: Metric, positive: int | None, trim: bool = False
+    held_out: HeldOut,
+    floors: Floats,
+    metric: Metric,
+    positive: int | None,
+    trim: bool = False,
+    spared: Sequence[int] = (),
 ) -> Choice:
     """Blend unless one member wins beyond noise: on few rare rows, the best is mostly luck.
 
-    With ``trim``, a member that the others can stand in for is dropped, whatever its share.
+    With ``trim``, a member that the others can stand in for is dropped, unless it is ``spared``.
     """
 
     def stack_of(members: Integers) -> Stack:
@@ -41,7 +47,8 @@ def choose(
     stack = stack_of(everyone)
     kept: Integers = everyone[stack.shares >= _LEAST_SHARE]
     if trim:
-        kept = needed_members(held_out, floors, kept, emphasis_of(metric))
+        needed = needed_members(held_out, floors, kept, emphasis_of(metric))
+        kept = kept[np.isin(kept, [*needed, *spared])]
     blend = Choice(kept, stack if len(kept) == len(everyone) else stack_of(kept))
     if len(kept) == 1:
         return blend

@@ -10,9 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from steelyard.archive.state import Reader, State
 from steelyard.auto.blend import BlendedClassifier
-from steelyard.auto.candidates import MANY_CLASSES, plan
+from steelyard.auto.candidates import MANY_CLASSES, plan, spared
 from steelyard.auto.choice import Choice, choose, emphasis_of
-from steelyard.auto.cross_fit import FOLDS, Shortcuts, fitted_floors, has_crossed, thinned_sample
+from steelyard.auto.cross_fit import FOLDS, Shortcuts, fitted_floors, thinned_sample
 from steelyard.auto.stacking import Stack
 from steelyard.auto.trimming import needed_trees
 from steelyard.auto.vector_candidates import keeping_terms, plan_with_vectors
@@ -147,7 +147,7 @@ class AutoClassifier(DecidingClassifier):
             sample,
             5,
             np.random.default_rng(0),
-            lambda rest: choose(rest, floors, criterion, goal.positive, self._drops_members).blend,
+            lambda rest: choose(rest, floors, criterion, goal.positive, *self._trimming).blend,
         )
         if not len(judged):
             raise InputError("There are too few rows to judge the choice. Evaluate it on new rows.")
@@ -200,8 +200,7 @@ class AutoClassifier(DecidingClassifier):
         most_scored = _SAMPLED_SCORES // len(part.classes) if is_sampled else None
         # Text models are not trimmed: their small classes have too few held-out rows to judge by.
         trims = not terms and len(part) >= _FEWEST_ROWS_TO_TRIM
-        # Target statistics take most of a prediction's time, so dropping others would save little.
-        self._drops_members: bool = trims and not has_crossed([it for _, it in candidates])
+        self._trimming: tuple[bool, list[int]] = trims, spared(candidates)
         shortcuts = Shortcuts(emphasis_of(criterion) if trims else None, most_scored)
         held_out = blend.fit_members(part, rng, shortcuts)
         oob_score = getattr(unwrapped(blend.members_[0].model), "oob_score_", None)
@@ -229,7 +228,7 @@ class AutoClassifier(DecidingClassifier):
 
         sample = self.with_amounts(thinned_sample(held_out, rng), examples)
         floors = floors if terms else fitted_floors(sample, floors)
-        choice = choose(sample, floors, criterion, goal.positive, self._drops_members)
+        choice = choose(sample, floors, criterion, goal.positive, *self._trimming)
         choice = keeping_terms(choice, candidates, floors)
         reasons += _why(choice, blend.names_, criterion, self._scheme(examples))
         blend.keep(choice.kept, choice.stack)

@@ -200,12 +200,8 @@ def _votes_are_fair(forest: Any, estimators: list[Any]) -> bool:
 
     Beside target statistics votes oversell it, since it knows levels that a fold has not met.
     """
-    has_enough = bool(unwrapped(forest).n_estimators >= _FEWEST_VOTING_TREES)
-    return has_enough and not has_crossed(estimators)
-
-
-def has_crossed(estimators: list[Any]) -> bool:
-    return any(isinstance(unwrapped(each), CrossedClassifier) for each in estimators)
+    is_crossed = any(isinstance(unwrapped(each), CrossedClassifier) for each in estimators)
+    return bool(unwrapped(forest).n_estimators >= _FEWEST_VOTING_TREES) and not is_crossed
 
 
 def _has_votes(estimator: Any) -> bool:

@@ -12,6 +12,7 @@ from scipy import sparse as sp
 from steelyard.archive.state import Reader, State
 from steelyard.features.blocks import Features
 from steelyard.learners.base import mean_one
+from steelyard.learners.key_index import find_keys, index_keys
 from steelyard.learners.linear.svm import fit_svm
 from steelyard.runtime.arrays import Floats, Integers
 from steelyard.runtime.limits import MAX_LEVELS
@@ -93,11 +94,11 @@ class TargetStatistics:
     def places(self, dense: Floats) -> NDArray[np.intp]:
         """Crosses by rows: where each key is in the table."""
         first, second = _digits(dense.T[self.crosses.T])
-        # Cross by cross, so that each search stays within one part of the table.
-        wanted = self.offsets[:, None] + first * BASE + second
-        places: NDArray[np.intp] = self.keys.searchsorted(wanted)
-        places[self.keys.take(places, mode="clip") != wanted] = len(self.keys)
-        return places
+        return find_keys(self.keys, self._slots, self.offsets[:, None] + first * BASE + second)
+
+    @cached_property
+    def _slots(self) -> NDArray[np.int32]:
+        return index_keys(self.keys)
 
     def _joined(self, found: Floats, margins: Floats) -> NDArray[np.float32]:
         parts, wholes = self.share_columns
@@ -231,8 +232,8 @@ class _Tally:
             return np.asarray(np.round(effects / _GRAIN) * _GRAIN, np.float32)
 
         for fold in range(_SVM_FOLDS):
-            own = self.reads * _SVM_FOLDS // _FOLDS == fold
             if self.is_timed:
+                own = self.reads * _SVM_FOLDS // _FOLDS == fold
                 known = self.adds * _SVM_FOLDS // _FOLDS < fold
             else:
                 own = self.reads % _SVM_FOLDS == fold
