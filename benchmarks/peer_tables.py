@@ -34,11 +34,14 @@ def autogluon(train, test):
     for learner in ("catboost", "fastai.tabular.all", "lightgbm", "torch", "xgboost"):
         importlib.import_module(learner)
     with tempfile.TemporaryDirectory() as folder:
-        model = TabularPredictor("label", eval_metric="f1_macro", path=folder, verbosity=0)
+        # By default it drops classes of under ten rows.
+        rare = {"label_count_threshold": 2}
+        model = TabularPredictor(
+            "label", eval_metric="f1_macro", path=folder, verbosity=0, learner_kwargs=rare
+        )
         start = time.process_time()
         model.fit(train, presets="medium_quality", num_cpus=1, raise_on_model_failure=True)
         seconds = time.process_time() - start
-        print("AutoGluon fitted", *model.model_names(), file=sys.stderr)
         return seconds, model.predict(test), model.predict_proba(test).sort_index(axis=1)
 
 
