@@ -13,6 +13,7 @@ from .features.parsing import parse as parse
 from .features.text.vectorizer import TextVectorizer as TextVectorizer
 from .forest.classifier import ForestClassifier as ForestClassifier
 from .learners.boosted import BoostedClassifier as BoostedClassifier
+from .learners.centroid import CentroidClassifier as CentroidClassifier
 from .learners.crossed import CrossedClassifier as CrossedClassifier
 from .learners.ensembles.bagging import BalancedBaggingClassifier as BalancedBaggingClassifier
 from .learners.ensembles.balanced_forest import (

@@ -64,6 +64,7 @@ KINDS = {
     "crossed": ("table", lambda: sy.CrossedClassifier(4, n_rounds=4)),
     "linear": ("table", sy.LinearClassifier),
     "kernel": ("numbers", sy.KernelClassifier),
+    "centroid": ("table", sy.CentroidClassifier),
     "isolation": ("numbers", lambda: sy.OneClassClassifier(n_estimators=4)),
     "one-class-svm": ("numbers", lambda: sy.OneClassClassifier(detector="svm")),
     "resampled": (
