@@ -5,6 +5,7 @@
 The labels are the codes 0, 1, ... in the column ``label``.
 """
 
+import importlib
 import sys
 import tempfile
 import time
@@ -29,11 +30,19 @@ def catboost(train, test):
 def autogluon(train, test):
     from autogluon.tabular import TabularPredictor
 
+    # AutoGluon imports its learners as it fits them, which must not be timed.
+    for learner in ("catboost", "fastai.tabular.all", "lightgbm", "torch", "xgboost"):
+        importlib.import_module(learner)
     with tempfile.TemporaryDirectory() as folder:
-        model = TabularPredictor("label", eval_metric="f1_macro", path=folder, verbosity=0)
+        # By default it drops classes of under ten rows.
+        rare = {"label_count_threshold": 2}
+        model = TabularPredictor(
+            "label", eval_metric="f1_macro", path=folder, verbosity=0, learner_kwargs=rare
+        )
         start = time.process_time()
-        model.fit(train, presets="medium_quality", num_cpus=1)
-        return time.process_time() - start, model.predict(test), model.predict_proba(test)
+        model.fit(train, presets="medium_quality", num_cpus=1, raise_on_model_failure=True)
+        seconds = time.process_time() - start
+        return seconds, model.predict(test), model.predict_proba(test).sort_index(axis=1)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import numpy as np
 from steelyard.features.blocks import Features
 from steelyard.forest.classifier import ForestClassifier
 from steelyard.learners.boosted import BoostedClassifier
+from steelyard.learners.centroid import CentroidClassifier
 from steelyard.learners.crossed import CrossedClassifier
 from steelyard.learners.kernel import KernelClassifier
 from steelyard.learners.linear.classifier import LinearClassifier, is_wide_sparse
@@ -33,7 +34,7 @@ _TREES = 250
 # With fewer levels, trees split on a category well enough themselves.
 _MANY_LEVELS = 100
 _MOST_CROSSED_CLASSES = 30
-# On terms or very many classes, trees are large and linear models carry most of the blend.
+# On terms, many levels or very many classes, trees are large and others carry most of the blend.
 _FEWER_TREES = 100
 # Noisy labels want the first and clean ones the second. Held-out rows set the mix.
 _COSTS_ON_TERMS = {"strongly": 0.25, "lightly": 4.0}
@@ -48,14 +49,14 @@ def plan(
     features: Features, sizes: Integers, n_trees: int | None, max_depth: int | None
 ) -> Candidates:
     """``sizes`` are the classes' rows. The forest comes first."""
-    if n_trees is None:
-        n_trees = _FEWER_TREES if features.terms or len(sizes) > MANY_CLASSES else _TREES
     n_rows, n_classes = len(features), len(sizes)
     telling = min(n_rows, max(_MANY_ROWS, _COMMON_PER_OTHER * int(n_rows - sizes.max())))
+    crossed = _crossed(features, telling, n_classes)
+    if n_trees is None:
+        n_trees = _FEWER_TREES if features.terms or crossed or n_classes > MANY_CLASSES else _TREES
     draws = _MOST_DRAWS if n_rows > _MOST_DRAWS else None
     forest = ForestClassifier(n_trees, max_depth=max_depth, max_samples=draws)
     boosted = [_boosted(features, telling, n_classes)] if n_classes <= _MOST_BOOSTED_CLASSES else []
-    crossed = _crossed(features, telling, n_classes)
     if is_wide_sparse(features):
         both = [("forest with ARSA-BM", forest.set_params(sampler=ARSABM())), *_svms(features)]
         if features.terms and not len(features.levels):
@@ -69,14 +70,27 @@ def plan(
         most = max(_MOST_LINEAR_CELLS // (width + n_classes), 10 * n_classes)
         linear = LinearClassifier(min(1, 30 / width), max_rows=most, class_weight="sqrt")
         candidates.append(("linear model with class weights", linear))
+    # Class means are steadier than boundaries on few rare rows, and add nothing on a large table.
+    is_small = width <= _MANY_COLUMNS and n_rows <= _MANY_ROWS and not crossed
+    if is_small and n_classes <= _MOST_KERNEL_CLASSES:
+        candidates.append(
+            ("centroid model with class weights", CentroidClassifier(class_weight="sqrt"))
+        )
     if n_classes <= _MOST_KERNEL_CLASSES:
         kernel = KernelClassifier(
-            n_landmarks=256 if telling <= _MANY_ROWS else 512,
+            n_landmarks=256 if crossed or telling <= _MANY_ROWS else 512,
             max_rows=min(telling, _MOST_KERNEL_ROWS),
             class_weight="sqrt",
         )
         candidates.append(("kernel model with class weights", kernel))
     return Candidates(candidates, f"Tried: {', '.join(dict(candidates))}.")
+
+
+def spared(candidates: list[tuple[str, Any]]) -> list[int]:
+    """Beside target statistics, boosted trees improve the ranking and add little time."""
+    kinds = [type(model) for _, model in candidates]
+    has_both = BoostedClassifier in kinds and CrossedClassifier in kinds
+    return [kinds.index(BoostedClassifier)] if has_both else []
 
 
 def _svms(features: Features) -> list[tuple[str, Any]]:
