@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from itertools import islice
 from pathlib import Path
 from typing import Self, TypeVar
@@ -20,10 +20,12 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from steelyard.cells.frames import from_arrow
+from steelyard.cells.gap_markers import marks_numbers
 from steelyard.cells.options import Format, ReadOptions
 from steelyard.cells.table import Origin, Table
 from steelyard.files.parquet import is_untyped_parquet
 from steelyard.files.partitions import partition_columns
+from steelyard.files.reading import read_batches
 from steelyard.files.source import Source
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.output import PathLike
@@ -43,11 +45,18 @@ _PARTITION_TYPES: dict[object, T.DataType] = {
 
 
 def _as_table(
-    origin: Origin, types: dict[str, pa.DataType], rows: pa.RecordBatch | pa.Table
+    path: Path, origin: Origin, types: dict[str, pa.DataType], rows: pa.RecordBatch | pa.Table
 ) -> Table:
     fields = [field.with_type(types.get(field.name, field.type)) for field in rows.schema]
     cells = from_arrow(rows.cast(pa.schema(fields)) if types else rows)
-    return Table(cells.drop(ROW), cells[ROW].to_numpy(), origin)
+    marked = partial(_marks_numbers, path, path.stat().st_mtime_ns) if origin.untyped else None
+    return Table(cells.drop(ROW), cells[ROW].to_numpy(), origin, marked_elsewhere=marked)
+
+
+@cache
+def _marks_numbers(path: Path, modified: int, marker: str, label: str | None) -> bool:
+    """Of the whole file. Workers outlive a job, so the time of its last change is in the key."""
+    return any(marks_numbers(table, marker, label) for table in read_batches(path))
 
 
 def _types_lost(frame: DataFrame) -> dict[str, pa.DataType]:
@@ -144,7 +153,7 @@ class ParquetFolder:
                 raise
         frame = (frame.orderBy(FILE, ROW) if in_order else frame).drop(FILE)
         origin = Origin(f"a file in {path}", Format.PARQUET, untyped=is_untyped_parquet(source))
-        return cls(frame, partial(_as_table, origin, _types_lost(frame)))
+        return cls(frame, partial(_as_table, source.path.resolve(), origin, _types_lost(frame)))
 
     @property
     def columns(self) -> list[str]:

@@ -216,7 +216,7 @@ def _independent(numbers: list[Column]) -> list[Column]:
     values = np.ones((len(numbers) + 1, len(rows)))
     for column, part in zip(numbers, values[1:], strict=True):
         column.standardised(part, rows)
-    residuals = np.abs(np.linalg.qr(values.T, "r").diagonal()[1:]) / np.sqrt(len(rows))
+    residuals = np.abs(np.linalg.qr(values.T).R.diagonal()[1:]) / np.sqrt(len(rows))
     rounding = np.clip([0.6 * it.step / it.deviation for it in numbers], 1e-4, 0.02)
     return list(compress(numbers, residuals > rounding))
 
