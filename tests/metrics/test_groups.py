@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, precision_score
@@ -92,3 +94,15 @@ def test_a_cost_goal_is_judged_by_its_cost_and_a_goal_for_the_majority_is_pointe
     assert all(y[mistake.row] == mistake.truth for mistake in result.mistakes)
     with pytest.warns(Note, match="majority"):
         model.retune(min_recall=0.8)
+
+
+def test_segments_do_not_each_keep_their_simulated_tallies():
+    rng = np.random.default_rng(0)
+    truth, guess = rng.integers(100, size=(2, 3000))
+    result = sy.evaluate(truth, guess, by=np.arange(3000) % 15)
+    tracemalloc.start()
+    first = [segment.interval("macro_f1") for segment in result.segments.values()]
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 30e6
+    assert first == [segment.interval("macro_f1") for segment in result.segments.values()]

@@ -60,10 +60,14 @@ def _write_model(model: Saveable, path: PathLike) -> None:
         stream.write(packed)
 
 
-def load(path: PathLike) -> Any:
-    """Open a model file. It holds no code, and all that it holds is checked before use."""
+def require_model_file(path: PathLike) -> None:
     if not Path(path).is_file():
         raise InputError(f"There is no model file {path}. Check the name, or train one first.")
+
+
+def load(path: PathLike) -> Any:
+    """Open a model file. It holds no code, and all that it holds is checked before use."""
+    require_model_file(path)
     with Path(path).open("rb") as stream:
         try:
             return _decode_members(unpack(stream))

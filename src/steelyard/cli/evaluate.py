@@ -135,8 +135,11 @@ def evaluate(
         ]
         title = "Evaluation" if str(data) == "-" else data.resolve().name
         if len(judges) == 2:
+            from steelyard.archive.model_file import require_model_file
             from steelyard.workflows.paired_evaluation import evaluate_pair
 
+            for path in models:
+                require_model_file(path)
             pair = evaluate_pair(request, names, judges, metric)
             if report:
                 _write_pair(pair, report, title, bool(models), by, screening)

@@ -15,7 +15,6 @@ from scipy.special import betaincinv, gammaincinv, ndtri
 from steelyard.metrics.confusion import Tally, Values, ratio
 from steelyard.metrics.costs import Bill
 from steelyard.metrics.ranking import Ranking
-from steelyard.metrics.registry import Metric
 from steelyard.metrics.summary import Summary
 
 EXACT_SHARES = ("precision", "recall", "specificity", "npv", "f1")
@@ -104,13 +103,6 @@ def _draws_for(numbers_each: int) -> int:
 def between(unlucky: Values, lucky: Values, level: float) -> Interval:
     tail = (1 - level) / 2
     return Interval(float(np.nanquantile(unlucky, tail)), float(np.nanquantile(lucky, 1 - tail)))
-
-
-def count_interval(
-    metric: Metric, tallies: tuple[Tally, Tally], positive: int | None, level: float
-) -> Interval:
-    unlucky, lucky = (metric.of_tally(tally, positive) for tally in tallies)
-    return between(unlucky, lucky, level)
 
 
 def simulated_areas(summary: Summary, codes: list[int], squares: Values) -> dict[str, Values]:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -34,6 +35,10 @@ _FREE_OF_SHARES = (
     "g_mean",
     "roc_auc",
     "specificity",
+)
+# Of one evaluation only, since they take tens of megabytes and there may be 1,000 segments.
+_latest_tallies: "WeakKeyDictionary[Evaluation, dict[bool, tuple[Tally, Tally]]]" = (
+    WeakKeyDictionary()
 )
 
 
@@ -102,7 +107,7 @@ class Evaluation:
         self._row_squares = unweighted if squared_weights is None else squared_weights
         self._area_draws: dict[tuple[bool, tuple[int, ...]], dict[str, Values]] = {}
         self._estimates: dict[tuple[str, int | None], Estimate] = {}
-        self._tally_draws: dict[bool, tuple[Tally, Tally]] = {}
+        self._count_draws: dict[tuple[str, int | None], list[Values]] = {}
 
     def __getattr__(self, name: str) -> float | None:
         try:
@@ -304,12 +309,17 @@ class Evaluation:
         if metric.name == "accuracy":
             hits, total = counts.trace() / row_weight, counts.sum() / row_weight
             return Interval(*map(float, intervals.share_interval(hits, total, level)))
-        if code is None:
-            return intervals.count_interval(metric, self._tallies(free), summary.positive, level)
-        if metric.name in EXACT_SHARES:
+        if code is not None and metric.name in EXACT_SHARES:
             low, high = self.class_intervals(metric.name, level)
             return Interval(low[code], high[code])
-        unlucky, lucky = (metric.per_class(tally)[:, code] for tally in self._tallies(free))
+        if (metric.name, code) not in self._count_draws:
+            self._count_draws[metric.name, code] = [
+                metric.of_tally(it, summary.positive)
+                if code is None
+                else metric.per_class(it)[:, code].copy()
+                for it in self._tallies(free)
+            ]
+        unlucky, lucky = self._count_draws[metric.name, code]
         return intervals.between(unlucky, lucky, level)
 
     def class_intervals(self, name: str, level: float = 0.95) -> tuple[Values, Values]:
@@ -331,10 +341,13 @@ class Evaluation:
     def _tallies(self, free_of_shares: bool) -> tuple[Tally, Tally]:
         assert self.summary.confusion is not None
         free = free_of_shares and self._effects is not None
-        if free not in self._tally_draws:
+        if (draws := _latest_tallies.get(self)) is None:
+            _latest_tallies.clear()
+            draws = _latest_tallies[self] = {}
+        if free not in draws:
             squares = self._squares(free, "labels")
-            self._tally_draws[free] = intervals.simulated_tallies(self.summary.confusion, squares)
-        return self._tally_draws[free]
+            draws[free] = intervals.simulated_tallies(self.summary.confusion, squares)
+        return draws[free]
 
     def _ranking(self, label: Any) -> Ranking:
         code = self.summary.positive if label is None else find_label(self.classes, label)
