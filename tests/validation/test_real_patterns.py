@@ -51,6 +51,13 @@ def test_a_difference_of_two_columns_is_no_sign_of_oversampling():
         assert "interpolated" not in kinds(columns, rng.binomial(2, 0.5, 440))
 
 
+def test_an_amount_that_is_zero_for_a_rare_class_gives_the_label_away():
+    rng = np.random.default_rng(0)
+    refused = rng.random(2000) < 0.1
+    spent = np.where(refused | (rng.random(2000) < 0.02), 0, rng.lognormal(5, 1, 2000))
+    assert kinds({"spent": spent, "age": rng.normal(40, 9, 2000)}, refused) == {"leaky_columns"}
+
+
 def test_a_panel_in_blocks_is_not_oversampled():
     rng = np.random.default_rng(0)
     person, item = np.tile(np.arange(300), 24), np.repeat(np.arange(24), 300)

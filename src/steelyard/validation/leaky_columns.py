@@ -98,8 +98,10 @@ def _flags(columns: list[Column], codes: Codes) -> dict[str, float]:
     """Columns that each leave their usual value in one class alone, and together mark all of it."""
     sizes = np.bincount(codes)
     marks: dict[int, dict[str, NDArray[np.bool_]]] = {}
+    # The usual value may be that of a rare class, as an amount of 0 is for refused loans.
+    least_collision = min(0.2, (0.9 * sizes.min() / len(codes)) ** 2)
     for column in columns:
-        if column.collision < 0.2:
+        if column.collision < least_collision:
             continue
         values = np.nan_to_num(column.values, nan=np.inf)
         distinct, counts = np.unique(values, return_counts=True)
