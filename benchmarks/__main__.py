@@ -3,7 +3,7 @@
 The extra `peers` installs the peers, except those that need an environment of their own. A variable
 names that environment's Python:
 
-    STEELYARD_PEER_PYTHON  CatBoost and AutoGluon, for auto; without it those parts are skipped
+    STEELYARD_PEER_PYTHON  CatBoost and AutoGluon, for auto and unseen; skipped without it
     PEER_PYTHON            LibMultiLabel with SciPy 1.11, for multilabel
     CLEANLAB_PYTHON        cleanlab, for review
 """

@@ -30,6 +30,7 @@ SECTIONS = {
 }
 # Other layers call these, and users have no need to.
 INTERNAL = {
+    "sets_from",
     *("adopt", "fit_members", "class_effects", "contributions", "counted_once", "feature_gains"),
     *("fit_and_judge", "fitted_state", "out_of_bag", "resample", "restore", "settings", "keep"),
     *("term_counter", "encoder_for", "amounts", "check", "splits", "cross_tuned", "takes_parsed"),

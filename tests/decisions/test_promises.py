@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binom
 
 from steelyard import InputError, Note
-from steelyard.decisions.conformal import prediction_sets, set_thresholds
+from steelyard.decisions.conformal import set_members, set_thresholds
 from tests.decisions.test_rules import decide, simulate, tune
 
 pytestmark = pytest.mark.filterwarnings("ignore::steelyard.Note")
@@ -172,8 +172,8 @@ def test_small_classes_are_pooled_or_always_in_the_set():
 
 def test_sets_are_ordered_and_never_empty():
     probabilities = np.array([[0.2, 0.3, 0.5], [0.6, 0.2, 0.2], [0.95, 0.05, 0]])
-    sets = prediction_sets(probabilities, np.array([0.9, 0.25, 0.3]), np.array(["a", "b", "c"]))
-    assert sets == [["c", "b"], ["a"], ["a"]]
+    rows, codes = set_members(probabilities, np.array([0.9, 0.25, 0.3]))
+    assert (rows.tolist(), codes.tolist()) == ([0, 0, 1, 2], [2, 1, 0, 0])
 
 
 def test_sets_cover_when_new_votes_are_finer_than_the_held_out_ones():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from steelyard.cells.matching import plain
 from steelyard.decisions.amounts import amount_effects, amount_position, led_by, read_amounts
 from steelyard.decisions.answers import Decisions, explained
 from steelyard.decisions.calibration import Calibration
-from steelyard.decisions.conformal import prediction_sets, set_thresholds
+from steelyard.decisions.conformal import set_members, set_thresholds
 from steelyard.decisions.goals import AIMS, GOAL_PARAMETERS, Goal
 from steelyard.decisions.promises import Promise, promise_of_training
 from steelyard.decisions.rules import Rule
@@ -24,6 +25,7 @@ from steelyard.decisions.tuning import Tuning
 from steelyard.features.blocks import Features
 from steelyard.metrics.result import Evaluation
 from steelyard.metrics.shares import read_share
+from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import InputError
 from steelyard.runtime.threads import at_most
 from steelyard.validation.examples import Examples, takes_parsed
@@ -126,13 +128,17 @@ class DecidingClassifier(Classifier):
         For each class, on average at least ``coverage`` of its rows have it in their set.
         Classes with too few held-out rows for that are pooled, and a note names them.
         """
-        return self.sets_from(self.predict_proba(X), coverage)
+        rows, codes = self.sets_from(self.predict_proba(X), coverage)
+        labels, ends = self.classes_[codes].tolist(), np.bincount(rows).cumsum().tolist()
+        return [labels[start:end] for start, end in pairwise([0, *ends])]
 
-    def sets_from(self, probabilities: NDArray[np.float64], coverage: Any) -> list[list[Any]]:
-        """`predict_set`, from this model's probabilities."""
+    def sets_from(
+        self, probabilities: NDArray[np.float64], coverage: Any
+    ) -> tuple[Integers, Integers]:
+        """The row and the class code of each member, from this model's probabilities."""
         share, shares = read_share(coverage, "coverage"), self.goal_.shares
         thresholds = set_thresholds(self._held_out, self.calibration_, shares, share, self.classes_)
-        return prediction_sets(probabilities, thresholds, self.classes_)
+        return set_members(probabilities, thresholds)
 
     def explain(self, X: Any, top: int = 5, labels: Any = None) -> list[Any]:
         """For each row, the features that counted most toward the rule's answer, or ``labels``.

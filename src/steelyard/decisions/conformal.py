@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from steelyard.decisions.calibration import Calibration
 from steelyard.metrics.confusion import Values
+from steelyard.runtime.arrays import Integers
 from steelyard.runtime.errors import note, quoted
 from steelyard.validation.held_out import HeldOut
 
@@ -47,18 +48,16 @@ def set_thresholds(
     return np.asarray(np.minimum(thresholds * scale, coverage) * (1 - _ROUNDING))
 
 
-def prediction_sets(
-    probabilities: Values, thresholds: Values, classes: NDArray[Any]
-) -> list[list[Any]]:
-    """Likeliest first. A set that would be empty gets the likeliest class."""
+def set_members(probabilities: Values, thresholds: Values) -> tuple[Integers, Integers]:
+    """Each member's row and class, likeliest first. An empty set gets the likeliest class."""
     inside = probabilities >= thresholds
     empty = np.flatnonzero(~inside.any(axis=1))
     inside[empty, probabilities[empty].argmax(axis=1)] = True
     rows, codes = np.nonzero(inside)
-    labels = classes[codes[np.lexsort((-probabilities[rows, codes], rows))]].tolist()
-    sizes = inside.sum(axis=1)
-    ends = sizes.cumsum().tolist()
-    return [labels[end - size : end] for end, size in zip(ends, sizes.tolist(), strict=True)]
+    shared = np.flatnonzero(np.bincount(rows)[rows] > 1)
+    own = rows[shared], codes[shared]
+    codes[shared] = own[1][np.lexsort((-probabilities[own], own[0]))]
+    return rows, codes
 
 
 def _quantile(scores: Values, rows: Values, coverage: float) -> float:

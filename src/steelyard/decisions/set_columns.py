@@ -19,11 +19,12 @@ def set_columns(
             "Prediction sets need held-out scores, and this model keeps none. Train it with "
             "`steelyard train`, or as a TunedClassifier."
         )
-    name_of = dict(zip(model.classes_.tolist(), names, strict=True))
-    sets = [[name_of[label] for label in own] for own in model.sets_from(probabilities, coverage)]
+    rows, codes = model.sets_from(probabilities, coverage)
     as_json = any(";" in name for name in names)
-    texts = [json.dumps(own, ensure_ascii=False) if as_json else ";".join(own) for own in sets]
+    spelled = [json.dumps(name, ensure_ascii=False) for name in names] if as_json else names
+    members = pl.DataFrame({"row": rows, "name": pl.Series(spelled).gather(codes)})
+    sets = members.set_sorted("row").group_by("row", maintain_order=True).agg("name")["name"]
     return {
-        "prediction_set": pl.Series(texts, dtype=pl.String),
-        "set_size": pl.Series(map(len, sets), dtype=pl.Int64),
+        "prediction_set": "[" + sets.list.join(", ") + "]" if as_json else sets.list.join(";"),
+        "set_size": sets.list.len().cast(pl.Int64),
     }
