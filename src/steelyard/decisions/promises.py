@@ -96,7 +96,7 @@ class Promise:
 
     def _measured(self, result: Evaluation) -> tuple[float | None, Interval | None]:
         absent = self.label is not None and matching(result.classes, self.label) is None
-        if absent or result.confusion is None:
+        if absent or result.summary.confusion is None:
             return None, None
         if self.goal == "alerts":
             return result.answer_rate(self.label)

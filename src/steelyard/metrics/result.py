@@ -101,7 +101,6 @@ class Evaluation:
         self._bill: Bill | None = None
         self.weighted = squared_weights is not None
         self.support = _whole(summary.support)
-        self.confusion = None if summary.confusion is None else _whole(summary.confusion)
         self.approximate = not all(r.own.exact and r.rest.exact for r in summary.rankings.values())
         unweighted = np.diag(summary.support) if summary.confusion is None else summary.confusion
         self._row_squares = unweighted if squared_weights is None else squared_weights
@@ -118,6 +117,11 @@ class Evaluation:
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *METRIC_NAMES, *SCREENING_NAMES]
+
+    @cached_property
+    def confusion(self) -> Any:
+        # On demand, since with thousands of classes the copy takes hundreds of megabytes.
+        return None if self.summary.confusion is None else _whole(self.summary.confusion)
 
     @cached_property
     def evidence(self) -> Values:
@@ -204,7 +208,7 @@ class Evaluation:
         """For rows each judged ``repeats`` times at a share of their weight: honest intervals."""
         squares, amounts, effects = self._row_squares * repeats, self._amounts, self._effects
         effects = effects and effects.per_repeat(repeats)
-        even = self.confusion is not None and np.allclose(squares, self.confusion)
+        even = self.summary.confusion is not None and np.allclose(squares, self.summary.confusion)
         once = type(self)(
             self.classes,
             self.summary,
@@ -241,7 +245,7 @@ class Evaluation:
                 values[code] = getattr(ranking, metric.name)
         elif metric.figure is None or metric.mean:
             raise InputError(f"{name} is no figure of one class. Use {quoted(CLASS_FIGURES)}.")
-        elif self.confusion is not None:
+        elif self.summary.confusion is not None:
             return metric.per_class(self.summary.tally)
         return values
 

@@ -31,7 +31,7 @@ def evaluation_json(result: "Evaluation", intervals: bool) -> dict[str, Any]:
         "threshold": result.threshold,
         **figures,
         "per_class": per_class,
-        "confusion": None if result.confusion is None else result.confusion.tolist(),
+        "confusion": None if result.summary.confusion is None else result.confusion.tolist(),
         "baselines": {name: result.baseline(name) for name in result.headline},
         "undefined": {n: result.why_undefined(n) for n, v in figures.items() if v is None},
         "approximate": result.approximate,
@@ -52,7 +52,7 @@ def evaluation_json(result: "Evaluation", intervals: bool) -> dict[str, Any]:
         if result.positive is not None:
             names += ["specificity", "npv", *screened]
         document["intervals"] = {name: _pair(result.interval(name)) for name in names}
-        for name in EXACT_SHARES if result.confusion is not None else ():
+        for name in EXACT_SHARES if result.summary.confusion is not None else ():
             for row, *ends in zip(per_class.values(), *result.class_intervals(name), strict=True):
                 row.setdefault("intervals", {})[name] = None if row[name] is None else _pair(ends)
     return document

@@ -46,7 +46,7 @@ def _threshold(subject: Subject) -> list[Step]:
     result, goal = subject.result, subject.goal
     if result.roc_auc is None or result.expected_cost is not None:
         return []
-    if result.confusion is None:
+    if result.summary.confusion is None:
         return [Step("plain", "Choose a threshold on the report's slider, and evaluate with it.")]
     if goal and (goal.alerts is not None or len(goal.floors) > 1):
         return []
@@ -114,7 +114,7 @@ def _more_rows(subject: Subject) -> list[Step]:
         else:
             text = "More rows would add little to any class. Look for better columns."
         return [Step("plain", text)]
-    if result.confusion is None:
+    if result.summary.confusion is None:
         return []
     f1, small = result.class_values("f1"), subject.sizes <= subject.sizes.max() / 2
     weak = [c for c in subject.weakest if small[c] and subject.sizes[c] and f1[c] < _WEAK_BELOW]

@@ -53,10 +53,10 @@ def _trust(subject: Subject) -> list[Finding]:
         )
     elif result.weighted:
         said.append(Finding("plain", "Each row counts by its weight, so counts need not be whole."))
-    if result.confusion is not None and (shares or not result.weighted):
+    if result.summary.confusion is not None and (shares or not result.weighted):
         whole = (subject.found() % 1 == 0).all()
         said += [] if whole else [Finding("plain", "Counts are means, so they need not be whole.")]
-    if result.confusion is not None and _is_perfect(subject):
+    if result.summary.confusion is not None and _is_perfect(subject):
         text = "No mistake at all is unusual. Make sure that no column gives the label away."
         said.append(Finding("warning", text))
     if few := [code for code in rarest if 0 < result.evidence[code] < _FEW_ROWS]:
@@ -95,7 +95,7 @@ def _coverage(subject: Subject) -> list[Finding]:
 
 def _failures(subject: Subject) -> list[Finding]:
     result = subject.result
-    if result.confusion is None:
+    if result.summary.confusion is None:
         return []
     if _is_perfect(subject):
         return [Finding("good", "Every row is classified correctly.")]
@@ -147,7 +147,7 @@ def _failures(subject: Subject) -> list[Finding]:
 
 def _accuracy(subject: Subject) -> list[Finding]:
     result = subject.result
-    if result.confusion is None or subject.abstains or np.count_nonzero(result.support) < 2:
+    if result.summary.confusion is None or subject.abstains or np.count_nonzero(result.support) < 2:
         return []
     accuracy, lazy, balanced, macro_f1 = (
         value or 0.0

@@ -57,7 +57,7 @@ def subject_view(subject: Subject, details: bool = False) -> RenderableType:
     parts.append(text(findings.scope(result, subject.training is not None)))
     parts.append(findings_view(said.get(Question.DETAILS, [])))
     tables = []
-    if result.confusion is not None:
+    if result.summary.confusion is not None:
         tables.append(class_table(result))
         if findings.bands(result):
             tables.append(_band_table(result))
@@ -155,7 +155,7 @@ def _band_table(result: Evaluation) -> Table:
 
 
 def _confusion_table(result: Evaluation) -> Table:
-    assert result.confusion is not None
+    assert result.summary.confusion is not None
     order = findings.by_size(result)
     names = class_names([result.classes[code] for code in order], 20)
     counts = result.confusion[np.ix_(order, order)]

@@ -69,7 +69,7 @@ def by_size(result: Evaluation) -> list[int]:
 
 def by_weakness(result: Evaluation) -> list[int]:
     """The codes of the classes, lowest F1 first and the larger among equals; absent ones last."""
-    if result.confusion is None:
+    if result.summary.confusion is None:
         return by_size(result)[::-1]
     present = (result.support > 0) | [label in result.unanswered for label in result.classes]
     f1 = np.where(present, np.nan_to_num(result.class_values("f1")), np.inf)
@@ -78,7 +78,7 @@ def by_weakness(result: Evaluation) -> list[int]:
 
 def bands(result: Evaluation) -> list[Band]:
     present = [code for code in by_size(result) if result.support[code] > 0]
-    if len(present) < MANY_CLASSES or result.confusion is None:
+    if len(present) < MANY_CLASSES or result.summary.confusion is None:
         return []
     columns = [np.nan_to_num(result.class_values(name)) for name in ("precision", "recall", "f1")]
     return [

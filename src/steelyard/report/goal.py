@@ -19,9 +19,9 @@ def goal_findings(subject: Subject) -> list[Finding]:
     if (result.support > 0).sum() < 2:
         rows = "answered rows" if result.unanswered else "rows"
         lone = Finding("warning", f"All {rows} belong to one class, so skill cannot be judged.")
-        counts = [] if result.confusion is None else _counts(subject)[:1]
+        counts = [] if result.summary.confusion is None else _counts(subject)[:1]
         return [*bounds, *promises, lone, *counts]
-    if result.confusion is None:
+    if result.summary.confusion is None:
         return _ranking(result)
     goal = subject.goal
     stated = goal is not None and bool(goal.gated or subject.abstains)

@@ -101,7 +101,7 @@ def notebook_view(result: Evaluation) -> str:
 
 
 def _baselines(subject: Subject) -> Section | None:
-    if subject.result.confusion is None:
+    if subject.result.summary.confusion is None:
         return None
     return Section(Question.GOAL, "", [baseline_table(subject)], id="baselines")
 

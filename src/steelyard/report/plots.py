@@ -107,7 +107,7 @@ def _mark_predictions(
     line: Series,
     point: Callable[[Callable[[str], float]], tuple[float, float]],
 ) -> None:
-    if result.confusion is not None and len(line.codes) == 1:
+    if result.summary.confusion is not None and len(line.codes) == 1:
         x, y = point(lambda name: float(result.class_values(name)[line.codes[0]]))
         ax.plot(x, y, "o", color=line.colour, markeredgecolor="white", markersize=7, zorder=4)
 
@@ -180,7 +180,7 @@ def draw_confusion(result: Evaluation, ax: Axes, label: Any = None) -> None:
 
 
 def _need_predictions(result: Evaluation) -> Any:
-    if result.confusion is None:
+    if result.summary.confusion is None:
         raise InputError(f"This plot needs predictions: {result.why_undefined('accuracy')}.")
     return result.confusion
 

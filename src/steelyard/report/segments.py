@@ -12,7 +12,7 @@ from steelyard.runtime.printable import percent
 
 def segments_section(result: Evaluation, column: str) -> Section:
     names = ["macro_f1", "accuracy"] if result.positive is None else ["recall", "precision"]
-    names = names if result.confusion is not None else ["roc_auc"]
+    names = names if result.summary.confusion is not None else ["roc_auc"]
     judged = list(names)
     names += [it for it in ("average_precision", "expected_cost") if result.value(it) is not None]
     code, labels = result.summary.positive, class_names(map(_label, result.segments))

@@ -30,7 +30,7 @@ def _class_data(subject: Subject, code: int, n_stops: int) -> dict[str, Any]:
     """The slider opens at the model's own counts, which no one threshold need give."""
     result, own = subject.result, None
     n_flagged = result.support[code]
-    if result.confusion is not None:
+    if result.summary.confusion is not None:
         hits, _, n_flagged = (float(column[code]) for column in result.summary.tally)
         own = [hits, n_flagged - hits]
     # Weights are summed in another order there, so equal sums can differ in the last digit.

@@ -33,7 +33,7 @@ def weakest(
     subject: Subject, mistakes: Mapping[Mistake, str], words: Mapping[Any, Sequence[str]]
 ) -> Section | None:
     result = subject.result
-    if result.confusion is None:
+    if result.summary.confusion is None:
         return None
     names, words = dict(zip(result.classes, subject.names, strict=True)), telling_words(words)
     examples = defaultdict(list)
@@ -62,7 +62,7 @@ def weakest(
 
 def every_class(subject: Subject) -> Section | None:
     result = subject.result
-    if result.confusion is None:
+    if result.summary.confusion is None:
         return None
     values = [result.class_values(name) for name in _FIGURES]
     ends = [np.column_stack(result.class_intervals(name)) for name in _FIGURES]

@@ -77,7 +77,8 @@ def score_splits(estimator: Any, examples: Examples, splits: list[TrainTest]) ->
             model = examples.take(train).fit(estimator)
             answers.append(answers_of(model, examples.take(test).X, examples.classes))
             advance(1)
-    scores, decisions, abstained = map(np.concatenate, zip(*answers, strict=True))
+    joined = map(np.concatenate, zip(*answers, strict=True)) if len(splits) > 1 else answers[0]
+    scores, decisions, abstained = joined
     held_out = examples.held_out([test for _, test in splits], scores)
     return replace(held_out, decisions=decisions, abstained=abstained)
 
